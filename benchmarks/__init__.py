@@ -1,0 +1,1 @@
+"""Benchmarks of duelsampler and its peers. Run them with `make bench`."""

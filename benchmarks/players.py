@@ -1,0 +1,40 @@
+"""duelsampler behind the same three calls as the peers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import duelsampler as ds
+from benchmarks.problems import Array, Axis, Landscape
+
+
+def _parameter(axis: Axis) -> Any:
+    if not axis.levels:
+        return ds.Float(0, 1)
+    return ds.Int(0, axis.levels - 1) if axis.ordered else ds.Categorical(list(range(axis.levels)))
+
+
+def to_point(setting: dict[str, Any]) -> Array:
+    return np.array(list(setting.values()), float)
+
+
+def to_points(duel: ds.Duel) -> Array:
+    return np.array([to_point(option) for option in duel.options])
+
+
+class Ours:
+    def __init__(self, landscape: Landscape, seed: int, **settings: Any) -> None:
+        space = {f"x{i}": _parameter(axis) for i, axis in enumerate(landscape.axes)}
+        self.optimizer = ds.Optimizer(space, seed=seed, **settings)
+
+    def ask(self) -> Array:
+        self.duel = self.optimizer.ask()
+        return to_points(self.duel)
+
+    def tell(self, points: Array, winner: int) -> None:
+        self.optimizer.tell(self.duel, winner=winner)
+
+    def recommend(self) -> Array:
+        return to_point(self.optimizer.recommend().params)

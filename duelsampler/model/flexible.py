@@ -1,0 +1,188 @@
+"""The default model: a continuous family of peaks, bent by a Gaussian process.
+
+    q = (lopsided distance² + tilt + slope at a bound + choice gaps) * exp(warp(x))
+    utility = -height * profile(q) - choice gaps
+
+Every term of q is zero at the peak and the warp multiplies it, so the peak is each draw's exact
+maximum, however many lesser hills the warp raises. docs/method.md explains each part.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
+from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.parameters import Array
+from duelsampler.space import Space
+from duelsampler._knobs import K
+
+_FEATURES = K("F", 24)
+_TILTS = K("R", 2)
+_MARGIN = K("margin", 0.08)  # How far past a bound the unconstrained peak may lie.
+
+
+@functools.lru_cache(maxsize=16)
+def _waves(dims: int, choice_counts: tuple[int, ...]) -> tuple[Array, Array]:
+    """Frequencies and phases of random Fourier features, each of a few parameters."""
+    rng = np.random.default_rng(0)
+    count = dims + len(choice_counts)
+    involved = rng.random((count, _FEATURES)) < K("inv", 2) / max(count, 1)
+    involved[np.arange(_FEATURES) % count, np.arange(_FEATURES)] = True
+    involved = np.repeat(involved, [1] * dims + list(choice_counts), axis=0)
+    frequencies = involved * rng.standard_normal(involved.shape) * np.geomspace(K("f0", 3), K("f1", 9), _FEATURES)
+    return frequencies, rng.uniform(0, 2 * np.pi, _FEATURES)
+
+
+@functools.lru_cache(maxsize=16)
+def _peak_prior(space: Space) -> tuple[Array, Array, Array]:
+    """The mean and the covariance's root of z, and the region's width along each axis.
+
+    Under constraints, a peak uniform on the box would nearly always lie outside a small region.
+    """
+    from scipy.special import ndtri
+
+    dims = len(space.ordered)
+    mean, covariance, width = np.zeros(dims), np.eye(dims), np.ones(dims)
+    if space.region is not None:
+        columns = space.region.columns
+        inside = space.region.sample(np.random.default_rng(0), 2048)
+        z = ndtri((inside + _MARGIN) / (1 + 2 * _MARGIN))
+        mean[columns] = z.mean(axis=0)
+        spread = np.atleast_2d(np.cov(z.T))
+        covariance[np.ix_(columns, columns)] = 1.3 * spread + np.diag(0.5 * np.diag(spread) + 1e-10)
+        width[columns] = np.clip(inside.std(axis=0) * 12**0.5, 1e-4, 1)
+    return mean, np.linalg.cholesky(covariance), width
+
+
+@dataclass(frozen=True)
+class Flexible(Model):
+    fallible_judge = True
+
+    def _blocks(self, layout: Layout) -> Blocks:
+        per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
+        scalars: Blocks = dict.fromkeys(
+            ("height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"), ()
+        )
+        return (
+            per_dim
+            | scalars
+            | {
+                "tilt": (_TILTS, layout.dims),
+                "warp": (_FEATURES,),
+                "merit": (layout.categoricals, layout.choices),
+                "choice_weight": (layout.categoricals,),
+                "choice_offset": (layout.categoricals,),
+            }
+        )
+
+    def _constants(self, space: Space, layout: Layout) -> Tensors:
+        mean, root, width = _peak_prior(space if space.region else _unconstrained(len(space.ordered)))
+        padded_root = np.eye(layout.dims, dtype=np.float32)
+        padded_root[: len(root), : len(root)] = root
+        return super()._constants(space, layout) | {
+            "mean": layout.pad(mean[None]).T,
+            "root": padded_root,
+            # Two uniform points lie 1/6 apart in square, so this makes q about 1 at a typical setting.
+            "unit": layout.pad(6 / width[None] ** 2).T,
+            "crowding": np.float32(math.log(len(space.names))),
+        }
+
+    def _inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+        frequencies, phases = _waves(len(space.ordered), space.choice_counts)
+        angles = (space.embed(points) @ frequencies + phases).astype(np.float32)
+        inputs = super()._inputs(space, layout, points)
+        return inputs | {
+            "features": np.cos(angles) * (2 / _FEATURES) ** 0.5,
+            "affine": np.hstack([inputs["x"], inputs["active"]]),
+        }
+
+    def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+        unbounded = ops.ndtr(constants["mean"] + constants["root"] @ latent["z"]) * (1 + 2 * _MARGIN) - _MARGIN
+        peak = ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
+
+        # A parameter fades out as its latent weight falls below a threshold that all of them share.
+        threshold = K("thr", -2.2) + K("thr_d", 0.6) * constants["crowding"] + K("thr_s", 1.0) * latent["sparsity"]
+
+        def relevance(weight: Tensor) -> Tensor:
+            return ops.exp(K("wsd", 0.8) * weight - K("fade", 4.0) * ops.softplus(2 * (threshold - weight)) / 2)
+
+        weight = relevance(latent["weight"]) * constants["real_dim"]
+        total = ops.sum(weight, axis=0) + 1e-20
+        derived = {}
+        if constants["real_choice"].shape[0]:
+            choice_weight = relevance(latent["choice_weight"]) * constants["real_choice"][:, 0]
+            total = total + ops.sum(choice_weight, axis=0)
+            gap = choice_gaps(ops, latent["merit"], constants) * (choice_weight / total)[:, None]
+            offset = gap * (K("coff", 0.3) * ops.exp(latent["choice_offset"]))[:, None]
+            derived |= {"gap": flatten(ops, gap), "offset": flatten(ops, offset)}
+        else:
+            derived["gap"] = flatten(ops, latent["merit"])
+        steepness = weight / total * constants["unit"]
+
+        skew = ops.exp(
+            latent["skew"] * K("skew", 0.5) * ops.exp(K("skew_s", 0.6) * ops.minimum(latent["skew_size"], 2.0))
+        )
+        tilt_size = K("tilt", 0.4) * ops.exp(K("tilt_s", 0.8) * latent["tilt_size"])
+        tilt = tilt_size * latent["tilt"] * ops.sqrt(steepness + 1e-12)
+        shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
+
+        tip = K("tip", 0.85) * ops.exp(K("tip_s", 0.35) * latent["tip"])
+        tail = 1 - K("tail", 1.2) * ops.softplus(K("tail_s", 1.5) * latent["tail"])
+        tail = ops.where(tail * tail < 1e-4, 0.01, tail)
+        log_width = 2 * (math.log(K("width", 0.7)) + K("width_s", 0.5) * latent["width"])
+        height = K("height", 8.0) * ops.exp(
+            K("height_s", 0.9) * latent["height"] + K("height_d", 0.15) * constants["crowding"]
+        )
+        slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
+        slopes["slope"] = K("slope", 4.0) * steepness * (peak - unbounded)
+        for name, slope in slopes.items():
+            derived[name] = ops.concat([slope, -slope * peak])
+        if "offset" in derived:
+            derived["offset"] = derived["offset"] * height
+        return derived | {
+            "peak": peak,
+            "steepness": steepness,
+            "below": steepness * shrink / skew,
+            "extra": steepness * shrink * (skew - 1 / skew),
+            "warp": latent["warp"] * K("warp", 0.2) * ops.exp(K("warp_s", 0.8) * latent["warp_size"]),
+            "tip": tip,
+            "tail": tail,
+            "log_width": log_width,
+            "height": height,
+            "gain": height / _profile(ops, -log_width, tip, tail),
+        }
+
+    def _utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
+        def linear(name: str) -> Tensor:
+            return ops.dot(inputs["affine"], derived[name])
+
+        offset = (inputs["x"][:, :, None] - derived["peak"]) * inputs["active"][:, :, None]
+        above = ops.maximum(offset, 0.0)
+        q = ops.sum(offset * offset * derived["below"] + above * above * derived["extra"], axis=1) + linear("slope")
+        for index in range(_TILTS):
+            along = linear(f"tilt{index}")
+            q = q + along * along
+        if "offset" in derived:
+            q = q + ops.dot(inputs["chosen"], derived["gap"])
+        log_q = ops.log(ops.maximum(q, 0.0) + 1e-7) + ops.dot(inputs["features"], derived["warp"])
+        utility = -derived["gain"] * _profile(ops, log_q - derived["log_width"], derived["tip"], derived["tail"])
+        return utility - ops.dot(inputs["chosen"], derived["offset"]) if "offset" in derived else utility
+
+
+def _profile(ops: Ops, log_q: Tensor, tip: Tensor, tail: Tensor) -> Tensor:
+    """Rises as q^tip near the peak (0.5 is a cone, 1 a parabola), and levels off if tail < 0 (a bell)."""
+    # This is log(1 + q^tip), written so that XLA does not swap in its slow log1p.
+    log_rise = ops.log(2 + 2 * ops.exp(ops.minimum(tip * log_q, 30.0))) - math.log(2)
+    return (ops.exp(tail * log_rise) - 1) / tail
+
+
+@functools.cache
+def _unconstrained(dims: int) -> Space:
+    from duelsampler.parameters import Float
+
+    return Space({str(i): Float(0, 1) for i in range(dims)})

@@ -1,0 +1,71 @@
+"""A model and the likelihood together: one density over one vector of latent variables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from duelsampler.model import likelihood
+from duelsampler.model.base import Blocks, Layout, Model
+from duelsampler.model.likelihood import Pairs
+from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.parameters import Array
+from duelsampler.space import Space
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Everything that a compiled fit depends on. Constants and data are its arguments."""
+
+    model: Model
+    layout: Layout
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return self.model._blocks(self.layout) | likelihood.blocks(self.layout)
+
+    def constants(self, space: Space, pairs: Pairs) -> Tensors:
+        judge = likelihood.constants(pairs, self.layout, self.model.fallible_judge)
+        return self.model._constants(space, self.layout) | judge
+
+    def data(self, space: Space, pairs: Pairs) -> Tensors:
+        """One row a pair. The model's inputs have a second axis: better, worse."""
+        better = self.model._inputs(space, self.layout, pairs.better)
+        worse = self.model._inputs(space, self.layout, pairs.worse)
+        return {f"input_{name}": np.stack([better[name], worse[name]], axis=1) for name in better} | {
+            "tie": pairs.tie,
+            "weight": pairs.weight,
+            "side": pairs.side,
+            "judge": (pairs.judge[:, None] == np.arange(self.layout.judges)).astype(np.float32),
+        }
+
+    def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:
+        draws = [self.model._draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
+        return np.vstack([block.reshape(block.size // count, count) for block in draws])
+
+    def split(self, ops: Ops, latent: Tensor) -> Tensors:
+        blocks, start = {}, 0
+        for name, shape in self.blocks.items():
+            end = start + math.prod(shape)
+            blocks[name] = ops.reshape(latent[start:end], (*shape, latent.shape[1]))
+            start = end
+        return blocks
+
+    def derive(self, ops: Ops, blocks: Tensors, constants: Tensors) -> Tensors:
+        return self.model._derive(ops, blocks, constants) | likelihood.derive(ops, blocks, constants)
+
+    def log_likelihood(self, ops: Ops, derived: Tensors, data: Tensors, constants: Tensors) -> Tensor:
+        """(M, S), unweighted."""
+        count = data["weight"].shape[0]
+        inputs = {
+            name.removeprefix("input_"): ops.reshape(values, (2 * count, values.shape[2]))
+            for name, values in data.items()
+            if name.startswith("input_")
+        }
+        utility = self.model._utility(ops, derived, inputs)
+        utility = ops.reshape(utility, (count, 2, utility.shape[1]))
+        margin = utility[:, 0] - utility[:, 1]
+        return likelihood.log_likelihood(ops, margin, derived, data, constants["may_tie"])

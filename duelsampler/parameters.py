@@ -1,0 +1,203 @@
+"""The four kinds of parameter, and how their values map to the model's coordinates.
+
+An ordered parameter's coordinate runs from 0 at its lowest value to 1 at its highest.
+A categorical parameter's coordinate is the index of the choice.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from duelsampler import checks
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    _: KW_ONLY
+    step: float | None = None
+    log: bool = False
+
+    def _validate(self, convert: Any) -> None:
+        kind = type(self).__name__
+        for field in ("low", "high") if self.step is None else ("low", "high", "step"):
+            object.__setattr__(self, field, convert(getattr(self, field), f"{kind}'s {field}"))
+        object.__setattr__(self, "log", checks.flag(self.log, f"{kind}'s log"))
+        if self.low > self.high:
+            raise ValueError(f"{self} has reversed bounds: low must not be above high.")
+        if not math.isfinite(self.high - self.low):
+            raise ValueError(f"{self} is too wide: high - low must be finite.")
+        if self.log and self.low <= 0:
+            raise ValueError(f"{self} has a log scale, so low must be above zero.")
+        if self.step is not None and self.step <= 0:
+            raise ValueError(f"{self} needs a step above zero.")
+
+    @cached_property
+    def _size(self) -> float:
+        """How many values there are."""
+        if self.step is None:
+            return 1 if self.low == self.high else math.inf
+        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+
+    @cached_property
+    def _top(self) -> float:
+        """The highest value, which is below `high` if the step does not divide the range."""
+        return self.high if self.step is None else self._at_step(int(self._size) - 1)
+
+    def _at_step(self, index: int) -> Any:
+        # Decimal makes three steps of 0.1 come to 0.3.
+        exact = Decimal(repr(self.low)) + index * Decimal(repr(self.step))
+        return min(type(self.low)(exact), self.high)
+
+    def _encode(self, values: Any) -> Array:
+        values = np.asarray(values, float)
+        if self._size == 1:
+            return np.zeros_like(values)
+        if self.log:
+            start = math.log(self.low)
+            return (np.log(np.maximum(values, 1e-320)) - start) / (math.log(self._top) - start)
+        return (values - self.low) / (self._top - self.low)
+
+    def _numbers(self, coordinates: Array) -> Array:
+        """The values at some coordinates, before rounding to a step."""
+        if self.log:
+            values = np.exp(math.log(self.low) * (1 - coordinates) + math.log(self._top) * coordinates)
+        else:
+            values = self.low + coordinates * (self._top - self.low)
+        inside = np.clip(values, self.low, self._top)
+        return np.where(coordinates <= 0, self.low, np.where(coordinates >= 1, self._top, inside))
+
+    def _snap(self, coordinates: Array) -> Array:
+        if self.step is None:
+            return np.clip(coordinates, 0, 1)
+        steps = np.round((self._numbers(coordinates) - self.low) / self.step)
+        return self._encode(self.low + steps * self.step)
+
+    def _decode(self, coordinate: float) -> Any:
+        value = float(self._numbers(np.asarray(coordinate)))
+        return value if self.step is None else self._at_step(round((value - self.low) / self.step))
+
+    def _clean(self, value: Any, what: str) -> Any:
+        value = (checks.whole_number if isinstance(self, Int) else checks.number)(value, what)
+        if not self.low <= value <= self.high:
+            raise ValueError(f"{what} is {value}, outside its bounds {self.low} to {self.high}.")
+        if self.step is None:
+            return value
+        steps = (value - self.low) / self.step
+        if abs(steps - round(steps)) > 1e-5:
+            raise ValueError(f"{what} is {value}, which is not on a step of {self.step} from {self.low}.")
+        return self._at_step(round(steps))
+
+
+@dataclass(frozen=True)
+class Float(Range):
+    """A real number from `low` to `high`, both included; in steps from `low` if `step` is given."""
+
+    def __post_init__(self) -> None:
+        self._validate(checks.number)
+
+
+@dataclass(frozen=True)
+class Int(Range):
+    """A whole number from `low` to `high`, both included, in steps from `low`."""
+
+    low: int
+    high: int
+    _: KW_ONLY
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        checks.number(self.step, "Int's step")
+        self._validate(checks.whole_number)
+
+
+def value_key(value: Any) -> Any:
+    """Equal for the same value: 1 and 1.0 are, but True and 1 are not."""
+    if isinstance(value, bool):
+        return (value,)
+    # Optuna also allows NaN and arbitrary objects as choices.
+    return value if isinstance(value, str | int | float | None) and value == value else ("object", repr(value))
+
+
+@dataclass(frozen=True)
+class Choice:
+    choices: Sequence[Any]
+
+    def _validate(self, limit: int) -> None:
+        kind = type(self).__name__
+        choices = tuple(checks.sequence(self.choices, f"{kind}'s choices"))
+        object.__setattr__(self, "choices", choices)
+        if not choices:
+            raise ValueError(f"{kind} needs at least one choice.")
+        checks.at_most(len(choices), limit, f"choices in one {kind}")
+        for choice in choices:
+            if not isinstance(choice, str | int | float | None):
+                raise TypeError(f"{kind}'s choices must be strings, numbers, bools or None, not {choice!r}.")
+            if choice != choice:
+                raise ValueError(f"{kind}'s choices must not be NaN.")
+        if len(self._index) < len(choices):
+            repeated = next(c for i, c in enumerate(choices) if self._index[value_key(c)] != i)
+            raise ValueError(f"{kind} has a duplicate: it lists {repeated!r} more than once.")
+
+    @cached_property
+    def _index(self) -> dict[Any, int]:
+        return {value_key(choice): index for index, choice in enumerate(self.choices)}
+
+    @property
+    def _size(self) -> int:
+        return len(self.choices)
+
+    @property
+    def _spacing(self) -> float:
+        return 1.0
+
+    def _encode(self, values: Any) -> Array:
+        return np.array([self._index.get(value_key(value), np.nan) for value in values]) * self._spacing
+
+    def _snap(self, coordinates: Array) -> Array:
+        return np.clip(np.round(coordinates / self._spacing), 0, self._size - 1) * self._spacing
+
+    def _decode(self, coordinate: float) -> Any:
+        return self.choices[min(max(round(coordinate / self._spacing), 0), self._size - 1)]
+
+    def _clean(self, value: Any, what: str) -> Any:
+        value = checks.plain(value)
+        if isinstance(value, float) and value not in self._index:  # 0.3 for 0.1 + 0.2
+            value = next((c for c in self.choices if isinstance(c, float) and math.isclose(c, value)), value)
+        if value_key(value) not in self._index:
+            raise ValueError(f"{what} is {value!r}, which is not one of {list(self.choices)}.")
+        return self.choices[self._index[value_key(value)]]
+
+
+@dataclass(frozen=True)
+class Ordinal(Choice):
+    """One of `choices`, which are listed in their natural order."""
+
+    def __post_init__(self) -> None:
+        self._validate(checks.MAX_LEVELS)
+
+    @property
+    def _spacing(self) -> float:
+        return 1 / max(self._size - 1, 1)
+
+
+@dataclass(frozen=True)
+class Categorical(Choice):
+    """One of `choices`, which have no order."""
+
+    def __post_init__(self) -> None:
+        self._validate(checks.MAX_CHOICES)
+
+
+Parameter = Float | Int | Ordinal | Categorical

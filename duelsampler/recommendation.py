@@ -1,0 +1,135 @@
+"""Posterior -> what the user is told."""
+
+from __future__ import annotations
+
+import html
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from duelsampler import diagnostics
+from duelsampler.parameters import Array, Categorical
+from duelsampler.posterior import Posterior
+from duelsampler.space import Setting, distinct, point_keys
+from duelsampler._knobs import K
+
+
+def _text(value: Any, digits: int = 4) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Recommendation:
+    """The best setting so far, and how sure that is. docs/api.md describes each field."""
+
+    params: Setting
+    best_seen: Setting | None = None
+    trial: int | None = None
+    intervals: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    choices: dict[str, dict[Any, float]] = field(default_factory=dict)
+    judges: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    level: float = 0.9
+
+    def _rows(self) -> list[tuple[str, str, str]]:
+        rows = [("parameter", "best", f"{self.level * 100:g}% interval" + " or chances" * bool(self.choices))]
+        for name, value in self.params.items():
+            if name in self.choices:
+                likeliest = sorted(self.choices[name].items(), key=lambda item: -item[1])[:4]
+                rows.append((name, _text(value), ", ".join(f"{_text(c)} {p:.0%}" for c, p in likeliest)))
+            elif name in self.intervals:
+                low, high = self.intervals[name]
+                digits = next((n for n in range(4, 17) if low == high or _text(low, n - 1) != _text(high, n - 1)), 17)
+                rows.append((name, _text(value, digits), f"{_text(low, digits)} to {_text(high, digits)}"))
+            else:
+                rows.append((name, _text(value), ""))
+        return rows
+
+    def _notes(self) -> list[str]:
+        judges = [f"Judge {name}: {share:.0%} of answers are not random." for name, share in self.judges.items()]
+        return judges + [f"Warning: {warning}" for warning in self.warnings]
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        names, values = (max(len(row[column]) for row in rows) for column in (0, 1))
+        lines = [f"{name:<{names}}  {value:>{values}}  {spread}".rstrip() for name, value, spread in rows]
+        return "\n".join(lines + self._notes())
+
+    def _repr_html_(self) -> str:
+        def row(cells: tuple[str, ...], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        header, *body = self._rows()
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+        return f"<table>{row(header, 'th')}{''.join(row(cells, 'td') for cells in body)}</table>{notes}"
+
+
+def coordinate_intervals(posterior: Posterior, level: float) -> Array:
+    """(2, ordered columns): central intervals of the optimum, stretched to hold the estimate."""
+    bounds = np.full((2, len(posterior.space.ordered)), np.nan)
+    for column, estimate in enumerate(posterior.estimate[: bounds.shape[1]]):
+        if not np.isnan(estimate):
+            optima = np.append(posterior.optima[:, column], estimate)
+            low, high = np.nanquantile(optima, [(1 - level) / 2, (1 + level) / 2], method="nearest")
+            bounds[:, column] = min(low, estimate), max(high, estimate)
+    return bounds
+
+
+def _best_seen(posterior: Posterior) -> tuple[Setting | None, int | None]:
+    shown = [(answer.duel, index) for answer in posterior.answers for index in range(len(answer.duel.options))]
+    points = posterior.space.encode([duel.options[index] for duel, index in shown])
+    rows = distinct(points)
+    rows = rows[np.isfinite(np.maximum(posterior.danger(points[rows]), 0))]
+    if not len(rows):
+        return None, None
+    sketch = posterior.draws.take(slice(None, None, len(posterior.draws) // 32))
+    rows = rows[np.argsort(-sketch.utility(posterior.space, points[rows]).mean(axis=1), kind="stable")[:64]]
+    # Among settings that the model can hardly tell apart, the best record decides.
+    utility = posterior.utility(points[rows]).mean(axis=1)
+    pairs, decided = posterior.pairs, posterior.pairs.tie == 0
+    record = Counter(point_keys(pairs.better[decided]))
+    record.subtract(point_keys(pairs.worse[decided]))
+    wins = np.array([record[key] for key in point_keys(points[rows])])
+    duel, index = shown[rows[np.lexsort((utility, wins, utility > utility.max() - 0.1))[-1]]]
+    return dict(duel.options[index]), None if duel.trials is None else duel.trials[index]
+
+
+def recommend(posterior: Posterior, level: float) -> Recommendation:
+    space = posterior.space
+    params, bounds = space.decode(posterior.estimate), coordinate_intervals(posterior, level)
+    intervals, choices = {}, {}
+    for name, value in params.items():
+        parameter = space.parameters.get(name)
+        if parameter is None:  # Ax's fixed and derived parameters
+            continue
+        if isinstance(parameter, Categorical):
+            best = posterior.optima[:, space.names.index(name)] if name in space.names else np.zeros(1)
+            counts = np.bincount(best[~np.isnan(best)].astype(int), minlength=parameter._size) + 1e-9
+            choices[name] = dict.fromkeys(parameter.choices, 0.0)
+            for choice, chance in zip(parameter.choices, counts / counts.sum(), strict=True):
+                choices[name][choice] += float(chance)  # True and 1 share a key.
+        elif name in space.names:
+            low, high = bounds[:, space.names.index(name)].tolist()
+            intervals[name] = (parameter._decode(low), parameter._decode(high))
+            if isinstance(intervals[name][0], float) and space.candidates is not None:
+                intervals[name] = (min(intervals[name][0], value), max(intervals[name][1], value))
+        else:
+            intervals[name] = (value, value)
+    best_seen, trial = _best_seen(posterior)
+    return Recommendation(
+        params=params,
+        best_seen=best_seen,
+        trial=trial,
+        intervals=intervals,
+        choices=choices,
+        judges=diagnostics.reliabilities(posterior),
+        warnings=list(diagnostics.warnings_for(posterior)),
+        level=level,
+    )
+
+
+def close_enough(posterior: Posterior, tolerance: float) -> float:
+    """The chance that the judge would prefer the optimum to the estimate in under this share of duels."""
+    return float((posterior.preference(posterior.regret(posterior.estimate[None])[0]) < tolerance).mean())

@@ -1,0 +1,3 @@
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+
+__all__ = ["DuelSampler", "DuelStudy"]

@@ -1,0 +1,105 @@
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import optuna
+import pytest
+
+from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
+
+# Many tests start a process of their own. This spares each one most of the compiling.
+os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={tempfile.mkdtemp(prefix='duelsampler-xla-')}"
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["PYTHONPATH"] = str(ROOT)
+optuna.logging.set_verbosity(logging.WARNING)
+
+
+def pytest_unconfigure():
+    shutil.rmtree(os.environ["TF_XLA_FLAGS"].partition("=")[2], ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Starts a server that listens on a Unix socket only. Yields a function that makes a database."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    assert initdb, "PostgreSQL is not installed: `make test` installs it."
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        def new_database():
+            run("createdb", "-h", folder, "-U", "postgres", name := f"test_{uuid.uuid4().hex}")
+            return f"postgresql+psycopg://postgres@/{name}?host={folder}"
+
+        run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        options = f"-k {folder} -c listen_addresses= -c fsync=off -c max_connections=300"
+        run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+        yield new_database
+        run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+
+@pytest.fixture
+def location(request, tmp_path):
+    """kind of storage -> where a new one is, as a string that another process can open."""
+
+    def locate(kind):
+        if kind == "postgres":
+            return request.getfixturevalue("postgres")()
+        path = tmp_path / uuid.uuid4().hex
+        return {"memory": None, "sqlite": f"sqlite:///{path}.db", "journal": f"{path}.journal"}[kind]
+
+    return locate
+
+
+@pytest.fixture(params=["plain", *STORAGES, "ax"])
+def make(request, location):
+    """Builds the same run on each back end, and on each of Optuna's storages."""
+    if request.param in STORAGES:
+        return lambda *a, **kw: BACK_ENDS["optuna"](*a, storage=open_storage(location(request.param)), **kw)
+    return BACK_ENDS[request.param]
+
+
+@pytest.fixture(params=list(BACK_ENDS))
+def make_in_memory(request):
+    return BACK_ENDS[request.param]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "Chromium is not installed: `make test` installs it."
+    with sync_playwright() as playwright:
+        arguments = ["--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"]
+        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
+
+
+@pytest.fixture
+def new_page(browser):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=90_000)  # The first fit waits for TensorFlow.
+    contexts, errors = [], []
+
+    def open_page(url, **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not errors

@@ -1,0 +1,199 @@
+import math
+import pickle
+
+import numpy as np
+import optuna
+import optunahub
+import pytest
+from optuna.distributions import FloatDistribution
+from optuna.testing import pytest_samplers
+from optuna.trial import TrialState
+
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy, study
+from tests.support import ROOT, cone, on_optuna, play, suggest_square
+
+DECLARED = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
+
+
+class TestOptunasOwnSuite(
+    pytest_samplers.BasicSamplerTestCase,
+    pytest_samplers.RelativeSamplerTestCase,
+    pytest_samplers.SingleOnlySamplerTestCase,
+):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: DuelSampler(seed=0)
+
+
+def new_study(**options):
+    return optuna.create_study(sampler=DuelSampler(seed=0), **options)
+
+
+def objective(trial):
+    suggest_square(trial)
+    return -cone(trial.params)
+
+
+def test_each_duel_after_the_first_costs_one_trial():
+    duels = on_optuna()
+    asked = play(duels, 10)
+    trials = duels._study.trials
+    assert len({tuple(trial.params.values()) for trial in trials}) == len(trials) == 11
+    assert all(tuple(trials[n].params for n in duel.trials) == duel.options for duel in asked)
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_publish_follows_the_answers(direction, location):
+    duels = DuelStudy(tuned := new_study(direction=direction, storage=location("sqlite")), suggest_square)
+    duel = duels.ask()
+    with pytest.raises(ValueError, match="nothing to publish"):
+        duels.publish()
+    duels.tell(duel, winner=0)
+    with pytest.raises(ValueError):
+        _ = tuned.best_trial
+    for winner in (0, 1, 0, 0):
+        duels.undo(duel)
+        duels.tell(duel, winner=winner)
+        duels.publish()
+        assert tuned.best_params == duel.options[winner]
+        assert tuned.best_trial.number == duels.recommend().trial
+    assert len(tuned.trials) == 3
+
+
+def test_idle_trials_are_pruned_but_may_return(monkeypatch):
+    monkeypatch.setattr(study, "_ACTIVE_DUELS", 1)
+    duels = on_optuna()
+    first = duels.attach([{"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}])
+    duels.tell(first, winner=0)
+    duels.tell(duels.attach([{"x": 0.1, "y": 0.1}, {"x": 1.0, "y": 0.0}]), winner=0)
+    assert [trial.state for trial in duels._study.trials] == [TrialState.PRUNED] * 2 + [TrialState.RUNNING] * 2
+    duels.tell(duels.attach([0, 2]), winner=0)
+    duels.publish()
+    assert duels._study.best_params == first.options[0]
+
+
+def test_a_trial_that_raises_fails_and_blocks_nothing():
+    def run_trial(trial):
+        suggest_square(trial)
+        if trial.number == 1:
+            raise OSError("render crashed")
+
+    duels = DuelStudy(tuned := new_study(), run_trial)
+    with pytest.raises(OSError, match="render crashed"):
+        duels.ask()
+    assert tuned.trials[1].state == TrialState.FAIL
+    assert duels.pending == []
+    assert 1 not in duels.ask().trials
+    with pytest.raises(ValueError, match="Trial 1 .* failed"):
+        duels.attach([0, 1])
+
+
+def test_people_who_call_study_ask_themselves():
+    duels = DuelStudy(tuned := new_study())
+    with pytest.raises(ValueError, match="search_space"):
+        duels.ask()
+    best = tuned.ask(DECLARED)
+    for _ in range(20):
+        trial = tuned.ask(DECLARED)
+        duels.tell(duels.attach([best.number, trial.number]), winner=int(cone(trial.params) > cone(best.params)))
+        best = max(best, trial, key=lambda t: cone(t.params))
+    assert cone(duels.recommend().params) > -0.12
+    with pytest.raises(ValueError, match="no trial 99"):
+        duels.attach([0, 99])
+    assert DuelStudy(optuna.create_study(sampler=DuelSampler(search_space=DECLARED))).ask().trials in [(0, 1), (1, 0)]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_optimize_uses_only_the_order(sign):
+    direction = "minimize" if sign > 0 else "maximize"
+    tuned, warped = new_study(direction=direction), new_study(direction=direction)
+    tuned.optimize(lambda trial: sign * objective(trial), n_trials=25)
+    warped.optimize(lambda trial: sign * math.exp(30 * objective(trial)), n_trials=25)
+    assert [trial.params for trial in tuned.trials] == [trial.params for trial in warped.trials]
+    assert cone(tuned.best_params) > -0.04
+    assert DuelStudy(tuned).recommend().trial == tuned.best_trial.number
+    assert len(DuelStudy(tuned)._read()[1].implied) <= 2 * 25
+
+
+def test_odd_values_do_no_harm():
+    def odd(trial):
+        value = round(objective(trial), 1)
+        if trial.number % 6 == 1:
+            raise optuna.TrialPruned
+        return math.nan if trial.number % 6 == 3 else math.inf if value > 0.6 else value
+
+    tuned = new_study(pruner=optuna.pruners.HyperbandPruner(max_resource=9))
+    tuned.optimize(odd, n_trials=36, n_jobs=2)
+    assert tuned.best_value <= 0.1
+    assert len({tuple(trial.params.values()) for trial in tuned.trials}) == 36
+
+
+def test_a_conditional_space():
+    def run_trial(trial):
+        trial.suggest_float("x" if trial.suggest_categorical("kind", ["a", "b"]) == "a" else "y", 0, 1)
+
+    duels = DuelStudy(new_study(), run_trial)
+    play(duels, 25, lambda s: -abs(s["x"] - 0.3) if s["kind"] == "a" else -0.3 - abs(s["y"] - 0.8))
+    advice = duels.recommend()
+    assert advice.params == {"kind": "a", "x": pytest.approx(0.3, abs=0.1)}
+    assert duels.win_probability({"kind": "a", "x": 0.3}, {"kind": "b", "y": 0.1}) > 0.8
+
+
+def test_a_range_widened_in_mid_study():
+    duels = DuelStudy(new_study(), lambda trial: trial.suggest_float("x", 0, 1 if trial.number < 8 else 4))
+    play(duels, 28, lambda s: -abs(s["x"] - 3))
+    assert duels.recommend().params["x"] == pytest.approx(3, abs=0.3)
+
+
+def test_enqueued_and_partly_fixed_trials():
+    duels = DuelStudy(tuned := new_study(), suggest_square)
+    tuned.enqueue_trial({"x": 0.5, "y": 0.5})
+    assert {"x": 0.5, "y": 0.5} in play(duels, 1)[0].options
+    tuned.sampler = optuna.samplers.PartialFixedSampler({"y": 0.25}, tuned.sampler)
+    play(duels, 2)
+    assert [trial.params["y"] for trial in tuned.trials[2:]] == [0.25, 0.25]
+
+
+def test_a_study_goes_on_the_same_when_pickled_copied_or_loaded_bare(location):
+    source, copies = location("sqlite"), [location("sqlite") for _ in range(2)]
+    duels = on_optuna(storage=source, seed=None, strategy="thompson")
+    play(duels, 6)
+    for copy in copies:
+        optuna.copy_study(from_study_name="s", from_storage=source, to_storage=copy)
+    sampler = pickle.loads(pickle.dumps(duels._study.sampler))
+    others = [
+        DuelStudy(optuna.load_study(study_name="s", storage=copy, sampler=chosen), suggest_square)
+        for copy, chosen in zip(copies, [sampler, None], strict=True)
+    ]
+    expected = duels.recommend(), duels.ask()
+    assert [(other.recommend(), other.ask()) for other in others] == [expected] * 2
+
+
+def test_choices_that_only_optuna_allows():
+    def run_trial(trial):
+        trial.suggest_categorical("layers", [(8,), (8, 8), float("nan"), (8,)])
+
+    with pytest.warns(UserWarning, match="Choices for a categorical"):
+        asked = play(DuelStudy(new_study(), run_trial), 3, lambda s: s["layers"] == (8, 8))
+    assert any((8, 8) in option.values() for duel in asked for option in duel.options)
+
+
+def test_a_later_format_is_refused():
+    duels = on_optuna()
+    duels.ask()
+    duels._store("later", {"version": 2})
+    with pytest.raises(ValueError, match="Upgrade"):
+        duels.recommend()
+
+
+def test_several_objectives_are_refused():
+    with pytest.raises(ValueError, match="2 objectives"):
+        DuelStudy(new_study(directions=["minimize"] * 2))
+
+
+def test_the_optunahub_package():
+    module = optunahub.load_local_module(
+        "samplers/duel_sampler", registry_root=str(ROOT / "integrations/optunahub/package")
+    )
+    duels = module.DuelStudy(optuna.create_study(sampler=module.DuelSampler(seed=0)), suggest_square)
+    assert np.shape([duel.trials for duel in play(duels, 2)]) == (2, 2)

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import optuna
+import pytest
+from optuna_dashboard import save_note
+from optuna_dashboard.preferential import create_study, load_study
+from playwright.sync_api import expect
+
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+from tests.support import cone, free_port, suggest_square
+
+
+def deal(study):
+    while study.should_generate():
+        suggest_square(trial := study.ask())
+        save_note(trial, f"card {trial.number}")
+
+
+def judge(study, rounds):
+    for _ in range(rounds):
+        deal(study)
+        beaten = {worse.number for _, worse in study.preferences}
+        cards = sorted((t for t in study.trials if t.number not in beaten), key=lambda t: cone(t.params))
+        study.report_preference(cards[1:], cards[0])
+
+
+def test_it_continues_a_study_that_the_gp_sampler_began(location):
+    storage = location("sqlite")
+    judge(create_study(n_generate=3, storage=storage, study_name="s"), 2)
+    study = load_study(study_name="s", storage=storage, sampler=DuelSampler(seed=0))
+    study.report_preference(study.trials[0], study.trials[0])
+    judge(study, 22)
+    duels = DuelStudy(optuna.load_study(study_name="s", storage=storage))
+    assert len(duels.history) == 24
+    assert cone(duels.recommend().params) > -0.08
+    duels.publish()
+    assert optuna.load_study(study_name="s", storage=storage).best_params == duels.recommend().best_seen
+
+
+@pytest.fixture
+def dashboard(location):
+    storage, port = location("sqlite"), free_port()
+    study = create_study(n_generate=2, storage=storage, study_name="s", sampler=DuelSampler(seed=0))
+    deal(study)
+    command = [Path(sys.executable).with_name("optuna-dashboard"), storage, "--port", str(port), "-q"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            client = httpx.Client(transport=httpx.HTTPTransport(retries=9), trust_env=False)
+            client.get(f"http://127.0.0.1:{port}/api/studies")
+            yield study, f"http://127.0.0.1:{port}/dashboard/studies/1"
+        finally:
+            server.kill()
+
+
+def eventually(condition):
+    for _ in range(300):
+        if condition():
+            return True
+        time.sleep(0.1)
+    return False
+
+
+def test_clicks_skips_and_undos_in_the_real_dashboard(dashboard, new_page):
+    study, url = dashboard
+    duels, page = DuelStudy(study), new_page(url)
+    expect(page.get_by_text("card 1")).to_be_visible()
+    page.get_by_role("button", name="Worst").nth(1).click()
+    assert eventually(lambda: len(duels.history) == 1)
+    assert duels.recommend().trial == 0
+
+    page.get_by_role("button", name="Undo").click()
+    assert eventually(lambda: duels.history == [])
+
+    page.reload()
+    page.get_by_role("button", name="skip trial").first.click()
+    assert eventually(study.should_generate)
+    deal(study)
+    page.reload()
+    expect(page.get_by_text("card 2")).to_be_visible()
+    expect(page.get_by_text("card 0")).to_have_count(0)
+    page.get_by_role("button", name="Worst").first.click()
+    assert eventually(lambda: len(duels.history) == 1)
+    assert set(duels.history[0].duel.trials) == {1, 2}
+    assert set(duels._survey()[2]) == {1, 2}

@@ -1,0 +1,86 @@
+"""Many processes on one study, and processes that die."""
+
+import subprocess
+import time
+
+import optuna
+import pytest
+from sqlalchemy import event
+
+from duelsampler.integrations.optuna import DuelStudy
+from tests.support import STORAGES, cone, on_optuna, open_storage, play, python
+
+SHARED = ["sqlite", "journal", "postgres"]
+# Asks, and prints each duel once its answer is stored. Most answers are "one failed", which needs no
+# fit, so that eight workers don't each have to load TensorFlow.
+WORKER = """
+    import sys
+    from duelsampler import engine
+    from tests.support import on_optuna, open_storage
+    engine.prepare = lambda *_: None
+    duels = on_optuna(storage=open_storage(sys.argv[1]))
+    for turn in range(int(sys.argv[2])):
+        duel = duels.ask() if turn % int(sys.argv[3]) == 0 else duels.attach(duel.trials)
+        duels.tell(duel, failed=[turn % 2])
+        print(duel.id, flush=True)
+    """
+
+
+@pytest.mark.parametrize("kind", SHARED)
+def test_eight_processes_lose_none_of_400_answers(location, kind):
+    duels = on_optuna(storage=open_storage(where := location(kind)))
+    workers = [subprocess.Popen(python(WORKER, where, 50, 5), stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    told = [line for worker in workers for line in worker.communicate()[0].split()]
+    assert len(told) == 400
+    assert sorted(answer.duel.id for answer in duels.history) == sorted(told)
+    trials = duels._study.trials
+    assert len({tuple(trial.params.values()) for trial in trials}) == len(trials)
+
+
+@pytest.mark.parametrize("kind", SHARED)
+def test_kill_9_loses_no_answer(location, kind):
+    duels, told = on_optuna(storage=open_storage(where := location(kind))), []
+    for delay in (0.0, 0.013, 0.04):
+        with subprocess.Popen(python(WORKER, where, 1000, 1), stdout=subprocess.PIPE, text=True) as worker:
+            told += [worker.stdout.readline().strip() for _ in range(2)]
+            time.sleep(delay)
+            worker.kill()
+            told += worker.stdout.read().split()
+    assert set(told) <= {answer.duel.id for answer in duels.history}
+    assert play(duels, 1)[0].id not in told
+
+
+@pytest.mark.parametrize("kind", STORAGES)
+def test_racing_answers_resolve_the_same_for_everyone(location, kind):
+    first = on_optuna(storage=open_storage(location(kind)))
+    second = DuelStudy(optuna.load_study(study_name="s", storage=first._study._storage))
+    duel, store = first.ask(), second._store
+
+    def overtaken(key, record):
+        first.tell(duel, winner=0)
+        store(key, record | {"time": time.time()})
+
+    second._store = overtaken
+    with pytest.raises(ValueError, match="different answer"):
+        second.tell(duel, winner=1)
+    assert [a.order for a in first.history] == [a.order for a in second.history] == [((0,), (1,))]
+    first.undo(duel)
+    assert second.pending == [duel]
+
+
+def test_an_ask_makes_the_same_queries_however_long_the_study(location):
+    storage, counts = optuna.storages.RDBStorage(location("postgres")), []
+    duels, queries = on_optuna(storage=storage), []
+    event.listen(storage.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
+    play(duels, 3)
+    for size in (10, 1000):
+        for number in range(len(duels._study.trials), size):
+            params, known = {"x": number / 1000, "y": number * 37 % 1000 / 1000}, duels._study.get_trials(False)[0]
+            duels._study.add_trial(
+                optuna.create_trial(params=params, distributions=known.distributions, value=-cone(params))
+            )
+        play(duels, 1)
+        queries.clear()
+        duels.ask()
+        counts.append(len(queries))
+    assert counts[0] == counts[1] > 0

@@ -1,0 +1,80 @@
+"""TensorFlow stays out of the user's way."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from duelsampler.model.client import CLIENT
+from tests.support import plain, play, python, run
+
+
+def test_another_process_asks_the_same_duels_silently_and_survives_a_fork():
+    result = run(
+        python("""
+        import os, random, sys
+        import numpy as np
+        from tests.support import plain, play
+
+        random.seed(1), np.random.seed(1)
+        environment, optimizer = dict(os.environ), plain()
+        play(optimizer, 1)
+        if os.fork() == 0:  # while the worker is loading
+            print([duel.options for duel in play(optimizer, 6)], flush=True)
+            sys.exit()
+        asked = play(optimizer, 6)
+        assert os.wait()[1] == 0
+        print([duel.options for duel in asked])
+        assert "tensorflow" not in sys.modules and os.environ == environment
+        assert (random.random(), np.random.rand()) == (random.Random(1).random(), np.random.RandomState(1).rand())
+        """)
+    )
+    optimizer = plain()
+    play(optimizer, 1)
+    assert result.stdout.splitlines() == [str([duel.options for duel in play(optimizer, 6)])] * 2
+    assert result.stderr == ""
+
+
+def test_the_worker_ends_with_a_killed_script():
+    code = """
+        import os
+        from duelsampler.model.client import CLIENT
+        from tests.support import plain
+        plain().ask()
+        print(CLIENT._process.pid, flush=True)
+        os.kill(os.getpid(), 9)
+        """
+    status = Path(f"/proc/{int(subprocess.run(python(code), capture_output=True).stdout)}/stat")
+    for _ in range(600):
+        if not status.exists() or status.read_text().split()[2] == "Z":
+            return
+        time.sleep(0.1)
+    raise AssertionError("The worker outlived its parent.")
+
+
+def test_a_script_may_exit_while_tensorflow_loads():
+    assert run(python("import duelsampler as ds; ds.Optimizer({'x': ds.Float(0, 1)}).ask()")).stderr == ""
+
+
+def test_a_killed_worker_is_replaced():
+    optimizer = plain(seed=123)
+    play(optimizer, 5)
+    os.kill(killed := CLIENT._process.pid, signal.SIGKILL)
+    play(optimizer, 1)
+    assert CLIENT._process.pid != killed
+
+
+def test_a_missing_extra_says_what_to_install():
+    code = """
+        import importlib, sys
+        sys.modules.update(dict.fromkeys(["ax", "uvicorn", "matplotlib"]))
+        for name in ("integrations.ax", "web", "plot"):
+            try:
+                importlib.import_module("duelsampler." + name)
+            except ImportError as error:
+                print(error)
+        """
+    assert [line.split()[-1] for line in run(python(code)).stdout.splitlines()] == [
+        f"'duelsampler[{extra}]'" for extra in ("ax", "web", "plot")
+    ]
