@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from benchmarks.problems import Array, Landscape
@@ -98,7 +100,7 @@ class BotorchEUBO:
                 point.append(round(part[0] * (axis.levels - 1)) if axis.levels else part[0])
         return np.array(point, float)
 
-    def model(self):  # type: ignore[no-untyped-def]
+    def model(self) -> Any:
         import torch
         from botorch.exceptions import ModelFittingError
         from botorch.fit import fit_gpytorch_mll

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import duelsampler as ds
-from benchmarks.problems import Array, Axis, Landscape
+from benchmarks.problems import Array, Axis, Instance, Landscape
 
 
 def _parameter(axis: Axis) -> Any:
@@ -38,3 +38,15 @@ class Ours:
 
     def recommend(self) -> Array:
         return to_point(self.optimizer.recommend().params)
+
+
+def score(advice: ds.Recommendation, instance: Instance) -> dict[str, Any]:
+    """The recommendation's regret in JNDs, and how its intervals did on the parameters that matter."""
+    landscape = instance.landscape
+    axes = [i for i, axis in enumerate(landscape.axes) if axis.ordered and i not in landscape.irrelevant]
+    low, high = np.array([advice.intervals[f"x{i}"] for i in axes]).T
+    return {
+        "regret": float(landscape.regret(to_point(advice.params)) / instance.jnd),
+        "covered": float(np.mean((low <= landscape.optimum[axes]) & (landscape.optimum[axes] <= high))),
+        "width": float(np.mean((high - low) / [max(landscape.axes[i].levels - 1, 1) for i in axes])),
+    }

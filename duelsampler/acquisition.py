@@ -182,6 +182,29 @@ def _boldness(posterior: Posterior) -> float:
     return 1.5 * float(np.linalg.norm(tied[0] - tied[1]))
 
 
+def _scouts(posterior: Posterior, brief: Brief, centre: Array, rng: np.random.Generator) -> Array:
+    """Points far from the favourite that may belong to a higher hill, if it is time to try one.
+
+    That is when one has just won against the odds, and in most duels once the favourite's hill is known.
+    """
+    space, pairs = posterior.space, posterior.pairs
+    if len(pairs) < 8 or brief.open_duels:
+        return pairs.better[:0]
+    home = space.settle(centre[None])
+    latest = pairs.take(slice(-2, None))
+    regret = np.median(posterior.regret(np.vstack([home, latest.better, latest.worse])), axis=1)
+    if (upsets := (latest.tie == 0) & (regret[1:3] > regret[3:] + 3)).any():
+        return space.settle(latest.better[upsets][-1:] + 0.03 * rng.standard_normal(len(centre)))
+    if regret[0] > K("known", 0.15) or rng.random() > K("scout", 0.7):
+        return pairs.better[:0]
+    candidates, seen = space.sample(rng, 64), space.embed(np.vstack([pairs.better[-200:], pairs.worse[-200:]]))
+    embedded = space.embed(candidates)
+    gaps = np.linalg.norm(embedded[:, None] - seen, axis=2).min(axis=1)
+    # A point at the edge covers less ground.
+    edge = np.abs(embedded[:, : len(space.ordered)] - 0.5).max(axis=1, initial=0)
+    return candidates[[np.minimum(gaps, 2 * (0.5 - edge) + 0.08).argmax()]]
+
+
 def knowledge_gradient(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
     centre = posterior.centre(rng.uniform(0.9, 1.1, len(posterior.draws)))
     worth = _Worth(posterior, centre)
@@ -195,6 +218,11 @@ def knowledge_gradient(posterior: Posterior, brief: Brief, rng: np.random.Genera
     fresh = (
         _usable(posterior, brief, _pool(posterior, centre, brief.daring, rng), rng) if brief.new else brief.fixed[:0]
     )
+    if brief.new and brief.new + len(brief.fixed) + bool(len(shortlist)) == 2:
+        scouts = _scouts(posterior, brief, centre, rng)
+        scouts = scouts[(posterior.danger(scouts) < brief.daring) & ~among(scouts, np.vstack([brief.avoid, brief.fixed, brief.earlier, fresh[:1]]))]
+        if len(scouts):
+            fresh = np.vstack([fresh[: brief.new - 1], scouts])
     points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
     chosen_rows, earlier_rows, fresh_rows = np.split(
         np.arange(len(points)), np.cumsum([len(brief.fixed), len(shortlist)])

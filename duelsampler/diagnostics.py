@@ -87,7 +87,7 @@ def _hill_statistics(posterior: Posterior) -> tuple[float, float]:
 
 def _several_hills(posterior: Posterior) -> bool:
     lead, valleys = _hill_statistics(posterior)
-    return lead > K("lead", 3.0) or valleys > K("valley", 0.6)
+    return lead > 4 or valleys > 0.4
 
 
 def _effects(posterior: Posterior) -> Array:
@@ -107,12 +107,12 @@ def _parameter_warnings(posterior: Posterior) -> Iterator[str]:
     for column, (name, parameter) in enumerate(zip(space.names, space.columns, strict=True)):
         if np.isnan(posterior.estimate[column]):
             continue
-        slight = np.maximum(JND, 0.05 * effects.max(axis=0))
-        if len(space.names) > 1 and (effects[column] < slight).mean() > K("idle", 0.7):
+        slight = np.maximum(1.5 * JND, 0.1 * effects.max(axis=0))
+        if len(space.names) > 1 and (effects[column] < slight).mean() > 0.55:
             yield f"Parameter {name!r} seems to make no difference to the judge."
         elif name in space.ordered and parameter._size > 3 and space.candidates is None:
             for end, word in ((0, "lower"), (1, "upper")):
-                if (np.abs(posterior.optima[:, column] - end) < K("edge", 0.03)).mean() > K("edge_p", 0.6):
+                if (np.abs(posterior.optima[:, column] - end) < K("edge", 0.03)).mean() > 0.35:
                     yield (
                         f"The optimum of {name!r} seems to be at its {word} bound, "
                         f"{parameter._decode(end)!r}. Widen the range if you can."

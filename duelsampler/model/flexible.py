@@ -125,9 +125,9 @@ class Flexible(Model):
         steepness = weight / total * constants["unit"]
 
         skew = ops.exp(
-            latent["skew"] * K("skew", 0.5) * ops.exp(K("skew_s", 0.6) * ops.minimum(latent["skew_size"], 2.0))
+            latent["skew"] * K("skew", 0.45) * ops.exp(K("skew_s", 0.6) * ops.minimum(latent["skew_size"], 2.0))
         )
-        tilt_size = K("tilt", 0.4) * ops.exp(K("tilt_s", 0.8) * latent["tilt_size"])
+        tilt_size = K("tilt", 0.4) * ops.exp(K("tilt_s", 1.0) * latent["tilt_size"])
         tilt = tilt_size * latent["tilt"] * ops.sqrt(steepness + 1e-12)
         shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
 
@@ -135,7 +135,7 @@ class Flexible(Model):
         tail = 1 - K("tail", 1.2) * ops.softplus(K("tail_s", 1.5) * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
         log_width = 2 * (math.log(K("width", 0.7)) + K("width_s", 0.5) * latent["width"])
-        height = K("height", 8.0) * ops.exp(
+        height = K("height", 11.0) * ops.exp(
             K("height_s", 0.9) * latent["height"] + K("height_d", 0.15) * constants["crowding"]
         )
         slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
@@ -149,7 +149,7 @@ class Flexible(Model):
             "steepness": steepness,
             "below": steepness * shrink / skew,
             "extra": steepness * shrink * (skew - 1 / skew),
-            "warp": latent["warp"] * K("warp", 0.2) * ops.exp(K("warp_s", 0.8) * latent["warp_size"]),
+            "warp": latent["warp"] * K("warp", 0.12) * ops.exp(K("warp_s", 1.0) * latent["warp_size"]),
             "tip": tip,
             "tail": tail,
             "log_width": log_width,

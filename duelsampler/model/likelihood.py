@@ -89,7 +89,7 @@ def derive(ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
     tail = ops.maximum(careless, 0.0)
     bias = latent["bias"]
     return {
-        "lapse": constants["may_lapse"] * ops.sigmoid(K("lapse", -3.6) + 1.3 * careless + 0.5 * tail * tail * tail),
+        "lapse": constants["may_lapse"] * ops.sigmoid(K("lapse", -4.0) + 1.3 * careless + 0.5 * tail * tail * tail),
         "bias": constants["may_favour"] * bias * (K("bias", 0.1) + 0.15 * bias * bias),
         "threshold": constants["may_tie"] * 0.8 * ops.exp(0.8 * latent["threshold"]),
     }

@@ -49,7 +49,7 @@ class DuelExperiment(TrialDuels):
         if experiment.optimization_config is None:
             client.configure_optimization(objective=_PREFERENCE)
         elif _PREFERENCE not in experiment.metrics:
-            experiment.add_tracking_metric(Metric(name=_PREFERENCE))
+            experiment.add_metric(Metric(name=_PREFERENCE))
             private.save_experiment(client)
         self._mirror()  # A killed process may have stored an answer, but not its batch.
 

@@ -45,5 +45,7 @@ def save_trials(client: Client, trials: Sequence[BaseTrial]) -> None:
 
 
 def name_best_arm(run: GeneratorRun, arm: Arm | None) -> None:
-    """`get_best_parameterization` reads this from the latest trial's generator run."""
-    run._best_arm_predictions = None if arm is None else (arm, None)
+    """`get_best_parameterization` reads this from the latest trial's generator run. SQL storage drops it
+    unless it has predictions, so those are empty, not None.
+    """
+    run._best_arm_predictions = None if arm is None else (arm, ({}, {}))

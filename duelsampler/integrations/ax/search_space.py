@@ -35,13 +35,11 @@ def _parameter(parameter: Any, constrained: bool) -> Parameter:
         step = None if parameter.digits is None else float(f"1e{-parameter.digits}")
         kind = _Logit if parameter.logit_scale else Float
         return kind(parameter.lower, parameter.upper, step=step, log=parameter.log_scale)
-    values = sorted(parameter.values) if constrained else parameter.values
-    # A parameter that switches others on and off needs a utility of its own for each value.
-    return (
-        Ordinal(values)
-        if parameter.is_ordered and (constrained or not parameter.is_hierarchical)
-        else Categorical(values)
-    )
+    if constrained:
+        return Ordinal(sorted(parameter.values))
+    # Ax calls any two values ordered. And one that switches others on needs a utility for each value.
+    unordered = parameter.is_hierarchical or (len(parameter.values) == 2 and not parameter.is_numeric)
+    return Ordinal(parameter.values) if parameter.is_ordered and not unordered else Categorical(parameter.values)
 
 
 class AxSpace(Space):

@@ -30,7 +30,7 @@ async function send(action, body) {
 }
 
 function makeCard(option, position, all) {
-  const card = byId("option").content.firstElementChild.cloneNode(true);
+  const card = document.importNode(byId("option").content.firstElementChild, true);
   const name = `Option ${LETTERS[position]}`;
   const [pick, broken] = card.querySelectorAll("button");
   card.ariaLabel = card.querySelector("h2").textContent = name;
@@ -115,7 +115,7 @@ function toggleBroken(position) {
 function flip() {
   if (!view || byId("flip").hidden) return;
   front = (front + 1) % cards().length;
-  cards()[front].querySelector("audio, video")?.play();
+  cards()[front].querySelector("audio, video")?.play().catch(() => {}); // A quick second flip interrupts it.
   if (options.querySelector("audio")) return;
   options.classList.add("stacked");
   cards().forEach((card, position) => card.classList.toggle("front", position === front));

@@ -1,0 +1,50 @@
+"""Runs the benchmarks, draws their figures, and puts their tables in docs/results.md."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
+
+from benchmarks import animation, judges, paper, regret, speed
+from benchmarks.problems import PROBLEMS, REPORTED
+from benchmarks.runs import Runner
+
+PARTS = ["regret", "judges", "paper", "animation", "speed"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="two seeds of a few problems; leaves the docs alone")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--animation", type=Path, help="the folder of recorded comparisons; else that part is left out")
+    parser.add_argument("--cached-peers", action="store_true", help="do not run peers on seeds that the cache lacks")
+    parser.add_argument("--workers", type=int, default=2)
+    arguments = parser.parse_args()
+
+    output, page = Path("output/bench"), Path("docs/results.md")
+    images = output if arguments.quick else page.with_name("images")
+    for folder in (output, images):
+        folder.mkdir(parents=True, exist_ok=True)
+    runner = Runner(2 if arguments.quick else 20, output, not arguments.cached_peers, arguments.workers)
+    few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6", "table-vehicle-5")]
+    parts = {
+        "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),
+        "judges": lambda: judges.report(runner, images),
+        "paper": lambda: paper.report(runner, images),
+        "animation": lambda: animation.report(arguments.animation) if arguments.animation else {},
+        "speed": lambda: speed.report(arguments.quick),
+    }
+    for part in arguments.only:
+        for name, table in parts[part]().items():
+            print(f"\n{table}\n", flush=True)
+            if not arguments.quick:
+                before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", page.read_text())
+                page.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Runs each example, and the code in the README and the docs."""
+
+import json
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+from PIL import Image
+
+from tests.support import ANIMATION, ROOT, python, run
+
+
+def example(name, *arguments):
+    return [sys.executable, ROOT / "examples" / name, *map(str, arguments)]
+
+
+def test_the_demo_corrects_the_photograph(tmp_path):
+    printed = run(example("demo.py", "--output", tmp_path, "--duels", 40)).stdout
+    before, *_, after = map(float, re.findall(r"is ([\d.]+) (?:grey levels )?off", printed))
+    assert after < before / 3
+    assert "90% interval" in printed
+    with Image.open(tmp_path / "before-and-after.png") as picture:
+        assert picture.size == (1200, 400)
+
+
+@pytest.mark.skipif(not ANIMATION.exists(), reason="The recorded comparisons are not part of this repository.")
+def test_recorded_comparisons():
+    assert float(re.search(r"folds: ([\d.]+)", run(example("animation.py", ANIMATION)).stdout)[1]) < 0.4
+
+
+def test_the_terminal_example_goes_on_later(tmp_path):
+    command = example("terminal.py", "--file", tmp_path / "run.json")
+    first = run(command, input="a\nnonsense\n B \nt\nu\nq\n").stdout
+    second = run(command, input="").stdout
+    assert "2 answers so far" in second
+    assert re.findall(r"^a .*", first, re.MULTILINE)[-1] in second
+
+
+def test_the_embedding_with_a_simulated_judge(tmp_path):
+    assert "perplexity" in run(example("embedding.py", "--output", tmp_path, "--simulate", 3)).stdout
+    assert len(list(tmp_path.glob("*.npy"))) == 4
+
+
+def test_the_taste_test_over_two_days(tmp_path):
+    command = example("taste_test.py", "--file", tmp_path / "run.json", "--simulate", "--tastings")
+    printed = run([*command, 2]).stdout + run([*command, 2]).stdout
+    assert "After 4 tastings" in printed
+    assert "50 g flour, 20 g butter, 10 g sugar" in printed.split("\n\n")[0]
+    assert min(map(int, re.findall(r"(-?\d+) g oats", printed))) >= 0
+
+
+@pytest.mark.parametrize(("name", "kind"), [("judge_photograph.py", "image"), ("equaliser.py", "audio")])
+def test_the_examples_that_serve(tmp_path, name, kind):
+    command = example(name, "--file", tmp_path / "run.json", "--port", 0)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            client = httpx.Client(base_url=server.stdout.readline().split()[-1], trust_env=False, timeout=90)
+            view = client.post("api/duel", json={"browser": "b"}).json()
+            assert client.get(view["options"][0]["url"]).headers["content-type"].startswith(kind)
+            client.post("api/answer", json={"browser": "b", "duel": view["duel"], "verdict": 1})
+            client.post("api/finish", json={})
+            assert "90% interval" in server.communicate(timeout=90)[0]
+        finally:
+            server.kill()
+    assert len(json.loads((tmp_path / "run.json").read_text())["closed"]) == 1
+
+
+def test_the_optunahub_example():
+    registry = ROOT / "integrations/optunahub/package"
+    printed = run([sys.executable, registry / "samplers/duel_sampler/example.py", registry]).stdout
+    assert float(re.search(r"bass_db +(\S+)", printed)[1]) == pytest.approx(3, abs=1)
+
+
+def code_in(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+# Stands in for the person: answers one duel on each page that the docs serve, then presses Finish.
+JUDGE = """
+import threading, httpx, duelsampler.web
+from tests.support import free_port
+
+def judged(*arguments, serve=duelsampler.web.serve, **options):
+    def visit():
+        transport = httpx.HTTPTransport(retries=9)
+        client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/", transport=transport, timeout=90)
+        view = client.post("duel", json={"browser": "b"}).json()
+        statuses.append(client.post("answer", json={"browser": "b", "duel": view.get("duel"), "verdict": 0}).status_code)
+        client.post("finish", json={})
+
+    port, statuses = free_port(), []
+    threading.Thread(target=visit).start()
+    serve(*arguments, **options | {"port": port})
+    assert statuses == [200]
+
+duelsampler.web.serve = judged
+"""
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_in(page)], ids=lambda p: p.name
+)
+def test_the_code_in_the_docs_runs(page, tmp_path):
+    assert "Traceback" not in run(python(JUDGE + code_in(page)), cwd=tmp_path).stderr
