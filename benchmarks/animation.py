@@ -22,7 +22,10 @@ def _gp_losses(comparisons: Array) -> Array:
         for pair in np.delete(comparisons, fold, axis=0):
             peer.tell(pair, 0)
         belief = peer.model().posterior(torch.tensor(comparisons[fold])).distribution
-        margin, variance = belief.mean.detach().numpy() @ [1, -1], belief.covariance_matrix.detach().numpy() @ [1, -1] @ [1, -1]
+        margin, variance = (
+            belief.mean.detach().numpy() @ [1, -1],
+            belief.covariance_matrix.detach().numpy() @ [1, -1] @ [1, -1],
+        )
         losses[fold] = -np.log(ndtr(margin / np.sqrt(2 + variance)))
     return losses
 

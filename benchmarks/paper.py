@@ -45,7 +45,9 @@ def _gp_thompson(wins: list[tuple[float, float]], rng: np.random.Generator) -> f
 def play(method: str, name: str, seed: int) -> Row:
     rng = np.random.default_rng(seed)
     peak, incumbent = rng.uniform(0.1, 0.9), rng.random()
-    optimizer = ds.Optimizer({"x": ds.Float(0, 1)}, seed=seed, model="cone", strategy="thompson", start={"x": incumbent})
+    optimizer = ds.Optimizer(
+        {"x": ds.Float(0, 1)}, seed=seed, model="cone", strategy="thompson", start={"x": incumbent}
+    )
     wins, values = [], []
     for _ in range(_STEPS):
         duel = optimizer.ask() if method == "Cone-Thompson" else None

@@ -115,7 +115,15 @@ def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
         logs = [np.log(np.maximum(regrets, FLOOR)) if regrets else np.array([np.nan]) for regrets in runs]
         mean, error = np.array([(log.mean(), 2 * log.std() / len(log) ** 0.5) for log in logs]).T
         bars = np.abs(np.exp([mean - error, mean + error]) - np.exp(mean))
-        axes.errorbar(np.exp(mean), np.arange(len(problems)) + 0.13 * (index - 2), xerr=bars, fmt=marker, ms=4, lw=0.8, label=label)
+        axes.errorbar(
+            np.exp(mean),
+            np.arange(len(problems)) + 0.13 * (index - 2),
+            xerr=bars,
+            fmt=marker,
+            ms=4,
+            lw=0.8,
+            label=label,
+        )
     axes.set_yticks(range(len(problems)), [problem.name for problem in problems])
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=5, frameon=False)
@@ -138,14 +146,35 @@ def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> 
             *(peer(method, problem) for method in ("botorch", "dashboard", "random")),
             _ratio(rows, "regret", "ours", [problem]),
             _ratio(rows, "shown", "thompson", [problem]),
-            *(f"{np.mean(column(rows, field, method='ours', problem=problem.name)):.0%}" for field in ("covered", "width")),
+            *(
+                f"{np.mean(column(rows, field, method='ours', problem=problem.name)):.0%}"
+                for field in ("covered", "width")
+            ),
         ]
         for problem in problems
     ]
-    header = ["Problem", "Noise", "Ours", "Reuse", "BoTorch", "Dashboard", "Random", "Ratio", "Shown ratio", "Held", "Width"]
+    header = [
+        "Problem",
+        "Noise",
+        "Ours",
+        "Reuse",
+        "BoTorch",
+        "Dashboard",
+        "Random",
+        "Ratio",
+        "Shown ratio",
+        "Held",
+        "Width",
+    ]
     runs = column(rows, "warnings", method="ours")
     fired = [
-        [name, *(_share([given for run in runs for true, given in run.get(name, []) if true == case]) for case in (True, False))]
+        [
+            name,
+            *(
+                _share([given for run in runs for true, given in run.get(name, []) if true == case])
+                for case in (True, False)
+            ),
+        ]
         for name in _WARNINGS
     ]
     return {

@@ -26,7 +26,8 @@ _PACKAGES = {"botorch": "botorch", "dashboard": "optuna-dashboard", "random": "n
 def _version(method: str) -> str:
     if method in _PACKAGES:
         return f"{_PACKAGES[method]} {version(_PACKAGES[method])}"
-    sources = sorted(Path(duelsampler.__file__).parent.rglob("*.py"))
+    package = Path(duelsampler.__file__).parent
+    sources = sorted({*package.glob("*.py"), *package.glob("model/*.py")} - {package / "plot.py"})
     return "duelsampler " + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

@@ -61,7 +61,13 @@ def _side_by_side() -> Lines:
         started = time.time()
         command = [sys.executable, "-c", f"from benchmarks.speed import _one_run; _one_run({method!r})"]
         times, second_duel, memory = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-        yield [method, f"{np.median(times[-7:]):.3f} s", f"{second_duel - started:.1f} s", f"{max(times):.1f} s", f"{memory:.0f} MB"]
+        yield [
+            method,
+            f"{np.median(times[-7:]):.3f} s",
+            f"{second_duel - started:.1f} s",
+            f"{max(times):.1f} s",
+            f"{memory:.0f} MB",
+        ]
 
 
 def _better(duel: ds.Duel) -> int:
@@ -137,7 +143,11 @@ def _scaling(quick: bool) -> Lines:
         return
     yield ["the same run at 300 answers", _warm_ask(_played(optimizer, 234)), f"{_memory('VmRSS'):.0f} MB"]
     for dims, answers in ((6, 600), (50, 500), (50, 5000)):
-        yield [f"{dims} parameters, {answers:,} answers", _warm_ask(_plain(dims, answers), 2), f"{_memory('VmRSS'):.0f} MB"]
+        yield [
+            f"{dims} parameters, {answers:,} answers",
+            _warm_ask(_plain(dims, answers), 2),
+            f"{_memory('VmRSS'):.0f} MB",
+        ]
     pool = [dict(zip(_cube(6), row, strict=True)) for row in np.random.default_rng(0).random((10_000, 6))]
     yield ["10,000 candidates, 30 answers", _warm_ask(_played(ds.Optimizer(_cube(6), seed=0, candidates=pool), 30)), ""]
     simplex = [ds.Linear(dict.fromkeys(_cube(6), 1), upper=0.947)]

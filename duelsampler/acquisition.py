@@ -15,10 +15,10 @@ import numpy as np
 from duelsampler.parameters import Array
 from duelsampler.posterior import Posterior
 from duelsampler.space import among, distinct, point_keys
-from duelsampler._knobs import K
 
 _MOST_EARLIER = 48
 _MOST_OPEN = 16
+_SETTLED = 0.15  # The expected regret, in noise units, below which a hill is known better than a judge can tell.
 
 
 class TooFewSettings(ValueError):
@@ -113,7 +113,7 @@ def _deviations(posterior: Posterior, centre: Array) -> Array:
     offsets[:, : len(space.ordered)] *= ~np.isnan(posterior.optima[:, : len(space.ordered)])
     # A few far draws must not decide the duel alone.
     squared = (stiffness * offsets**2).sum(axis=1, keepdims=True)
-    damping = (1 + squared / (K("damp", 2.0) * squared.mean() + 1e-30)) ** K("damp_p", 0.5)
+    damping = np.sqrt(1 + squared / (2 * squared.mean() + 1e-30))
     deviations = stiffness * offsets / np.sqrt(stiffness.mean(axis=0)) / damping
     return np.asarray(deviations - deviations.mean(axis=0), np.float32)
 
@@ -121,10 +121,10 @@ def _deviations(posterior: Posterior, centre: Array) -> Array:
 def _pool(posterior: Posterior, centre: Array, daring: float, rng: np.random.Generator) -> Array:
     """Points worth showing: optima, and the same pushed further out, where the slope is easier to feel."""
     space, split = posterior.space, len(posterior.space.ordered)
-    draws = _fresh_draws(posterior, K("pool", 32), rng)
-    stretch = np.exp(rng.uniform(np.log(K("s0", 0.7)), np.log(K("s1", 2.2)), (len(draws), 1)))
+    draws = _fresh_draws(posterior, 32, rng)
+    stretch = np.exp(rng.uniform(np.log(0.7), np.log(2.2), (len(draws), 1)))
     # In many dimensions, an answer says more if the options differ in only a few.
-    varied = rng.random(draws.shape) < rng.uniform(0, K("vary", 1.2), (len(draws), 1))
+    varied = rng.random(draws.shape) < rng.uniform(0, 1.2, (len(draws), 1))
     varied[np.arange(len(draws)), rng.integers(draws.shape[1], size=len(draws))] = True
     pushed = np.where(varied, draws, centre)
     mirrored = np.tile(centre, (len(draws), 1))
@@ -136,7 +136,7 @@ def _pool(posterior: Posterior, centre: Array, daring: float, rng: np.random.Gen
         points[close] = np.round(points[close])
     near = space.settle(np.vstack([centre, pushed, mirrored]))
     neighbours = _neighbours(posterior, np.tile(near[0], (8, 1)), rng)
-    pool = np.vstack([near, draws[: K("raw", 16)], neighbours, space.sample(rng, K("far", 6))])
+    pool = np.vstack([near, draws[:16], neighbours, space.sample(rng, 6)])
     return posterior.back_off(pool, daring, rng)
 
 
@@ -154,7 +154,8 @@ class _Worth:
         if self._threshold.any():
             not_lost = np.tanh(0.85 * (margin + self._threshold))
             mean, decided = (mean + not_lost) / 2, 1 - (not_lost - mean).mean(axis=1) / 2
-        return mean, decided - mean.mean(axis=1) ** 2 + K("floor", 0.1)
+        # The floor keeps a nearly certain answer from looking valuable through a few stray draws.
+        return mean, decided - mean.mean(axis=1) ** 2 + 0.1
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
         worth = []
@@ -195,7 +196,7 @@ def _scouts(posterior: Posterior, brief: Brief, centre: Array, rng: np.random.Ge
     regret = np.median(posterior.regret(np.vstack([home, latest.better, latest.worse])), axis=1)
     if (upsets := (latest.tie == 0) & (regret[1:3] > regret[3:] + 3)).any():
         return space.settle(latest.better[upsets][-1:] + 0.03 * rng.standard_normal(len(centre)))
-    if regret[0] > K("known", 0.15) or rng.random() > K("scout", 0.7):
+    if regret[0] > _SETTLED or rng.random() > 0.7:
         return pairs.better[:0]
     candidates, seen = space.sample(rng, 64), space.embed(np.vstack([pairs.better[-200:], pairs.worse[-200:]]))
     embedded = space.embed(candidates)
@@ -220,7 +221,8 @@ def knowledge_gradient(posterior: Posterior, brief: Brief, rng: np.random.Genera
     )
     if brief.new and brief.new + len(brief.fixed) + bool(len(shortlist)) == 2:
         scouts = _scouts(posterior, brief, centre, rng)
-        scouts = scouts[(posterior.danger(scouts) < brief.daring) & ~among(scouts, np.vstack([brief.avoid, brief.fixed, brief.earlier, fresh[:1]]))]
+        known = np.vstack([brief.avoid, brief.fixed, brief.earlier, fresh[:1]])
+        scouts = scouts[(posterior.danger(scouts) < brief.daring) & ~among(scouts, known)]
         if len(scouts):
             fresh = np.vstack([fresh[: brief.new - 1], scouts])
     points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
@@ -231,7 +233,7 @@ def knowledge_gradient(posterior: Posterior, brief: Brief, rng: np.random.Genera
     identity = np.unique(np.array(keys, object), return_inverse=True)[1]
     # Of two equally telling duels, show the better settings.
     shortfall = utility.mean(axis=1).max() - utility.mean(axis=1)
-    appeal = np.exp(-K("appeal", 0.3) * shortfall / (np.median(shortfall) + 1e-9))
+    appeal = np.exp(-0.3 * shortfall / (np.median(shortfall) + 1e-9))
     embedded, boldness = posterior.space.embed(points), _boldness(posterior)
 
     def best(sets: Array, score: Array, last: bool) -> list[int]:

@@ -49,10 +49,10 @@ class _Axis:
     """A constrained parameter, measured in shares: 0 to 1, and linear in its value."""
 
     def __init__(self, name: str, parameter: Parameter) -> None:
-        self.parameter = parameter
-        self.levels: Array | None = None
         if isinstance(parameter, Categorical):
             raise ValueError(f"A constraint can't use {name!r}: it is categorical.")
+        self.parameter = parameter
+        self.levels: Array | None = None
         if isinstance(parameter, Ordinal):
             what = f"Each choice of {name!r}, which a constraint uses,"
             self.levels = np.array([checks.number(choice, what) for choice in parameter.choices])

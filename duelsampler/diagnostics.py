@@ -10,7 +10,6 @@ from duelsampler.model.likelihood import Pairs
 from duelsampler.parameters import Array
 from duelsampler.posterior import Posterior
 from duelsampler.space import Space, distinct
-from duelsampler._knobs import K
 
 JND = 0.6745  # The margin that a judge gets right three times in four.
 _MOST_PAIRS = 600
@@ -112,7 +111,7 @@ def _parameter_warnings(posterior: Posterior) -> Iterator[str]:
             yield f"Parameter {name!r} seems to make no difference to the judge."
         elif name in space.ordered and parameter._size > 3 and space.candidates is None:
             for end, word in ((0, "lower"), (1, "upper")):
-                if (np.abs(posterior.optima[:, column] - end) < K("edge", 0.03)).mean() > 0.35:
+                if (np.abs(posterior.optima[:, column] - end) < 0.03).mean() > 0.35:
                     yield (
                         f"The optimum of {name!r} seems to be at its {word} bound, "
                         f"{parameter._decode(end)!r}. Widen the range if you can."
@@ -141,7 +140,7 @@ def warnings_for(posterior: Posterior) -> Iterator[str]:
         )
     elif pairs.tie.mean() > 0.9:
         yield "Nearly every answer is a tie: the judge may not be able to tell these settings apart."
-    elif evidence(posterior) < K("random", 1.0):
+    elif evidence(posterior) < 1:
         yield "The answers look random so far: check that the judge can tell the options apart."
     else:
         yield from _parameter_warnings(posterior)

@@ -18,7 +18,6 @@ from duelsampler.model.inference import prepare
 from duelsampler.model.paper import Bell, Cone, PaperModel, Parabola
 from duelsampler.posterior import Posterior
 from duelsampler.space import Setting, Space, setting_key
-from duelsampler._knobs import K
 
 _MODELS: dict[str, type[Model]] = {"auto": Flexible, "cone": Cone, "bell": Bell, "parabola": Parabola}
 _SMALL_SPACE = 1000

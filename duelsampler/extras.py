@@ -12,5 +12,6 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ImportError(
-            f"{feature} needs the {extra} extra ({error}). Install it: pip install 'duelsampler[{extra}]'"
+            f"{feature} needs the {extra} extra ({error}). "
+            f"Install duelsampler[{extra}]: in a clone, pip install '.[{extra}]'"
         ) from error

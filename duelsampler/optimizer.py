@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,7 @@ from duelsampler.files import write_atomically
 from duelsampler.model.base import Layout
 from duelsampler.model.paper import PaperModel
 from duelsampler.parameters import Categorical, Float, Int, Ordinal, Parameter
-from duelsampler.space import Setting, Space, setting_key
+from duelsampler.space import Setting, Space
 from duelsampler.verbs import Duels
 
 _FORMAT = "duelsampler.Optimizer"

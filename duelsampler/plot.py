@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -86,12 +85,12 @@ def _panels(count: int, title: str, answers: int) -> tuple[Figure, list[Axes]]:
 
 
 def _legend(figure: Figure) -> Figure:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if entries:
-        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=4, frameon=False)
+        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 

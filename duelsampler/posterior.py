@@ -15,7 +15,6 @@ from duelsampler.model.likelihood import Pairs
 from duelsampler.model.ops import ndtr
 from duelsampler.parameters import Array
 from duelsampler.space import Space, among, distinct
-from duelsampler._knobs import K
 
 _RIVALS = 96
 _SAFE = -2.5  # the most `danger` that a recommendation may have
@@ -133,7 +132,7 @@ class Posterior:
 
     def loss(self, points: Array) -> Array:
         """Expected regret on a concave scale, so that a likely hill beats the valley between two."""
-        return np.asarray(np.log1p(self.regret(points) / K("loss", 2.0)).mean(axis=1))
+        return np.asarray(np.log1p(self.regret(points) / 2.0).mean(axis=1))
 
     @cached_property
     def estimate(self) -> Array:

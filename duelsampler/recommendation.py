@@ -13,7 +13,6 @@ from duelsampler import diagnostics
 from duelsampler.parameters import Array, Categorical
 from duelsampler.posterior import Posterior
 from duelsampler.space import Setting, distinct, point_keys
-from duelsampler._knobs import K
 
 
 def _text(value: Any, digits: int = 4) -> str:

@@ -181,7 +181,7 @@ class Space:
     def allows(self, points: Array) -> Array:
         """Whether each point is within today's bounds and constraints, which an old trial may not be."""
         ordered = points[:, : len(self.ordered)]
-        inside = ~((ordered < -1e-9) | (ordered > 1 + 1e-9)).any(axis=1)
+        inside = np.asarray(~((ordered < -1e-9) | (ordered > 1 + 1e-9)).any(axis=1))
         return inside if self.region is None else inside & self.region.holds(np.nan_to_num(points))
 
     def embed(self, points: Array) -> Array:

@@ -27,7 +27,9 @@ def synthesise(rate=32_000):
         return sum(np.sin(2 * np.pi * pitch * k * time) / k for k in range(1, 12)) * np.exp(-decay * time)
 
     beats = [
-        note(root, 6) + 0.5 * note(4 * root * ratio, 12) + 0.15 * np.diff(rng.normal(size=len(time) + 1)) * np.exp(-40 * time)
+        note(root, 6)
+        + 0.5 * note(4 * root * ratio, 12)
+        + 0.15 * np.diff(rng.normal(size=len(time) + 1)) * np.exp(-40 * time)
         for root in (110, 87.3, 130.8, 98)
         for ratio in (1, 1.5, 2, 1.5)
     ]

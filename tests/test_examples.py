@@ -87,7 +87,8 @@ def judged(*arguments, serve=duelsampler.web.serve, **options):
         transport = httpx.HTTPTransport(retries=9)
         client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/", transport=transport, timeout=90)
         view = client.post("duel", json={"browser": "b"}).json()
-        statuses.append(client.post("answer", json={"browser": "b", "duel": view.get("duel"), "verdict": 0}).status_code)
+        answer = {"browser": "b", "duel": view.get("duel"), "verdict": 0}
+        statuses.append(client.post("answer", json=answer).status_code)
         client.post("finish", json={})
 
     port, statuses = free_port(), []
@@ -100,7 +101,9 @@ duelsampler.web.serve = judged
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_in(page)], ids=lambda p: p.name
+    "page",
+    [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_in(page)],
+    ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path):
     assert "Traceback" not in run(python(JUDGE + code_in(page)), cwd=tmp_path).stderr

@@ -84,7 +84,7 @@ def test_a_trial_that_raises_fails_and_blocks_nothing():
     assert tuned.trials[1].state == TrialState.FAIL
     assert duels.pending == []
     assert 1 not in duels.ask().trials
-    with pytest.raises(ValueError, match="Trial 1 .* failed"):
+    with pytest.raises(ValueError, match=r"Trial 1 .* failed"):
         duels.attach([0, 1])
 
 

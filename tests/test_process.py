@@ -76,5 +76,5 @@ def test_a_missing_extra_says_what_to_install():
                 print(error)
         """
     assert [line.split()[-1] for line in run(python(code)).stdout.splitlines()] == [
-        f"'duelsampler[{extra}]'" for extra in ("ax", "web", "plot")
+        f"'.[{extra}]'" for extra in ("ax", "web", "plot")
     ]

@@ -75,7 +75,7 @@ class _Client:
             for _ in range(2):  # The worker may have been killed since the last fit.
                 try:
                     self._send(request, awaited=True)
-                    return pickle.load(self._process.stdout)  # type: ignore[no-any-return]
+                    return pickle.load(self._process.stdout)
                 except (OSError, EOFError, pickle.UnpicklingError) as error:
                     cause = self.stop() or repr(error)
                 except BaseException:  # A reply left unread would be taken for the next fit's.

@@ -19,17 +19,17 @@ from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.model.request import DRAWS_PER_CHAIN, Request
 from duelsampler.parameters import Array
-from duelsampler._knobs import K
 
 # A loop reads the pairs a chunk at a time, so time follows the real count and not the padding.
-_CHUNK = K("chunk", 32)
+_CHUNK = 32
 _SMALLEST_CAPACITY = 512
 # The variational stage fits the posterior to this power. Unsharpened, a mean-field Gaussian settles on
 # "the answers are mostly noise", which the moves are slow to leave; widening a sharp fit is quick.
 _COOLING = 3.0
+_CHAINS = 32
 _POOL = 2**15
 _MOST_STEPS = 2048
-_LEAPFROGS = K("leap", 8)
+_LEAPFROGS = 8
 
 
 def _dot(data: Tensor, latent: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ def _density(joint: Joint, constants: Tensors, data: Tensors, chunks: Tensor) ->
         gradients = tape.gradient([prior, derived], blocks, [tf.ones_like(prior), gradient], "zero")
         return total, _join([gradients[name] for name in blocks])
 
-    return density  # type: ignore[no-any-return]
+    return density
 
 
 def _join(blocks: list[Tensor]) -> Tensor:
@@ -134,7 +134,7 @@ def _variational(density: Density, start: Tensor, steps: Tensor, noise: Noise) -
         gradient = tape.gradient(loss, state)
         count = tf.cast(index + 1, tf.float32)
         first, second = 0.7 * first + 0.3 * gradient, 0.9 * second + 0.1 * gradient**2
-        rate = K("lr", 0.3) * (1.1 - count / tf.cast(steps, tf.float32))
+        rate = 0.3 * (1.1 - count / tf.cast(steps, tf.float32))
         state -= rate * first / (1 - 0.7**count) / (tf.sqrt(second / (1 - 0.9**count)) + 1e-6)
         return index + 1, state, first, second, 0.85 * elbo - 0.15 * tf.maximum(tf.minimum(loss, 1e6), -1e6)
 
@@ -174,12 +174,12 @@ def _hamiltonian(
         chance = tf.where(tf.math.is_nan(gain), 0.0, tf.exp(tf.minimum(gain, 0.0)))
         accept = uniform[1] < chance
         position = tf.where(accept, x, position)
-        log_step += tf.where((index > 0) & (index <= warm_up), K("adapt", 0.6), 0.0) * (chance - K("acc", 0.7))
+        log_step += tf.where((index > 0) & (index <= warm_up), 0.6, 0.0) * (chance - 0.7)
         slot = tf.maximum(index - warm_up - 1, 0) // thinning
         kept = tf.tensor_scatter_nd_update(kept, [[slot]], position[None])
         return index + 1, position, tf.where(accept, new_value, value), tf.where(accept, g, gradient), log_step, kept
 
-    state = (0, start, tf.fill([chains], -np.inf), tf.zeros_like(start), tf.fill([chains], math.log(K("step", 0.25))))
+    state = (0, start, tf.fill([chains], -np.inf), tf.zeros_like(start), tf.fill([chains], math.log(0.25)))
     _, _, value, _, _, kept = tf.while_loop(
         lambda index, *_: index <= warm_up + thinning * DRAWS_PER_CHAIN,
         move,
@@ -207,7 +207,7 @@ def _program(joint: Joint) -> Callable[..., tuple[Tensor, Tensor]]:
         noise = _noise(pool, offsets[1])
         return _hamiltonian(density, mean + tf.exp(log_scale) * noise(0, mean.shape), metric, warm_up, thinning, noise)
 
-    return program  # type: ignore[no-any-return]
+    return program
 
 
 def fit(request: Request) -> Array:
@@ -222,7 +222,7 @@ def fit(request: Request) -> Array:
         padded[:count] = values
         data[name] = padded.reshape(capacity // _CHUNK, _CHUNK, *values.shape[1:])
     rng = np.random.default_rng(request.seed)
-    start = request.joint.draw_prior(rng, K("chains", 32), request.constants)
+    start = request.joint.draw_prior(rng, _CHAINS, request.constants)
     counts = np.array([math.ceil(count / _CHUNK), *request.effort], np.int32)
     pool = rng.standard_normal(_POOL + 3 * start.size, np.float32)
     offsets = rng.integers(_POOL, size=(2, _MOST_STEPS), dtype=np.int32)

@@ -4,7 +4,8 @@
     utility = -height * profile(q) - choice gaps
 
 Every term of q is zero at the peak and the warp multiplies it, so the peak is each draw's exact
-maximum, however many lesser hills the warp raises. docs/method.md explains each part.
+maximum, however many lesser hills the warp raises. docs/method.md explains each part. The numbers in
+`_derive` are the priors' medians and log-scale spreads, set on the benchmark's tuning problems.
 """
 
 from __future__ import annotations
@@ -15,15 +16,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from duelsampler.constraints import Region
 from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
 from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.parameters import Array
 from duelsampler.space import Space
-from duelsampler._knobs import K
 
-_FEATURES = K("F", 24)
-_TILTS = K("R", 2)
-_MARGIN = K("margin", 0.08)  # How far past a bound the unconstrained peak may lie.
+_FEATURES = 24
+_TILTS = 2
+_MARGIN = 0.08  # How far past a bound the unconstrained peak may lie.
 
 
 @functools.lru_cache(maxsize=16)
@@ -31,26 +32,25 @@ def _waves(dims: int, choice_counts: tuple[int, ...]) -> tuple[Array, Array]:
     """Frequencies and phases of random Fourier features, each of a few parameters."""
     rng = np.random.default_rng(0)
     count = dims + len(choice_counts)
-    involved = rng.random((count, _FEATURES)) < K("inv", 2) / max(count, 1)
+    involved = rng.random((count, _FEATURES)) < 2 / max(count, 1)
     involved[np.arange(_FEATURES) % count, np.arange(_FEATURES)] = True
     involved = np.repeat(involved, [1] * dims + list(choice_counts), axis=0)
-    frequencies = involved * rng.standard_normal(involved.shape) * np.geomspace(K("f0", 3), K("f1", 9), _FEATURES)
+    frequencies = involved * rng.standard_normal(involved.shape) * np.geomspace(3, 9, _FEATURES)
     return frequencies, rng.uniform(0, 2 * np.pi, _FEATURES)
 
 
 @functools.lru_cache(maxsize=16)
-def _peak_prior(space: Space) -> tuple[Array, Array, Array]:
+def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
     """The mean and the covariance's root of z, and the region's width along each axis.
 
     Under constraints, a peak uniform on the box would nearly always lie outside a small region.
     """
     from scipy.special import ndtri
 
-    dims = len(space.ordered)
     mean, covariance, width = np.zeros(dims), np.eye(dims), np.ones(dims)
-    if space.region is not None:
-        columns = space.region.columns
-        inside = space.region.sample(np.random.default_rng(0), 2048)
+    if region is not None:
+        columns = region.columns
+        inside = region.sample(np.random.default_rng(0), 2048)
         z = ndtri((inside + _MARGIN) / (1 + 2 * _MARGIN))
         mean[columns] = z.mean(axis=0)
         spread = np.atleast_2d(np.cov(z.T))
@@ -81,7 +81,7 @@ class Flexible(Model):
         )
 
     def _constants(self, space: Space, layout: Layout) -> Tensors:
-        mean, root, width = _peak_prior(space if space.region else _unconstrained(len(space.ordered)))
+        mean, root, width = _peak_prior(len(space.ordered), space.region)
         padded_root = np.eye(layout.dims, dtype=np.float32)
         padded_root[: len(root), : len(root)] = root
         return super()._constants(space, layout) | {
@@ -106,40 +106,36 @@ class Flexible(Model):
         peak = ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
 
         # A parameter fades out as its latent weight falls below a threshold that all of them share.
-        threshold = K("thr", -2.2) + K("thr_d", 0.6) * constants["crowding"] + K("thr_s", 1.0) * latent["sparsity"]
+        threshold = -2.2 + 0.6 * constants["crowding"] + latent["sparsity"]
 
         def relevance(weight: Tensor) -> Tensor:
-            return ops.exp(K("wsd", 0.8) * weight - K("fade", 4.0) * ops.softplus(2 * (threshold - weight)) / 2)
+            return ops.exp(0.8 * weight - 2 * ops.softplus(2 * (threshold - weight)))
 
         weight = relevance(latent["weight"]) * constants["real_dim"]
         total = ops.sum(weight, axis=0) + 1e-20
-        derived = {}
+        derived: Tensors = {}
         if constants["real_choice"].shape[0]:
             choice_weight = relevance(latent["choice_weight"]) * constants["real_choice"][:, 0]
             total = total + ops.sum(choice_weight, axis=0)
             gap = choice_gaps(ops, latent["merit"], constants) * (choice_weight / total)[:, None]
-            offset = gap * (K("coff", 0.3) * ops.exp(latent["choice_offset"]))[:, None]
+            offset = gap * (0.3 * ops.exp(latent["choice_offset"]))[:, None]
             derived |= {"gap": flatten(ops, gap), "offset": flatten(ops, offset)}
         else:
             derived["gap"] = flatten(ops, latent["merit"])
         steepness = weight / total * constants["unit"]
 
-        skew = ops.exp(
-            latent["skew"] * K("skew", 0.45) * ops.exp(K("skew_s", 0.6) * ops.minimum(latent["skew_size"], 2.0))
-        )
-        tilt_size = K("tilt", 0.4) * ops.exp(K("tilt_s", 1.0) * latent["tilt_size"])
+        skew = ops.exp(latent["skew"] * 0.45 * ops.exp(0.6 * ops.minimum(latent["skew_size"], 2.0)))
+        tilt_size = 0.4 * ops.exp(latent["tilt_size"])
         tilt = tilt_size * latent["tilt"] * ops.sqrt(steepness + 1e-12)
         shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
 
-        tip = K("tip", 0.85) * ops.exp(K("tip_s", 0.35) * latent["tip"])
-        tail = 1 - K("tail", 1.2) * ops.softplus(K("tail_s", 1.5) * latent["tail"])
+        tip = 0.85 * ops.exp(0.35 * latent["tip"])
+        tail = 1 - 1.2 * ops.softplus(1.5 * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
-        log_width = 2 * (math.log(K("width", 0.7)) + K("width_s", 0.5) * latent["width"])
-        height = K("height", 11.0) * ops.exp(
-            K("height_s", 0.9) * latent["height"] + K("height_d", 0.15) * constants["crowding"]
-        )
+        log_width = 2 * (math.log(0.7) + 0.5 * latent["width"])
+        height = 11.0 * ops.exp(0.9 * latent["height"] + 0.15 * constants["crowding"])
         slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
-        slopes["slope"] = K("slope", 4.0) * steepness * (peak - unbounded)
+        slopes["slope"] = 4.0 * steepness * (peak - unbounded)
         for name, slope in slopes.items():
             derived[name] = ops.concat([slope, -slope * peak])
         if "offset" in derived:
@@ -149,7 +145,7 @@ class Flexible(Model):
             "steepness": steepness,
             "below": steepness * shrink / skew,
             "extra": steepness * shrink * (skew - 1 / skew),
-            "warp": latent["warp"] * K("warp", 0.12) * ops.exp(K("warp_s", 1.0) * latent["warp_size"]),
+            "warp": latent["warp"] * 0.12 * ops.exp(latent["warp_size"]),
             "tip": tip,
             "tail": tail,
             "log_width": log_width,
@@ -179,10 +175,3 @@ def _profile(ops: Ops, log_q: Tensor, tip: Tensor, tail: Tensor) -> Tensor:
     # This is log(1 + q^tip), written so that XLA does not swap in its slow log1p.
     log_rise = ops.log(2 + 2 * ops.exp(ops.minimum(tip * log_q, 30.0))) - math.log(2)
     return (ops.exp(tail * log_rise) - 1) / tail
-
-
-@functools.cache
-def _unconstrained(dims: int) -> Space:
-    from duelsampler.parameters import Float
-
-    return Space({str(i): Float(0, 1) for i in range(dims)})

@@ -18,11 +18,10 @@ from duelsampler.model.ops import NUMPY, Tensors
 from duelsampler.model.request import Effort, Request
 from duelsampler.parameters import Array
 from duelsampler.space import Space
-from duelsampler._knobs import K
 
-_QUICK = Effort(variational_steps=K("vi", 50), warm_up_moves=K("warm", 14), moves_per_draw=K("thin", 1))
-_THOROUGH = Effort(variational_steps=K("vi2", 60), warm_up_moves=K("warm2", 40), moves_per_draw=K("thin2", 3))
-_THOROUGH_FITS = K("fits", 3)
+_QUICK = Effort(variational_steps=50, warm_up_moves=14, moves_per_draw=1)
+_THOROUGH = Effort(variational_steps=60, warm_up_moves=40, moves_per_draw=3)
+_THOROUGH_FITS = 3
 _FEW_PAIRS = 4
 _PRIOR_DRAWS = 4096
 _KEPT_DRAWS = 384

@@ -12,8 +12,7 @@ from duelsampler.duels import Answer
 from duelsampler.model.base import Blocks, Layout
 from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.parameters import Array
-from duelsampler.space import Space
-from duelsampler._knobs import K
+from duelsampler.space import Setting, Space
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class Pairs:
     @classmethod
     def of(cls, space: Space, answers: Sequence[Answer]) -> Pairs:
         judges = {judge: i for i, judge in enumerate(dict.fromkeys(answer.judge for answer in answers))}
-        settings, rows = [], []
+        settings: list[Setting] = []
+        rows = []
         for answer in answers:
             shown = answer.shown
             for better, worse, weight in _break_up(answer.order):
@@ -89,8 +89,8 @@ def derive(ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
     tail = ops.maximum(careless, 0.0)
     bias = latent["bias"]
     return {
-        "lapse": constants["may_lapse"] * ops.sigmoid(K("lapse", -4.0) + 1.3 * careless + 0.5 * tail * tail * tail),
-        "bias": constants["may_favour"] * bias * (K("bias", 0.1) + 0.15 * bias * bias),
+        "lapse": constants["may_lapse"] * ops.sigmoid(-4.0 + 1.3 * careless + 0.5 * tail * tail * tail),
+        "bias": constants["may_favour"] * bias * (0.1 + 0.15 * bias * bias),
         "threshold": constants["may_tie"] * 0.8 * ops.exp(0.8 * latent["threshold"]),
     }
 

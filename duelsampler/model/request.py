@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Tensors
-from duelsampler._knobs import K
 
-DRAWS_PER_CHAIN = K("keep", 12)
+DRAWS_PER_CHAIN = 12
 
 
 class Effort(NamedTuple):

@@ -55,7 +55,8 @@ def _capture(result: Any, file: Path) -> Media:
         shutil.copyfile(result, file)  # The next render may write to the same path.
         return Media(kind, file=file, content_type=content_type)
     raise TypeError(
-        f"render must return a string, a pathlib.Path, a Pillow image or a Matplotlib figure, not {type(result).__name__}."
+        f"render must return a string, a pathlib.Path, a Pillow image or a Matplotlib figure, "
+        f"not {type(result).__name__}."
     )
 
 

@@ -93,7 +93,7 @@ class Panel:
     def _present(self, seat: _Seat) -> dict[str, Any]:
         duel = self._assign(seat)
         try:
-            media = [self._renders.get(duel.options[i], duel.trials and duel.trials[i]) for i in _shown(duel)]
+            media = [self._renders.get(duel.options[i], duel.trials[i] if duel.trials else None) for i in _shown(duel)]
         except Exception:
             _logger.error("Skipping duel %s, between %s, which could not be rendered.", duel.id, duel.options)
             with self._writing:

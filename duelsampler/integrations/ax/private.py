@@ -24,7 +24,7 @@ def nodes_of(client: Client) -> list[Any] | None:
 
 
 def properties_of(experiment: Experiment) -> dict[str, Any]:
-    return experiment._properties  # type: ignore[no-any-return]
+    return experiment._properties
 
 
 def snapshot_of(client: Client) -> dict[str, Any]:

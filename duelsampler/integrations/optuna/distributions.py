@@ -70,7 +70,7 @@ def _parent_rule(values: Array, present: Array, ordered: bool) -> Callable[[Arra
     for sign in (1, -1):
         low, high = (sign * without).max(), (sign * with_it).min()
         if low < high:
-            return lambda new: sign * np.nan_to_num(new, nan=-9) > (low + high) / 2  # noqa: B023
+            return lambda new: sign * np.nan_to_num(new, nan=-9) > (low + high) / 2
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -155,10 +155,10 @@ class DuelStudy(TrialDuels):
         if snapshot.costs and not snapshot.log.answers:
             best = min(snapshot.costs, key=snapshot.costs.__getitem__)
             return replace(advice, best_seen=snapshot.settings[best], trial=best)
-        published = [number for number, trial in snapshot.trials.items() if PUBLISHED in trial.system_attrs]
+        published = any(PUBLISHED in trial.system_attrs and trial.values for trial in snapshot.trials.values())
         if published and advice.best_seen is not None:
-            best = self._study.best_trial.number if any(snapshot.trials[n].values for n in published) else None
-            if best is not None and setting_key(snapshot.settings.get(best, {})) == setting_key(advice.best_seen):
+            best = self._study.best_trial.number
+            if setting_key(snapshot.settings.get(best, {})) == setting_key(advice.best_seen):
                 return replace(advice, trial=best)
         return advice
 
