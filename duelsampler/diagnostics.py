@@ -12,6 +12,7 @@ from duelsampler.posterior import Posterior
 from duelsampler.space import Space, distinct
 
 JND = 0.6745  # The margin that a judge gets right three times in four.
+CONVINCING = 3.0  # Nats of `evidence` that random answers seldom reach.
 _MOST_PAIRS = 600
 _FEWEST_ANSWERS = 15
 
@@ -74,19 +75,14 @@ def _valley_share(posterior: Posterior, pairs: Pairs) -> float:
     return float(((rim - utility).max(axis=(0, 1)) > JND).mean())
 
 
-def _hill_statistics(posterior: Posterior) -> tuple[float, float]:
+def _several_hills(posterior: Posterior) -> bool:
     pairs = _checked_pairs(posterior)
     pairs = pairs.take(pairs.tie == 0)
     if len(pairs) < _FEWEST_ANSWERS:
-        return 0.0, 0.0
+        return False
     rival = _held_out_by_gaussian_process(posterior.space, pairs)
     ours = max(_held_out(posterior, pairs) @ pairs.weight, _clicking(pairs) @ pairs.weight)
-    return float(rival @ pairs.weight - ours), _valley_share(posterior, pairs)
-
-
-def _several_hills(posterior: Posterior) -> bool:
-    lead, valleys = _hill_statistics(posterior)
-    return lead > 4 or valleys > 0.4
+    return bool(rival @ pairs.weight - ours > 4) or _valley_share(posterior, pairs) > 0.4
 
 
 def _effects(posterior: Posterior) -> Array:
@@ -140,7 +136,7 @@ def warnings_for(posterior: Posterior) -> Iterator[str]:
         )
     elif pairs.tie.mean() > 0.9:
         yield "Nearly every answer is a tie: the judge may not be able to tell these settings apart."
-    elif evidence(posterior) < 1:
+    elif evidence(posterior) < min(CONVINCING, 0.07 * len(posterior.answers)):
         yield "The answers look random so far: check that the judge can tell the options apart."
     else:
         yield from _parameter_warnings(posterior)

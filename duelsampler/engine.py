@@ -21,7 +21,6 @@ from duelsampler.space import Setting, Space, setting_key
 
 _MODELS: dict[str, type[Model]] = {"auto": Flexible, "cone": Cone, "bell": Bell, "parabola": Parabola}
 _SMALL_SPACE = 1000
-_CONVINCING = 3.0  # Nats of evidence that the answers are not random, without which a run never stops.
 
 
 @dataclass(frozen=True)
@@ -168,6 +167,6 @@ class Engine:
             posterior = self.posterior(answers, thorough)
             if posterior.draws.trouble or recommendation.close_enough(posterior, tolerance) < needed:
                 return False
-            if diagnostics.evidence(posterior) < _CONVINCING:
+            if diagnostics.evidence(posterior) < diagnostics.CONVINCING:
                 return False
         return True

@@ -8,6 +8,7 @@ from duelsampler.parameters import Array
 from duelsampler.space import Space, among, distinct
 
 _MOST_POINTS = 400
+_NEIGHBOURS = 5
 
 
 class Failures:
@@ -29,6 +30,7 @@ class Failures:
         shift = (known[: len(failed)].mean(axis=0) - self._centre) ** 2 / variance
         self._scale = np.sqrt(0.1 + shift / (shift.max() + 1e-12))
         self._known = (known - self._centre) * self._scale
+        self._is_failed = labels > 0
         self._inverse = np.linalg.inv(self._kernel(self._known) + 1e-4 * np.eye(len(known)))
         self._weights = self._inverse @ (labels + 1)
 
@@ -37,10 +39,17 @@ class Failures:
         squared = (points**2).sum(axis=1)[:, None] + (self._known**2).sum(axis=1) - 2 * inner
         return np.asarray(2 * inner + np.exp(-np.sqrt(np.maximum(squared, 0)) / 0.5))
 
+    def borders(self, points: Array) -> Array:
+        """Whether each point is untried, with a failure among its nearest neighbours."""
+        scaled = (self._space.embed(points) - self._centre) * self._scale
+        nearest = np.linalg.norm(scaled[:, None] - self._known, axis=2).argsort(axis=1)[:, :_NEIGHBOURS]
+        return np.asarray(self._is_failed[nearest].any(axis=1) & ~among(points, self.acceptable))
+
     def danger(self, points: Array) -> Array:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""
         scaled = (self._space.embed(points) - self._centre) * self._scale
         cross = self._kernel(scaled)
         variance = 2 * (scaled**2).sum(axis=1) + 1 - ((cross @ self._inverse) * cross).sum(axis=1)
-        danger = (cross @ self._weights - 1) / np.sqrt(np.maximum(variance, 1e-6))
+        # However narrow the gap, the edge may lie anywhere in it, which is a variance of a third.
+        danger = (cross @ self._weights - 1) / np.sqrt(np.maximum(variance, 1 / 3))
         return np.where(among(points, self.failed), np.inf, danger)

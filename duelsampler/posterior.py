@@ -17,7 +17,7 @@ from duelsampler.parameters import Array
 from duelsampler.space import Space, among, distinct
 
 _RIVALS = 96
-_SAFE = -2.5  # the most `danger` that a recommendation may have
+_SAFE = -1.0  # the most `danger` that a recommendation may have
 
 
 class Posterior:
@@ -111,6 +111,19 @@ class Posterior:
         moved[unsafe] = near
         return moved
 
+    def _among_havens(self, points: Array) -> Array:
+        """The nearest points in the havens' convex hull, which are on the right side of any flat wall."""
+        from scipy.optimize import nnls
+
+        split = len(self.space.ordered)
+        havens, scale = self.space.embed(self._havens)[:, :split], np.sqrt(self.stiffness.mean(axis=0)[:split])
+        system = np.vstack([(havens * scale).T, np.full(len(havens), 100.0)])  # The shares must sum to one.
+        moved = points.copy()
+        for row, point in enumerate(self.space.embed(points)[:, :split]):
+            shares = nnls(system, np.append(point * scale, 100.0), maxiter=30 * len(havens))[0]
+            moved[row, :split] = shares @ havens / shares.sum()
+        return self.space.settle(moved)
+
     @property
     def optima(self) -> Array:
         """(S, columns): each draw's best allowed and acceptable point."""
@@ -151,7 +164,8 @@ class Posterior:
         stiffness = np.tile(self.stiffness.mean(axis=0), (len(centres), 1))
         candidates = np.vstack([self.space.settle(np.array(centres), stiffness), candidates])
         if self.failures is not None:
-            candidates = np.vstack([self.back_off(candidates, _SAFE, rng), self._havens])
+            candidates = self.back_off(self._among_havens(candidates), _SAFE, rng)
+            candidates = np.vstack([candidates[~self.failures.borders(candidates)], self._havens])
         excess = np.clip(self.danger(candidates) - _SAFE, 0, 1e6)
         return np.asarray(candidates[np.lexsort((self.loss(candidates), excess))[0]])
 

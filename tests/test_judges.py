@@ -45,17 +45,21 @@ def test_rankings_teach_more_than_pairs():
     assert cone(ranked.recommend().params) > -0.1
 
 
-@pytest.mark.parametrize("wall", [0.35, 0.25])
-def test_failures_are_avoided_even_beside_the_peak(wall):
+@pytest.mark.parametrize(
+    "broken",
+    [lambda s: s["x"] > 0.35, lambda s: s["x"] > 0.25, lambda s: np.hypot(s["x"] - 0.4, s["y"] - 0.7) < 0.15],
+    ids=["a wall past the peak", "a wall before the peak", "a hole over the peak"],
+)
+def test_failures_are_avoided_even_beside_the_peak(broken):
     optimizer, failures = plain(), []
     for _ in range(40):
         duel = optimizer.ask()
-        failed = [i for i, option in enumerate(duel.options) if option["x"] > wall]
+        failed = [i for i, option in enumerate(duel.options) if broken(option)]
         winner = None if failed else int(cone(duel.options[1]) > cone(duel.options[0]))
         optimizer.tell(duel, winner=winner, failed=failed)
         failures.append(len(failed))
     best = optimizer.recommend().params
-    assert best["x"] <= wall
+    assert not broken(best)
     assert cone(best) > -0.13
     assert sum(failures[10:]) <= 15
 
