@@ -154,7 +154,8 @@ class Posterior:
         candidates = self.optima[rng.permutation(len(self.optima))[:48]]
         best = candidates[self.loss(candidates).argmin()]
         # Mean shift: the centre of the draws that nearly agree with the best so far.
-        centres = [self.centre()]
+        # The median can sit right on a bound, where the mean never does.
+        centres = [self.centre(), np.median(np.nan_to_num(self.optima, nan=0.5), axis=0)]
         for softness in (0.5, 2.0):
             point = best
             for _ in range(3):

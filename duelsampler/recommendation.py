@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from duelsampler import diagnostics
 from duelsampler.parameters import Array, Categorical
 from duelsampler.posterior import Posterior
 from duelsampler.space import Setting, distinct, point_keys
+
+_NORMAL = NormalDist()
 
 
 def _text(value: Any, digits: int = 4) -> str:
@@ -68,10 +71,11 @@ class Recommendation:
 def coordinate_intervals(posterior: Posterior, level: float) -> Array:
     """(2, ordered columns): central intervals of the optimum, stretched to hold the estimate."""
     bounds = np.full((2, len(posterior.space.ordered)), np.nan)
+    tail = _NORMAL.cdf(posterior.draws.joint.model.interval_scale * _NORMAL.inv_cdf((1 - level) / 2))
     for column, estimate in enumerate(posterior.estimate[: bounds.shape[1]]):
         if not np.isnan(estimate):
             optima = np.append(posterior.optima[:, column], estimate)
-            low, high = np.nanquantile(optima, [(1 - level) / 2, (1 + level) / 2], method="nearest")
+            low, high = np.nanquantile(optima, [tail, 1 - tail], method="nearest")
             bounds[:, column] = min(low, estimate), max(high, estimate)
     return bounds
 

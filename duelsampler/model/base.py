@@ -49,6 +49,8 @@ class Model(ABC):
 
     # Whether the judge may slip and favour a side. Named judges may slip under every model.
     fallible_judge = False
+    # Calibration: the factor on an interval's half-width, counted in normal deviates.
+    interval_scale = 1.0
 
     @abstractmethod
     def _blocks(self, layout: Layout) -> Blocks:

@@ -24,7 +24,7 @@ from duelsampler.space import Space
 
 _FEATURES = 24
 _TILTS = 2
-_MARGIN = 0.08  # How far past a bound the unconstrained peak may lie.
+_MARGIN = 0.12  # How far past a bound the unconstrained peak may lie.
 
 
 @functools.lru_cache(maxsize=16)
@@ -62,11 +62,13 @@ def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
 @dataclass(frozen=True)
 class Flexible(Model):
     fallible_judge = True
+    # Its raw 90% intervals held the optimum 95% of the time on the tuning problems.
+    interval_scale = 0.93
 
     def _blocks(self, layout: Layout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
         scalars: Blocks = dict.fromkeys(
-            ("height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"), ()
+            ("reach", "height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"), ()
         )
         return (
             per_dim
@@ -102,7 +104,9 @@ class Flexible(Model):
         }
 
     def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
-        unbounded = ops.ndtr(constants["mean"] + constants["root"] @ latent["z"]) * (1 + 2 * _MARGIN) - _MARGIN
+        # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
+        z = constants["mean"] + constants["root"] @ latent["z"] * 1.1 * ops.exp(0.45 * latent["reach"])
+        unbounded = ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN
         peak = ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
 
         # A parameter fades out as its latent weight falls below a threshold that all of them share.
