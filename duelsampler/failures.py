@@ -8,7 +8,6 @@ from duelsampler.parameters import Array
 from duelsampler.space import Space, among, distinct
 
 _MOST_POINTS = 400
-_NEIGHBOURS = 5
 
 
 class Failures:
@@ -30,7 +29,6 @@ class Failures:
         shift = (known[: len(failed)].mean(axis=0) - self._centre) ** 2 / variance
         self._scale = np.sqrt(0.1 + shift / (shift.max() + 1e-12))
         self._known = (known - self._centre) * self._scale
-        self._is_failed = labels > 0
         self._inverse = np.linalg.inv(self._kernel(self._known) + 1e-4 * np.eye(len(known)))
         self._weights = self._inverse @ (labels + 1)
 
@@ -38,12 +36,6 @@ class Failures:
         inner = points @ self._known.T
         squared = (points**2).sum(axis=1)[:, None] + (self._known**2).sum(axis=1) - 2 * inner
         return np.asarray(2 * inner + np.exp(-np.sqrt(np.maximum(squared, 0)) / 0.5))
-
-    def borders(self, points: Array) -> Array:
-        """Whether each point is untried, with a failure among its nearest neighbours."""
-        scaled = (self._space.embed(points) - self._centre) * self._scale
-        nearest = np.linalg.norm(scaled[:, None] - self._known, axis=2).argsort(axis=1)[:, :_NEIGHBOURS]
-        return np.asarray(self._is_failed[nearest].any(axis=1) & ~among(points, self.acceptable))
 
     def danger(self, points: Array) -> Array:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""

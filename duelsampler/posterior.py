@@ -57,10 +57,14 @@ class Posterior:
         return np.concatenate([np.diag(self.draws.take(b).utility(self.space, points[b])) for b in blocks])
 
     @cached_property
+    def _peaks(self) -> Array:
+        """(S, columns): each draw's highest point, whether or not it is allowed."""
+        ordered = self.draws.derived["peak"][: len(self.space.ordered)]
+        return np.vstack([ordered, *(gap.argmin(axis=0) for gap in self._gaps)]).T.astype(float)
+
+    @cached_property
     def _best(self) -> tuple[Array, Array]:
-        space, rng = self.space, np.random.default_rng([self.seed, 2])
-        peaks = self.draws.derived["peak"][: len(space.ordered)]
-        peaks = np.vstack([peaks, *(gap.argmin(axis=0) for gap in self._gaps)]).T.astype(float)
+        space, peaks, rng = self.space, self._peaks, np.random.default_rng([self.seed, 2])
         optima = space.settle(peaks, self.stiffness)
         if self.failures is None and np.array_equal(optima, peaks):
             return optima, np.zeros(len(optima), np.float32)
@@ -165,8 +169,10 @@ class Posterior:
         stiffness = np.tile(self.stiffness.mean(axis=0), (len(centres), 1))
         candidates = np.vstack([self.space.settle(np.array(centres), stiffness), candidates])
         if self.failures is not None:
-            candidates = self.back_off(self._among_havens(candidates), _SAFE, rng)
-            candidates = np.vstack([candidates[~self.failures.borders(candidates)], self._havens])
+            # Where the peak itself may fail, the best setting is on the edge, and only a tried one is safe there.
+            on_edge = (self.danger(self.space.settle(self._peaks, self.stiffness)) > -0.5).mean() > 0.25
+            untried = candidates[:0] if on_edge else self.back_off(self._among_havens(candidates), _SAFE, rng)
+            candidates = np.vstack([untried, self._havens])
         excess = np.clip(self.danger(candidates) - _SAFE, 0, 1e6)
         return np.asarray(candidates[np.lexsort((self.loss(candidates), excess))[0]])
 

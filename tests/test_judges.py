@@ -142,7 +142,10 @@ def test_warnings_about_parameters():
     optimizer = plain()
     play(optimizer, 40, lambda s: s["x"])
     assert warned(optimizer, "'x' seems to be at its upper bound")
+    # Only duels that span the space can show that a parameter matters nowhere.
+    attach_random(optimizer, 60, lambda a, b, rng: {"winner": int(b["x"] > a["x"])})
     assert warned(optimizer, "'y' seems to make no difference")
+    assert not warned(optimizer, "'x' seems to make no difference")
 
 
 def test_several_hills_are_reported():
