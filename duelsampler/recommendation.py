@@ -71,7 +71,7 @@ class Recommendation:
 def coordinate_intervals(posterior: Posterior, level: float) -> Array:
     """(2, ordered columns): central intervals of the optimum, stretched to hold the estimate."""
     bounds = np.full((2, len(posterior.space.ordered)), np.nan)
-    tail = _NORMAL.cdf(posterior.draws.joint.model.interval_scale * _NORMAL.inv_cdf((1 - level) / 2))
+    tail = _NORMAL.cdf(posterior.draws.joint.model._interval_scale * _NORMAL.inv_cdf((1 - level) / 2))
     for column, estimate in enumerate(posterior.estimate[: bounds.shape[1]]):
         if not np.isnan(estimate):
             optima = np.append(posterior.optima[:, column], estimate)

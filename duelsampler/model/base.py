@@ -48,9 +48,11 @@ class Model(ABC):
     """A family of utilities with one highest point. Instances hold no data, and are hashable."""
 
     # Whether the judge may slip and favour a side. Named judges may slip under every model.
-    fallible_judge = False
+    _fallible_judge = False
     # Calibration: the factor on an interval's half-width, counted in normal deviates.
-    interval_scale = 1.0
+    _interval_scale = 1.0
+    # Whether Thompson's challenger is the most useful of many draws. In the paper it is any one.
+    _screens_draws = False
 
     @abstractmethod
     def _blocks(self, layout: Layout) -> Blocks:

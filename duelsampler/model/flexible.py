@@ -61,9 +61,10 @@ def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True)
 class Flexible(Model):
-    fallible_judge = True
+    _fallible_judge = True
+    _screens_draws = True
     # Its raw 90% intervals held the optimum 95% of the time on the tuning problems.
-    interval_scale = 0.93
+    _interval_scale = 0.93
 
     def _blocks(self, layout: Layout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))

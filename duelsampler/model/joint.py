@@ -28,7 +28,7 @@ class Joint:
         return self.model._blocks(self.layout) | likelihood.blocks(self.layout)
 
     def constants(self, space: Space, pairs: Pairs) -> Tensors:
-        judge = likelihood.constants(pairs, self.layout, self.model.fallible_judge)
+        judge = likelihood.constants(pairs, self.layout, self.model._fallible_judge)
         return self.model._constants(space, self.layout) | judge
 
     def data(self, space: Space, pairs: Pairs) -> Tensors:
