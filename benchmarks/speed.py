@@ -122,6 +122,19 @@ def _study(storage: str | None, dims: int = 6, integers: int = 0) -> Any:
     return DuelStudy(optuna.create_study(storage=storage, sampler=DuelSampler(seed=0)), run_trial)
 
 
+def _long_study(url: str) -> Any:
+    """Filled in memory and copied without waiting for the disk, then opened as any other study is."""
+    import optuna
+    from sqlalchemy import event
+
+    duels = _fill(_study(None), list(_cube(6)), 999)
+    filled, storage = duels._study, optuna.storages.RDBStorage(url)
+    event.listen(storage.engine, "checkout", lambda connection, *_: connection.execute("PRAGMA synchronous=OFF"))
+    optuna.copy_study(from_study_name=filled.study_name, from_storage=filled._storage, to_storage=storage)
+    duels._study = optuna.load_study(study_name=filled.study_name, storage=url, sampler=filled.sampler)
+    return duels
+
+
 def _experiment() -> Any:
     from ax.api.client import Client
     from ax.api.configs import RangeParameterConfig
@@ -156,14 +169,7 @@ def _scaling(quick: bool) -> Lines:
     for label, integers in (("four floats", 0), ("three integers of 0 to 255 and a float", 3)):
         yield [f"Optuna in memory, {label}, 30 answers", _warm_ask(_played(_study(None, 4, integers), 30)), ""]
     with tempfile.TemporaryDirectory() as folder:
-        import optuna
-
-        filled = _fill(_study(None), list(_cube(6)), 999)._study
-        storage = f"sqlite:///{folder}/study.db"
-        optuna.copy_study(from_study_name=filled.study_name, from_storage=filled._storage, to_storage=storage)
-        duels = _study(None)
-        duels._study = optuna.load_study(study_name=filled.study_name, storage=storage, sampler=filled.sampler)
-        yield ["Optuna on SQLite, 1,000 trials", _warm_ask(duels), ""]
+        yield ["Optuna on SQLite, 1,000 trials", _warm_ask(_long_study(f"sqlite:///{folder}/study.db")), ""]
     yield ["the core alone, 999 answers", _warm_ask(_plain(6, 999)), ""]
     yield ["Ax, 300 trials and their 299 answer batches", _warm_ask(_fill(_experiment(), list(_cube(6)), 299)), ""]
     yield ["the core alone, 299 answers", _warm_ask(_plain(6, 299)), ""]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import time
 import uuid
 from collections.abc import Mapping
@@ -13,6 +15,17 @@ from duelsampler.space import Setting
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
+
+
+@functools.lru_cache(maxsize=4096)
+def _checked(options: int, fields: str) -> Answer:
+    return Answer._from_record(Duel("in storage", ({},) * options), json.loads(fields))
+
+
+def _answer(duel: Duel, record: Record) -> Answer:
+    """Every call reads the whole log, in which the same few answers recur, so each is checked only once."""
+    said = _checked(len(duel.options), json.dumps({key: record[key] for key in ("order", "failed", "judge", "shown")}))
+    return Answer(duel, said.order, said.failed, said.judge, said.shown)
 
 
 class RecordedLog(Log):
@@ -42,7 +55,7 @@ class RecordedLog(Log):
             self._closers.setdefault(duel.id, []).append(key)
             if self.closed.get(duel.id) is None:
                 self.closed.pop(duel.id, None)
-                self.closed[duel.id] = Answer._from_record(duel, record) if record["kind"] == "answer" else None
+                self.closed[duel.id] = _answer(duel, record) if record["kind"] == "answer" else None
 
     def find(self, duel: Any) -> Duel:
         duel_id = getattr(duel, "id", duel)
