@@ -79,20 +79,22 @@ def _is_repeat(brief: Brief, duels: Sequence[Sequence[bytes]]) -> Array:
     return np.array([frozenset(duel) in taken for duel in duels], bool)
 
 
-def _screened(posterior: Posterior, draws: Array, given: Array, wanted: int) -> Array:
-    """The draws in order of what they would teach, against the incumbent, for the regret that they cost.
+def _screened(posterior: Posterior, draws: Array, rivals: Array, wanted: int) -> Array:
+    """The draws, led by those that would teach most, against every rival, for the regret that they cost.
 
     A wide posterior draws many settings that are bad on average and teach no more than better ones.
-    Where several are wanted, each is the best of a group of its own, which keeps them apart.
     """
-    centre = posterior.centre()
-    utility = posterior.utility(np.vstack([draws, given[-1:] if len(given) else posterior.space.settle(centre[None])]))
-    worth = _Worth(posterior, centre).of(utility, np.arange(len(draws)), np.full(len(draws), -1))
-    score = worth / (1e-6 - utility[:-1].mean(axis=1, dtype=float)) ** 3
-    groups = min(wanted, 32)
-    return (
-        np.argsort(-score[: len(draws) // groups * groups].reshape(-1, groups), axis=0) * groups + np.arange(groups)
-    ).ravel()
+    utility, rows = posterior.utility(np.vstack([draws, rivals])), np.arange(len(draws))
+    worth = _Worth(posterior, posterior.centre())
+    cost = (1e-6 - utility[rows].mean(axis=1, dtype=float)) ** 3
+    against, chosen = list(range(len(draws), len(utility))), []
+    teaches = np.full(len(draws), 1e9)
+    for _ in range(wanted):
+        for rival in against:
+            teaches = np.minimum(teaches, worth.of(utility, rows, np.full_like(rows, rival)))
+        against = [int((teaches / cost).argmax())]
+        chosen += against
+    return draws[[*chosen, *np.argsort(-teaches / cost)]]
 
 
 def thompson(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
@@ -101,7 +103,9 @@ def thompson(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Ch
     brief_for_new = replace(brief, fixed=given, earlier=given[:0])
     draws = _fresh_draws(posterior, 256, rng)
     if posterior.draws.joint.model._screens_draws:
-        draws = draws[_screened(posterior, draws, given, brief.new + len(brief.open_duels))]
+        draws = _screened(
+            posterior, draws, np.vstack([given, *(duel[-1:] for duel in brief.open_duels[-_MOST_OPEN:])]), brief.new
+        )
     # Where every draw is the incumbent or already out, the challengers are its neighbours.
     points = np.vstack([draws, _neighbours(posterior, draws[:32], rng)])
     points = _usable(posterior, brief_for_new, posterior.back_off(points, brief.daring, rng), rng)

@@ -1,5 +1,7 @@
 """Simulated judges who tie, slip, favour a side or only click, and what the user is told."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -173,3 +175,13 @@ def test_users_text_stays_text_in_a_notebook():
     page = optimizer.recommend()._repr_html_()
     assert "&lt;script&gt;" in page
     assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
+
+
+def test_thompsons_challengers_are_not_near_copies():
+    def closest(options):
+        return min(np.hypot(a["x"] - b["x"], a["y"] - b["y"]) for a, b in itertools.combinations(options, 2))
+
+    for seed in range(5):
+        optimizer = plain(seed=seed, strategy="thompson")
+        assert closest(play(optimizer, 1)[0].options) > 0.1
+        assert closest(optimizer.ask(4).options) > 0.05
