@@ -166,19 +166,16 @@ def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> 
         "Held",
         "Width",
     ]
-    runs = column(rows, "warnings", method="ours")
+
+    def rate(name: str, method: str, case: bool) -> str:
+        runs = column(rows, "warnings", method=method)
+        return _share([given for run in runs for true, given in run.get(name, []) if true == case])
+
     fired = [
-        [
-            name,
-            *(
-                _share([given for run in runs for true, given in run.get(name, []) if true == case])
-                for case in (True, False)
-            ),
-        ]
-        for name in _WARNINGS
+        [name, *(rate(name, m, case) for m in ("ours", "thompson") for case in (True, False))] for name in _WARNINGS
     ]
     return {
         "summary": _summary(rows, problems),
         "problems": table(header, by_problem),
-        "warnings": table(["Warning", "Given when true", "Given when false"], fired),
+        "warnings": table(["Warning", "Given when true", "When false", "Thompson: when true", "When false"], fired),
     }

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from duelsampler.diagnostics import CONVINCING, evidence
 from duelsampler.parameters import Array
 from duelsampler.posterior import Posterior
 from duelsampler.space import among, distinct, point_keys
@@ -209,6 +210,8 @@ def _scouts(posterior: Posterior, brief: Brief, centre: Array, rng: np.random.Ge
     """Points far from the favourite that may belong to a higher hill, if it is time to try one.
 
     That is when one has just won against the odds, and in most duels once the favourite's hill is known.
+    It is also now and then while the answers might be random: the most telling duels are near coin
+    flips for any judge, and only one with a clear outcome shows who is paying attention.
     """
     space, pairs = posterior.space, posterior.pairs
     if len(pairs) < 8 or brief.open_duels:
@@ -218,6 +221,10 @@ def _scouts(posterior: Posterior, brief: Brief, centre: Array, rng: np.random.Ge
     regret = np.median(posterior.regret(np.vstack([home, latest.better, latest.worse])), axis=1)
     if (upsets := (latest.tie == 0) & (regret[1:3] > regret[3:] + 3)).any():
         return space.settle(latest.better[upsets][-1:] + 0.03 * rng.standard_normal(len(centre)))
+    if len(pairs) >= 12 and rng.random() < 0.3 and evidence(posterior) < CONVINCING + 1:
+        candidates = space.sample(rng, 16)
+        utility = posterior.utility(np.vstack([home, candidates]))
+        return candidates[[posterior.preference(utility[0] - utility[1:]).mean(axis=1).argmax()]]
     if regret[0] > _SETTLED or rng.random() > 0.7:
         return pairs.better[:0]
     candidates, seen = space.sample(rng, 64), space.embed(np.vstack([pairs.better[-200:], pairs.worse[-200:]]))
@@ -225,7 +232,8 @@ def _scouts(posterior: Posterior, brief: Brief, centre: Array, rng: np.random.Ge
     gaps = np.linalg.norm(embedded[:, None] - seen, axis=2).min(axis=1)
     # A point at the edge covers less ground.
     edge = np.abs(embedded[:, : len(space.ordered)] - 0.5).max(axis=1, initial=0)
-    return candidates[[np.minimum(gaps, 2 * (0.5 - edge) + 0.08).argmax()]]
+    room = np.minimum(gaps, 2 * (0.5 - edge) + 0.08)
+    return candidates[[room.argmax()]] if room.max() > 0.07 else candidates[:0]
 
 
 def knowledge_gradient(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:

@@ -136,7 +136,7 @@ def warnings_for(posterior: Posterior) -> Iterator[str]:
         )
     elif pairs.tie.mean() > 0.9:
         yield "Nearly every answer is a tie: the judge may not be able to tell these settings apart."
-    elif evidence(posterior) < min(CONVINCING, 0.07 * len(posterior.answers)):
+    elif evidence(posterior) < 1:
         yield "The answers look random so far: check that the judge can tell the options apart."
     else:
         yield from _parameter_warnings(posterior)
