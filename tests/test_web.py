@@ -185,6 +185,29 @@ def test_sounds_switch_at_the_same_position(tmp_path, start, new_page):
     assert page.locator("audio").nth(1).evaluate("a => !a.paused && a.currentTime >= 60")
 
 
+RECORD_A_CLIP = """async () => {
+  const canvas = document.body.appendChild(document.createElement("canvas"));
+  const brush = canvas.getContext("2d");
+  const recorder = new MediaRecorder(canvas.captureStream(), { mimeType: "video/webm" });
+  const recorded = new Promise((done) => (recorder.ondataavailable = done));
+  recorder.start();
+  for (let frame = 0; frame < 60; frame++) {
+    brush.fillRect(frame, frame, 9, 9);
+    await new Promise(requestAnimationFrame);
+  }
+  recorder.stop();
+  return [...new Uint8Array(await (await recorded).data.arrayBuffer())];
+}"""
+
+
+def test_videos_play_in_place(tmp_path, start, new_page):
+    (path := tmp_path / "clip.webm").write_bytes(bytes(new_page("about:blank").evaluate(RECORD_A_CLIP)))
+    page = new_page(start(plain(), lambda setting: path))
+    press(page, "f")
+    expect(page.locator(".front video")).to_have_js_property("videoWidth", 300)
+    expect(page.locator(".front video")).to_have_js_property("paused", False)
+
+
 @pytest.mark.parametrize("make_picture", [Figure, lambda: Image.new("CMYK", (4, 4))])
 def test_pictures_in_memory(start, make_picture):
     url = start(plain(), lambda setting: make_picture())
