@@ -52,9 +52,18 @@ def test_bad_definitions(build, message):
         (ds.Categorical([None, True, 1, "1"]), [None, True, 1, "1"]),
     ],
 )
-def test_every_value_is_proposed_exactly(parameter, values):
-    asked = [plain({"p": parameter}, seed=seed, strategy="thompson").ask() for seed in range(30)]
-    assert {repr(option["p"]) for duel in asked for option in duel.options} == set(map(repr, values))
+@pytest.mark.parametrize("strategy", ["auto", "thompson"])
+def test_every_value_is_proposed_exactly(parameter, values, strategy):
+    texts, proposed = list(map(repr, values)), set()
+    for favourite, text in enumerate(texts):
+
+        def utility(setting, favourite=favourite):
+            return -abs(texts.index(repr(setting["p"])) - favourite)
+
+        asked = play(plain({"p": parameter}, strategy=strategy), 5, utility)
+        proposed |= (shown := {repr(option["p"]) for duel in asked for option in duel.options})
+        assert text in shown
+    assert proposed == set(texts)
 
 
 @pytest.mark.parametrize("seed", range(20))
