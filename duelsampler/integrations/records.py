@@ -57,9 +57,14 @@ class RecordedLog(Log):
                 self.closed.pop(duel.id, None)
                 self.closed[duel.id] = _answer(duel, record) if record["kind"] == "answer" else None
 
+    @property
+    def left_out(self) -> set[str]:
+        """The duels that name a trial whose setting was not given."""
+        return self._recorded - self.duels.keys()
+
     def find(self, duel: Any) -> Duel:
         duel_id = getattr(duel, "id", duel)
-        if isinstance(duel_id, str) and duel_id in self._recorded - self.duels.keys():
+        if isinstance(duel_id, str) and duel_id in self.left_out:
             raise ValueError(f"Duel {duel_id} no longer counts: one of its trials failed or was abandoned.")
         return super().find(duel)
 

@@ -34,11 +34,22 @@ def refuse_several_objectives(study: optuna.Study) -> None:
         )
 
 
+def read_attributes(study: optuna.Study) -> dict[str, Any]:
+    return dict(study._storage.get_study_system_attrs(study._study_id))
+
+
+def read_log(attributes: Mapping[str, Any], settings: Mapping[int, Setting]) -> RecordedLog:
+    if CONFIG in attributes:
+        checks.format_version(attributes[CONFIG].get("version"), FORMAT_VERSION, "this study's duelsampler data")
+    records = {key.removeprefix(RECORD): value for key, value in attributes.items() if key.startswith(RECORD)}
+    return RecordedLog(records | foreign.dashboard_records(attributes), settings)
+
+
 class Snapshot:
     def __init__(self, study: optuna.Study, cached_trials: bool = False) -> None:
         self.study = study
         # Attributes first: a duel is stored after its trials, so these name no trial that is not read next.
-        self.attributes = dict(study._storage.get_study_system_attrs(study._study_id))
+        self.attributes = read_attributes(study)
         self.trials = {trial.number: trial for trial in study._get_trials(deepcopy=False, use_cache=cached_trials)}
         self.settings: dict[int, Setting] = {
             number: {name: checks.plain(value) for name, value in trial.params.items()}
@@ -47,10 +58,7 @@ class Snapshot:
         }
         self.is_dashboard = bool(self.attributes.get(foreign.IS_DASHBOARD))
         self._stored = self.attributes.get(CONFIG)
-        if self._stored is not None:
-            checks.format_version(self._stored.get("version"), FORMAT_VERSION, "this study's duelsampler data")
-        records = {key.removeprefix(RECORD): value for key, value in self.attributes.items() if key.startswith(RECORD)}
-        self.log = RecordedLog(records | foreign.dashboard_records(self.attributes), self.settings)
+        self.log = read_log(self.attributes, self.settings)
 
     @property
     def stored_config(self) -> Config | None:

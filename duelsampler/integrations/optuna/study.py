@@ -20,7 +20,15 @@ from duelsampler.engine import Config, Engine
 from duelsampler.integrations.optuna.distributions import Distributions, to_space
 from duelsampler.integrations.optuna.foreign import DASHBOARD_SKIP
 from duelsampler.integrations.optuna.sampler import DuelSampler
-from duelsampler.integrations.optuna.snapshot import PUBLISHED, READY, RECORD, Snapshot, refuse_several_objectives
+from duelsampler.integrations.optuna.snapshot import (
+    PUBLISHED,
+    READY,
+    RECORD,
+    Snapshot,
+    read_attributes,
+    read_log,
+    refuse_several_objectives,
+)
 from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import TrialDuels
 from duelsampler.model.paper import PaperModel
@@ -48,6 +56,8 @@ class DuelStudy(TrialDuels):
             raise TypeError(f"run_trial must be a function of a trial, not {run_trial!r}.")
         refuse_several_objectives(study)
         self._study, self._run_trial = study, run_trial
+        # Running trials are slow to read from a database, and the log needs only these settings, which don't change.
+        self._placed: dict[int, Setting] = {}
 
     def _sampler(self) -> DuelSampler | None:
         sampler = self._study.sampler
@@ -61,7 +71,15 @@ class DuelStudy(TrialDuels):
         return snapshot.stored_config or Config.of(seed=0), snapshot.stored_space
 
     def _log(self) -> RecordedLog:
-        return Snapshot(self._study).log
+        log = read_log(read_attributes(self._study), self._placed)
+        if log.left_out:
+            log = Snapshot(self._study).log
+            self._placed.update(log.placed)
+        return log
+
+    def _open(self, log: RecordedLog, duel: Duel) -> Duel:
+        self._placed.update(zip(duel.trials or (), duel.options, strict=True))
+        return super()._open(log, duel)
 
     def _survey(self) -> tuple[Engine, RecordedLog, dict[int, Setting]]:
         snapshot = Snapshot(self._study)
