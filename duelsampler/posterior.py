@@ -157,9 +157,9 @@ class Posterior:
         rng = np.random.default_rng([self.seed, 4])
         candidates = self.optima[rng.permutation(len(self.optima))[:48]]
         best = candidates[self.loss(candidates).argmin()]
-        # Mean shift: the centre of the draws that nearly agree with the best so far.
         # The median can sit right on a bound, where the mean never does.
         centres = [self.centre(), np.median(np.nan_to_num(self.optima, nan=0.5), axis=0)]
+        # Mean shift: the centre of the draws that nearly agree with the best so far.
         for softness in (0.5, 2.0):
             point = best
             for _ in range(3):
