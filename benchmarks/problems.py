@@ -157,6 +157,18 @@ def two_hills(rng: np.random.Generator, dims: int) -> Landscape:
     return Landscape([Axis()] * dims, utility, narrow)
 
 
+def favourites(rng: np.random.Generator, dims: int) -> Landscape:
+    """Two to four hills of like height, as a person with several favourites has."""
+    count = rng.integers(2, 5)
+    peaks, widths = rng.uniform(0.05, 0.95, (count, dims)), rng.uniform(0.13, 0.28, count)
+    heights = np.append(1, rng.uniform(0.55, 0.9, count - 1))
+
+    def utility(x: Array) -> Array:
+        return (heights * np.exp(-((x[..., None, :] - peaks) ** 2).mean(-1) / widths**2)).max(-1)
+
+    return Landscape([Axis()] * dims, utility, peaks[0])
+
+
 # Hartmann's constants, as in Dixon and Szegő (1978).
 _HARTMANN_HEIGHTS = np.array([1.0, 1.2, 3.0, 3.2])
 _HARTMANN = {
@@ -237,7 +249,7 @@ class Problem:
 
     @property
     def duels(self) -> int:
-        return 40 if self.dims <= 3 else 60
+        return 40 if self.dims <= 3 and self.group != "narrow hill" else 60
 
     def instance(self, seed: int) -> Instance:
         rng = np.random.default_rng([zlib.crc32(self.name.encode()), seed])
@@ -273,6 +285,11 @@ REPORTED = [
     Problem("hartmann", hartmann, 6, 0.1, "several hills"),
     Problem("ackley", ackley, 6, 0.2, "several hills"),
     Problem("table-vehicle", table("vehicle"), 5, 0.1, "tables"),
+    Problem("narrow-hill", two_hills, 2, 0.1, "narrow hill"),
+    Problem("narrow-hill", two_hills, 3, 0.1, "narrow hill"),
+    # At this noise a judge who meets a random pair twice agrees with themself about three times in four.
+    Problem("favourites", favourites, 2, 0.6, "noisy hills"),
+    Problem("favourites", favourites, 3, 0.6, "noisy hills"),
 ]
 
 # The model's priors and the acquisition are tuned on these alone.
@@ -288,7 +305,8 @@ TUNING = [
     Problem("edge", on_bound, 2, 0.3),
     Problem("types", mixed, 7, 0.1),
     Problem("hartmann", hartmann, 3, 0.1, "several hills"),
-    Problem("two-hills", two_hills, 2, 0.1, "several hills"),
+    Problem("two-hills", two_hills, 2, 0.1, "narrow hill"),
+    Problem("tastes", favourites, 3, 0.6, "noisy hills"),
     Problem("table-protein", table("protein_structure"), 9, 0.1, "tables"),
 ]
 
