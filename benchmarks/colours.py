@@ -51,7 +51,7 @@ def replay_botorch(person: Person, seed: int) -> list[float]:
     import torch
     from botorch.acquisition.preference import AnalyticExpectedUtilityOfBestOption
 
-    peer, ranks = BotorchEUBO(cone(np.random.default_rng(0), 3), seed), []
+    peer, ranks, model = BotorchEUBO(cone(np.random.default_rng(0), 3), seed), [], None
     pairs, colours = np.array(list(itertools.combinations(range(len(person.colours)), 2))), torch.tensor(person.colours)
     for count in range(1, CHECKPOINTS[-1] + 1):
         if count <= peer.OPENING_DUELS:

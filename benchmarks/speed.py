@@ -22,7 +22,7 @@ import duelsampler as ds
 from benchmarks.players import Ours
 from benchmarks.problems import PROBLEMS
 from benchmarks.runs import table
-from duelsampler.model.client import CLIENT
+from duelsampler.inference.client import CLIENT
 
 _PORT = 8765
 Lines = Iterator[list[Any]]

@@ -1,11 +1,11 @@
 """Find the best setting from a judge's comparisons."""
 
-from duelsampler.constraints import Linear
-from duelsampler.duels import Answer, Duel
+from duelsampler.log.duels import Answer, Duel
 from duelsampler.model.paper import Bell, Cone, Parabola
 from duelsampler.optimizer import Optimizer
-from duelsampler.parameters import Categorical, Float, Int, Ordinal
-from duelsampler.recommendation import Recommendation
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.constraints import Linear
+from duelsampler.space.parameters import Categorical, Float, Int, Ordinal
 
 __all__ = [
     "Answer",

@@ -2,57 +2,23 @@
 
 from __future__ import annotations
 
-import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from duelsampler import checks, diagnostics, recommendation
-from duelsampler.acquisition import STRATEGIES, Brief, TooFewSettings
-from duelsampler.duels import Answer, Log
-from duelsampler.model.base import Model
-from duelsampler.model.flexible import Flexible
-from duelsampler.model.inference import prepare
-from duelsampler.model.paper import Bell, Cone, PaperModel, Parabola
-from duelsampler.posterior import Posterior
-from duelsampler.space import Setting, Space, setting_key
+from duelsampler.acquisition.situation import Situation, TooFewSettings
+from duelsampler.acquisition.strategies import STRATEGIES, Brief
+from duelsampler.config import Config
+from duelsampler.inference.peak import prepare
+from duelsampler.log.duels import EVERYONE, Answer, Audience, Log
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results import diagnostics, recommendation
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting, Space, setting_key
 
-_MODELS: dict[str, type[Model]] = {"auto": Flexible, "cone": Cone, "bell": Bell, "parabola": Parabola}
 _SMALL_SPACE = 1000
-
-
-@dataclass(frozen=True)
-class Config:
-    """The user's choices, which every back end stores with its run."""
-
-    seed: int
-    model: Model
-    strategy: str
-
-    @classmethod
-    def of(cls, seed: Any = None, model: Any = "auto", strategy: Any = "auto") -> Config:
-        seed = secrets.randbits(31) if seed is None else checks.integer(seed, "seed")
-        if seed < 0:
-            raise ValueError(f"seed must not be negative, but is {seed}.")
-        if not isinstance(model, PaperModel):
-            if not isinstance(model, str) or model not in _MODELS:
-                raise ValueError(f"model must be one of {list(_MODELS)}, or a Cone, Bell or Parabola, not {model!r}.")
-            model = _MODELS[model]()
-        if not isinstance(strategy, str) or strategy not in STRATEGIES:
-            raise ValueError(f"strategy must be one of {list(STRATEGIES)}, not {strategy!r}.")
-        return cls(seed, model, strategy)
-
-    def record(self) -> dict[str, Any]:
-        name = next(name for name, kind in _MODELS.items() if isinstance(self.model, kind))
-        priors = asdict(self.model) if isinstance(self.model, PaperModel) else {}
-        return {"seed": self.seed, "model": name, "priors": priors, "strategy": self.strategy}
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Config:
-        model = _MODELS[record["model"]](**record["priors"]) if record["priors"] else record["model"]
-        return cls.of(record["seed"], model, record["strategy"])
 
 
 class Engine:
@@ -82,7 +48,7 @@ class Engine:
         allowed = self.space.allows(self.space.encode(earlier))
         index_of = {setting_key(earlier[i]): i for i in reversed(range(len(earlier))) if allowed[i]}
         index_of = {key: index for key, index in reversed(index_of.items()) if key not in barred}
-        winners = (setting_key(a.duel.options[a._winner]) for a in log.answers[::-1] if a._winner is not None)
+        winners = (setting_key(a.duel.options[a.winner]) for a in log.answers[::-1] if a.winner is not None)
         incumbent = next((key for key in winners if key in index_of), None)
         # A setting that was only ever skipped may be one that can't be shown.
         skipped = {setting_key(option) for duel in log.skipped for option in duel.options}
@@ -149,7 +115,7 @@ class Engine:
 
     def reuses(self, log: Log, reuse: bool) -> bool:
         """Whether the next duel brings back an earlier option. In Thompson's game, the winner stays on."""
-        if self.config.strategy == "thompson" and any(answer._winner is not None for answer in log.answers):
+        if self.config.strategy == "thompson" and any(answer.winner is not None for answer in log.answers):
             return True
         return reuse and bool(log.duels)
 
@@ -159,8 +125,50 @@ class Engine:
             return options
         return [options[i] for i in np.random.default_rng([self.config.seed, 6, number]).permutation(len(options))]
 
-    def should_stop(self, answers: Sequence[Answer], confidence: float, tolerance: float) -> bool:
-        if not answers:
+    def choose(self, situation: Situation) -> list[Setting]:
+        """The whole duel, in the order to show it: what was chosen already, at most one reused setting, and new ones.
+
+        Raises TooFewSettings if the space has too few.
+        """
+        s = situation
+        earlier = [s.reusable[i] for i in self.shortlist(s.log, s.reusable, s.chosen)][
+            : (s.size > len(s.chosen)) * 9999
+        ]
+        shown = [option for duel in s.log.duels.values() for option in duel.options]
+        new = s.size - len(s.chosen) - bool(earlier)
+        options = list(s.chosen)
+        if new or earlier:
+            index, made = self.propose(
+                s.log, s.number, new, fixed=s.chosen, earlier=earlier, waiting=s.waiting, shown=shown
+            )
+            options = ([] if index is None else [earlier[index]]) + options + made
+        return self.arrange(options, s.number)
+
+    def choose_one(self, situation: Situation) -> Setting:
+        """One new setting, for a framework that asks for trials one at a time. It never fails for want of settings."""
+        s = situation
+        earlier = [s.reusable[i] for i in self.shortlist(s.log, s.reusable, s.chosen)]
+        shown = [option for duel in s.log.duels.values() for option in duel.options]
+        return self.next_setting(s.log, s.number, fixed=s.chosen, earlier=earlier, waiting=s.waiting, shown=shown)
+
+    def recommend(
+        self, log: Log, level: float, audience: Audience = EVERYONE, start: Setting | None = None
+    ) -> Recommendation:
+        return recommendation.recommend(self.posterior(log.evidence), level)
+
+    def win_probability(self, log: Log, a: Setting, b: Setting, audience: Audience = EVERYONE) -> float:
+        return self.posterior(log.evidence).win_probability(self.space.encode([a, b]))
+
+    def merits(self, log: Log, settings: Sequence[Setting], audience: Audience = EVERYONE) -> Array:
+        """Each setting's estimated utility. Higher is better, and only differences mean anything."""
+        return self.posterior(log.evidence).utility(self.space.encode(settings)).mean(axis=1)
+
+    def closeness(self, log: Log, audience: Audience = EVERYONE) -> float:
+        """From 0 to 1: how near `should_stop` is to firing. It costs no more than an ask."""
+        return min(recommendation.close_enough(self.posterior(log.evidence, thorough=False), 0.75) / 0.9, 1.0)
+
+    def should_stop(self, log: Log, confidence: float, tolerance: float, audience: Audience = EVERYONE) -> bool:
+        if not (answers := log.evidence):
             return False
         # The quick fit, which the next ask needs anyway, rules out most calls.
         for thorough, needed in ((False, confidence - 0.05), (True, confidence)):

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.constraints import Linear
-from duelsampler.duels import Answer, Duel, Log, check_distinct, check_option_count, checksum
-from duelsampler.engine import Config, Engine
+from duelsampler.config import Config
+from duelsampler.engine import Engine
 from duelsampler.files import write_atomically
+from duelsampler.log.duels import Answer, Duel, Log, check_distinct, check_option_count, checksum
 from duelsampler.model.base import Layout
 from duelsampler.model.paper import PaperModel
-from duelsampler.parameters import Categorical, Float, Int, Ordinal, Parameter
-from duelsampler.space import Setting, Space
+from duelsampler.space.constraints import Linear
+from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
+from duelsampler.space.space import Setting, Space
 from duelsampler.verbs import Duels
 
 _FORMAT = "duelsampler.Optimizer"
@@ -46,7 +47,7 @@ class Optimizer(Duels):
         if not self._space.names:
             raise ValueError(f"The space holds only one setting: each of {list(space)} has a single value.")
         config = Config.of(seed, model, strategy)
-        config.model._constants(self._space, Layout.of(self._space, 1))  # Refuses priors of the wrong length.
+        config.model.constants(self._space, Layout.of(self._space, 1))  # Refuses priors of the wrong length.
         self._engine = Engine(self._space, config)
         self._reuse = checks.flag(reuse, "reuse")
         self._start = None if start is None else self._space.clean_option(start, "start")
@@ -108,8 +109,8 @@ class Optimizer(Duels):
             "space": [{"name": name, "kind": type(p).__name__, **asdict(p)} for name, p in space.parameters.items()],
             "constraints": [asdict(constraint) for constraint in space.constraints],
             "candidates": space.candidates,
-            "duels": [{"id": d.id, "options": d.options, "attached": d._attached} for d in log.duels.values()],
-            "closed": [{"duel": key, "answer": answer and answer._record()} for key, answer in log.closed.items()],
+            "duels": [{"id": d.id, "options": d.options, "attached": d.attached} for d in log.duels.values()],
+            "closed": [{"duel": key, "answer": answer and answer.record()} for key, answer in log.closed.items()],
         }
         write_atomically(path, json.dumps(record, indent=1))
 
@@ -152,5 +153,5 @@ class Optimizer(Duels):
         log = optimizer._entries
         for entry in record["closed"]:
             duel = log.find(entry["duel"])
-            log.closed[duel.id] = None if entry["answer"] is None else Answer._from_record(duel, entry["answer"])
+            log.closed[duel.id] = None if entry["answer"] is None else Answer.from_record(duel, entry["answer"])
         return optimizer

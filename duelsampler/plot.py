@@ -12,9 +12,9 @@ import numpy as np
 from duelsampler import checks
 from duelsampler.engine import Engine
 from duelsampler.extras import needs_extra
-from duelsampler.parameters import Array, Categorical, Choice, Int, Parameter
-from duelsampler.posterior import Posterior
-from duelsampler.recommendation import coordinate_intervals
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results.recommendation import coordinate_intervals
+from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
 from duelsampler.verbs import Duels
 
 with needs_extra("plot", "duelsampler.plot"):
@@ -46,19 +46,19 @@ def _place(parameter: Parameter, coordinates: Any) -> Array:
     """Where coordinates lie on the axis: at their value, or at their choice's index."""
     coordinates = np.asarray(coordinates, float)
     if isinstance(parameter, Choice):
-        return coordinates / parameter._spacing
-    return parameter._numbers(coordinates)
+        return coordinates / parameter.spacing
+    return parameter.numbers(coordinates)
 
 
 def _scale(axes: Axes, which: str, name: str, parameter: Parameter) -> None:
     axis = getattr(axes, f"{which}axis")
     axis.set_label_text(_label(name, 30))
     if isinstance(parameter, Choice):
-        every = math.ceil(parameter._size / (6 if which == "x" else 10))
+        every = math.ceil(parameter.size / (6 if which == "x" else 10))
         labels = [_label(choice, 12) for choice in parameter.choices[::every]]
         slanted = which == "x" and sum(map(len, labels)) > 24
-        axis.set_ticks(range(0, parameter._size, every), labels, **({"rotation": 30, "ha": "right"} if slanted else {}))
-        limits = [-0.5, parameter._size - 0.5]
+        axis.set_ticks(range(0, parameter.size, every), labels, **({"rotation": 30, "ha": "right"} if slanted else {}))
+        limits = [-0.5, parameter.size - 0.5]
     else:
         if parameter.log:
             axes.set(**{f"{which}scale": "log"})
@@ -67,7 +67,7 @@ def _scale(axes: Axes, which: str, name: str, parameter: Parameter) -> None:
         else:
             axis.set_major_locator(MaxNLocator(5, integer=isinstance(parameter, Int)))
         low, high = parameter.low, parameter.high
-        margin = (high / low) ** 0.03 if parameter.log else (high - low) * max(0.03, 0.5 / (parameter._size - 1))
+        margin = (high / low) ** 0.03 if parameter.log else (high - low) * max(0.03, 0.5 / (parameter.size - 1))
         limits = [low / margin, high * margin] if parameter.log else [low - margin, high + margin]
     axes.set(**{f"{which}lim": limits})
 
@@ -110,7 +110,7 @@ def peak(duels: Duels, level: float = 0.9) -> Figure:
         posterior, column = engine.posterior(answers), engine.space.names.index(name)
         parameter, optima = engine.space.columns[column], posterior.optima[:, column]
         optima = optima[~np.isnan(optima)]
-        if parameter._size <= 40 or isinstance(parameter, Categorical):
+        if parameter.size <= 40 or isinstance(parameter, Categorical):
             places, counts = np.unique(_place(parameter, optima).round(12), return_counts=True)
             step = 1 if isinstance(parameter, Choice) else parameter.step or 1
             axes.bar(places, counts / len(posterior.optima), 0.7 * step, color=_BLUE, label="chance")
@@ -144,7 +144,7 @@ def progress(duels: Duels, level: float = 0.9) -> Figure:
         column = space.names.index(name)
         parameter = space.columns[column]
         if isinstance(parameter, Categorical):
-            for index in range(parameter._size):
+            for index in range(parameter.size):
                 chances = np.array([(fit.optima[:, column] == index).mean() for fit in fits])
                 axes.scatter(counts, np.full(len(counts), index), 120 * chances, color=_PALE, marker="s")
         else:
@@ -161,8 +161,8 @@ def progress(duels: Duels, level: float = 0.9) -> Figure:
 
 def _sweep(parameter: Parameter, count: int) -> Array:
     if isinstance(parameter, Categorical):
-        return np.arange(parameter._size, dtype=float)
-    return np.unique(parameter._snap(np.linspace(0, 1, count)))
+        return np.arange(parameter.size, dtype=float)
+    return np.unique(parameter.snap(np.linspace(0, 1, count)))
 
 
 def _one_parameter(axes: Axes, posterior: Posterior, column: int) -> None:

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, SupportsIndex
 
 from duelsampler import checks
-from duelsampler.duels import Answer, Duel, Log, check_option_count, make_answer
 from duelsampler.engine import Engine
-from duelsampler.recommendation import Recommendation, recommend
-from duelsampler.space import Setting, Space
+from duelsampler.log.duels import Answer, Duel, Log, check_option_count, make_answer
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.space import Setting, Space
 
 
 class Duels(ABC):
@@ -58,13 +58,13 @@ class Duels(ABC):
 
     def ask(self, n_options: int = 2) -> Duel:
         """The next duel to show. Asking again before telling gives a different one."""
-        return self._ask(check_option_count(n_options))._copy()
+        return self._ask(check_option_count(n_options)).copy()
 
     def attach(self, options: Sequence[Mapping[str, Any] | int]) -> Duel:
         """A duel between settings of your own choice. On Optuna and Ax, trial numbers work too."""
         listed = checks.sequence(options, "options")
         check_option_count(len(listed))
-        return self._attach(listed)._copy()
+        return self._attach(listed).copy()
 
     def tell(
         self,
@@ -123,12 +123,12 @@ class Duels(ABC):
     @property
     def pending(self) -> list[Duel]:
         """The open duels, oldest first."""
-        return [duel._copy() for duel in self._log().pending]
+        return [duel.copy() for duel in self._log().pending]
 
     @property
     def history(self) -> list[Answer]:
         """The answers in force, oldest first."""
-        return [replace(answer, duel=answer.duel._copy()) for answer in self._log().answers]
+        return [replace(answer, duel=answer.duel.copy()) for answer in self._log().answers]
 
     def recommend(self, level: float = 0.9) -> Recommendation:
         """The best estimate of the optimum, with intervals that hold it with probability `level`."""
@@ -136,13 +136,13 @@ class Duels(ABC):
         engine, log = self._read()
         if not engine.space.names:  # An Optuna study learns its space from its trials.
             return Recommendation(params={}, warnings=["There are no answers yet, nor parameters to tune."])
-        return recommend(engine.posterior(log.evidence), level)
+        return engine.recommend(log, level)
 
     def win_probability(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
         """The chance that the judge prefers setting `a` to `b`, given that one is preferred."""
         engine, log = self._read()
         settings = [self._clean(engine.space, a, "Setting a"), self._clean(engine.space, b, "Setting b")]
-        return engine.posterior(log.evidence).win_probability(engine.space.encode(settings))
+        return engine.win_probability(log, settings[0], settings[1])
 
     def should_stop(self, confidence: float = 0.9, tolerance: float = 0.75) -> bool:
         """Whether the recommendation is, with this confidence, hard to tell from the optimum.
@@ -152,4 +152,4 @@ class Duels(ABC):
         confidence = checks.share(confidence, "confidence")
         tolerance = checks.share(tolerance, "tolerance", above=0.5)
         engine, log = self._read()
-        return engine.should_stop(log.evidence, confidence, tolerance)
+        return engine.should_stop(log, confidence, tolerance)

@@ -6,7 +6,7 @@ from scipy.special import log_ndtr, ndtri
 from scipy.stats import gamma, norm
 
 import duelsampler as ds
-from duelsampler.model import inference
+from duelsampler.inference import peak as inference
 from duelsampler.model.ops import NUMPY
 from tests.support import attach_random, plain, truthful
 

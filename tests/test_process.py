@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from duelsampler.model.client import CLIENT
+from duelsampler.inference.client import CLIENT
 from tests.support import plain, play, python, run
 
 
@@ -39,7 +39,7 @@ def test_another_process_asks_the_same_duels_silently_and_survives_a_fork():
 def test_the_worker_ends_with_a_killed_script():
     code = """
         import os
-        from duelsampler.model.client import CLIENT
+        from duelsampler.inference.client import CLIENT
         from tests.support import plain
         plain().ask()
         print(CLIENT._process.pid, flush=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import duelsampler as ds
-from duelsampler.space import Space
+from duelsampler.space.space import Space
 from tests.support import SQUARE, plain, play
 
 

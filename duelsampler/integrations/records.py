@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.duels import Answer, Duel, Log
-from duelsampler.space import Setting
+from duelsampler.log.duels import Answer, Duel, Log
+from duelsampler.space.space import Setting
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -19,7 +19,7 @@ Record = dict[str, Any]
 
 @functools.lru_cache(maxsize=4096)
 def _checked(options: int, fields: str) -> Answer:
-    return Answer._from_record(Duel("in storage", ({},) * options), json.loads(fields))
+    return Answer.from_record(Duel("in storage", ({},) * options), json.loads(fields))
 
 
 def _answer(duel: Duel, record: Record) -> Answer:
@@ -73,10 +73,10 @@ class RecordedLog(Log):
         return uuid.uuid4().hex, {"kind": kind, "duel": duel_id, **stamp, **fields}
 
     def opening(self, duel: Duel) -> tuple[str, Record]:
-        return self._new("duel", duel.id, trials=list(duel.trials or ()), attached=duel._attached)
+        return self._new("duel", duel.id, trials=list(duel.trials or ()), attached=duel.attached)
 
     def closing(self, duel: Duel, answer: Answer | None) -> tuple[str, Record]:
-        return self._new("skip", duel.id) if answer is None else self._new("answer", duel.id, **answer._record())
+        return self._new("skip", duel.id) if answer is None else self._new("answer", duel.id, **answer.record())
 
     def reopening(self, duel: Duel) -> tuple[str, Record]:
         return self._new("undo", duel.id, cancels=self._closers[duel.id])

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.duels import Answer, Duel, Log, check_distinct, checksum
 from duelsampler.engine import Engine
 from duelsampler.integrations.records import Record, RecordedLog
-from duelsampler.space import Setting, setting_key
+from duelsampler.log.duels import Answer, Duel, Log, check_distinct, checksum
+from duelsampler.space.space import Setting, setting_key
 from duelsampler.verbs import Duels
 
 _MOST_DUPLICATES = 8

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.parameters import Array
-from duelsampler.space import Space
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 Blocks = dict[str, tuple[int, ...]]
 
@@ -48,31 +48,31 @@ class Model(ABC):
     """A family of utilities with one highest point. Instances hold no data, and are hashable."""
 
     # Whether the judge may slip and favour a side. Named judges may slip under every model.
-    _fallible_judge = False
+    fallible_judge = False
     # Calibration: the factor on an interval's half-width, counted in normal deviates.
-    _interval_scale = 1.0
+    interval_scale = 1.0
     # Whether Thompson's challenger is the most useful of many draws. In the paper it is any one.
-    _screens_draws = False
+    screens_draws = False
 
     @abstractmethod
-    def _blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: Layout) -> Blocks:
         """The latent variables' names and shapes. Their prior is standard normal, unless overridden."""
 
-    def _constants(self, space: Space, layout: Layout) -> Tensors:
+    def constants(self, space: Space, layout: Layout) -> Tensors:
         real = np.zeros((layout.categoricals, layout.choices, 1), np.float32)
         for index, count in enumerate(space.choice_counts):
             real[index, :count] = 1
         return {"real_dim": layout.pad(np.ones((1, len(space.ordered)))).T, "real_choice": real}
 
     @abstractmethod
-    def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+    def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         """What the utility needs, with at least "peak" (D, S), "steepness" (D, S) and "gap" (K * C, S)."""
 
     @abstractmethod
-    def _utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
+    def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
         """(N, S), in units of the judge's noise. It is 0 at the peak, and lower elsewhere."""
 
-    def _inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+    def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
         ordered, choices = np.split(points, [len(space.ordered)], axis=1)
         chosen = np.zeros((len(points), layout.categoricals, layout.choices), np.float32)
         chosen[:, : choices.shape[1]] = choices[:, :, None] == np.arange(layout.choices)
@@ -83,10 +83,10 @@ class Model(ABC):
             "chosen": chosen.reshape(len(points), layout.categoricals * layout.choices),
         }
 
-    def _log_prior(self, ops: Ops, name: str, block: Tensor, constants: Tensors) -> Tensor:
+    def log_prior(self, ops: Ops, name: str, block: Tensor, constants: Tensors) -> Tensor:
         return -0.5 * block * block
 
-    def _draw_prior(self, rng: np.random.Generator, name: str, shape: tuple[int, ...], constants: Tensors) -> Array:
+    def draw_prior(self, rng: np.random.Generator, name: str, shape: tuple[int, ...], constants: Tensors) -> Array:
         return rng.standard_normal(shape, np.float32)
 
 

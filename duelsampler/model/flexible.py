@@ -16,11 +16,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler.constraints import Region
 from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.parameters import Array
-from duelsampler.space import Space
+from duelsampler.space.constraints import Region
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 _FEATURES = 24
 _TILTS = 2
@@ -61,12 +61,12 @@ def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True)
 class Flexible(Model):
-    _fallible_judge = True
-    _screens_draws = True
+    fallible_judge = True
+    screens_draws = True
     # Its raw 90% intervals held the optimum 95% of the time on the tuning problems.
-    _interval_scale = 0.93
+    interval_scale = 0.93
 
-    def _blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: Layout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
         scalars: Blocks = dict.fromkeys(
             ("reach", "height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"), ()
@@ -83,11 +83,11 @@ class Flexible(Model):
             }
         )
 
-    def _constants(self, space: Space, layout: Layout) -> Tensors:
+    def constants(self, space: Space, layout: Layout) -> Tensors:
         mean, root, width = _peak_prior(len(space.ordered), space.region)
         padded_root = np.eye(layout.dims, dtype=np.float32)
         padded_root[: len(root), : len(root)] = root
-        return super()._constants(space, layout) | {
+        return super().constants(space, layout) | {
             "mean": layout.pad(mean[None]).T,
             "root": padded_root,
             # Two uniform points lie 1/6 apart in square, so this makes q about 1 at a typical setting.
@@ -95,16 +95,16 @@ class Flexible(Model):
             "crowding": np.float32(math.log(len(space.names))),
         }
 
-    def _inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+    def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
         frequencies, phases = _waves(len(space.ordered), space.choice_counts)
         angles = (space.embed(points) @ frequencies + phases).astype(np.float32)
-        inputs = super()._inputs(space, layout, points)
+        inputs = super().inputs(space, layout, points)
         return inputs | {
             "features": np.cos(angles) * (2 / _FEATURES) ** 0.5,
             "affine": np.hstack([inputs["x"], inputs["active"]]),
         }
 
-    def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+    def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
         z = constants["mean"] + constants["root"] @ latent["z"] * 1.1 * ops.exp(0.45 * latent["reach"])
         unbounded = ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN
@@ -158,7 +158,7 @@ class Flexible(Model):
             "gain": height / _profile(ops, -log_width, tip, tail),
         }
 
-    def _utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
+    def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
         def linear(name: str) -> Tensor:
             return ops.dot(inputs["affine"], derived[name])
 

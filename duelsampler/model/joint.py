@@ -12,8 +12,8 @@ from duelsampler.model import likelihood
 from duelsampler.model.base import Blocks, Layout, Model
 from duelsampler.model.likelihood import Pairs
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.parameters import Array
-from duelsampler.space import Space
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,16 @@ class Joint:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return self.model._blocks(self.layout) | likelihood.blocks(self.layout)
+        return self.model.blocks(self.layout) | likelihood.blocks(self.layout)
 
     def constants(self, space: Space, pairs: Pairs) -> Tensors:
-        judge = likelihood.constants(pairs, self.layout, self.model._fallible_judge)
-        return self.model._constants(space, self.layout) | judge
+        judge = likelihood.constants(pairs, self.layout, self.model.fallible_judge)
+        return self.model.constants(space, self.layout) | judge
 
     def data(self, space: Space, pairs: Pairs) -> Tensors:
         """One row a pair. The model's inputs have a second axis: better, worse."""
-        better = self.model._inputs(space, self.layout, pairs.better)
-        worse = self.model._inputs(space, self.layout, pairs.worse)
+        better = self.model.inputs(space, self.layout, pairs.better)
+        worse = self.model.inputs(space, self.layout, pairs.worse)
         return {f"input_{name}": np.stack([better[name], worse[name]], axis=1) for name in better} | {
             "tie": pairs.tie,
             "weight": pairs.weight,
@@ -43,7 +43,7 @@ class Joint:
         }
 
     def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:
-        draws = [self.model._draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
+        draws = [self.model.draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
         return np.vstack([block.reshape(block.size // count, count) for block in draws])
 
     def split(self, ops: Ops, latent: Tensor) -> Tensors:
@@ -55,7 +55,7 @@ class Joint:
         return blocks
 
     def derive(self, ops: Ops, blocks: Tensors, constants: Tensors) -> Tensors:
-        return self.model._derive(ops, blocks, constants) | likelihood.derive(ops, blocks, constants)
+        return self.model.derive(ops, blocks, constants) | likelihood.derive(ops, blocks, constants)
 
     def log_likelihood(self, ops: Ops, derived: Tensors, data: Tensors, constants: Tensors) -> Tensor:
         """(M, S), unweighted."""
@@ -65,7 +65,7 @@ class Joint:
             for name, values in data.items()
             if name.startswith("input_")
         }
-        utility = self.model._utility(ops, derived, inputs)
+        utility = self.model.utility(ops, derived, inputs)
         utility = ops.reshape(utility, (count, 2, utility.shape[1]))
         margin = utility[:, 0] - utility[:, 1]
         return likelihood.log_likelihood(ops, margin, derived, data, constants["may_tie"])

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler.duels import Answer
+from duelsampler.log.duels import Answer
 from duelsampler.model.base import Blocks, Layout
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.parameters import Array
-from duelsampler.space import Setting, Space
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting, Space
 
 
 @dataclass(frozen=True)

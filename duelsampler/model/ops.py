@@ -16,6 +16,8 @@ Tensors = dict[str, Tensor]
 class Ops:
     exp: Callable[..., Tensor]
     log: Callable[..., Tensor]
+    cos: Callable[..., Tensor]
+    sin: Callable[..., Tensor]
     sqrt: Callable[..., Tensor]
     tanh: Callable[..., Tensor]
     ndtr: Callable[..., Tensor]
@@ -27,6 +29,7 @@ class Ops:
     reshape: Callable[..., Tensor]
     concat: Callable[[list[Tensor]], Tensor]
     dot: Callable[[Tensor, Tensor], Tensor]  # data @ latent, with a gradient for the latent only
+    rows: Callable[[Tensor, Tensor], Tensor]  # latent[indexes], where the indexes are held as floats
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return 0.5 + 0.5 * self.tanh(0.5 * x)
@@ -46,6 +49,8 @@ def ndtr(x: Tensor) -> Tensor:
 NUMPY = Ops(
     exp=np.exp,
     log=np.log,
+    cos=np.cos,
+    sin=np.sin,
     sqrt=np.sqrt,
     tanh=np.tanh,
     ndtr=ndtr,
@@ -57,4 +62,5 @@ NUMPY = Ops(
     reshape=np.reshape,
     concat=np.concatenate,
     dot=np.matmul,
+    rows=lambda latent, indexes: latent[indexes.astype(int)],
 )

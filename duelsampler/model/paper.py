@@ -10,8 +10,8 @@ import numpy as np
 
 from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.parameters import Array
-from duelsampler.space import Space
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 # The cube reaches this far past each bound, so that a draw can land exactly on one.
 _MARGIN = 0.002
@@ -50,11 +50,11 @@ class PaperModel(Model):
                 raise ValueError(f"{what} must be above zero.")
             object.__setattr__(self, name, _frozen(values.astype(float).tolist()))
 
-    def _blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: Layout) -> Blocks:
         return {"z": (layout.dims,), "log_lambda": (layout.dims,), "merit": (layout.categoricals, layout.choices)}
 
     @np.errstate(over="ignore")  # A prior beyond float32 makes the fit diverge, which is reported then.
-    def _constants(self, space: Space, layout: Layout) -> Tensors:
+    def constants(self, space: Space, layout: Layout) -> Tensors:
         dims = len(space.ordered)
 
         def prior(name: str) -> Array:
@@ -69,19 +69,19 @@ class PaperModel(Model):
         covariance, root = prior("covariance"), np.eye(layout.dims, dtype=np.float32)
         root[:dims, :dims] = np.linalg.cholesky(covariance) if covariance.ndim == 2 else np.diag(covariance**0.5)
         columns = {name: layout.pad(prior(name)[None], fill=1).T for name in ("mean", "shape", "scale")}
-        return super()._constants(space, layout) | columns | {"root": root}
+        return super().constants(space, layout) | columns | {"root": root}
 
-    def _log_prior(self, ops: Ops, name: str, block: Tensor, constants: Tensors) -> Tensor:
+    def log_prior(self, ops: Ops, name: str, block: Tensor, constants: Tensors) -> Tensor:
         if name == "log_lambda":  # The density of the log of a Gamma(shape, 1) variable.
             return constants["shape"] * block - ops.exp(block)
-        return super()._log_prior(ops, name, block, constants)
+        return super().log_prior(ops, name, block, constants)
 
-    def _draw_prior(self, rng: np.random.Generator, name: str, shape: tuple[int, ...], constants: Tensors) -> Array:
+    def draw_prior(self, rng: np.random.Generator, name: str, shape: tuple[int, ...], constants: Tensors) -> Array:
         if name == "log_lambda":
             return np.log(rng.gamma(constants["shape"], size=shape) + 1e-30).astype(np.float32)
-        return super()._draw_prior(rng, name, shape, constants)
+        return super().draw_prior(rng, name, shape, constants)
 
-    def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+    def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         z = constants["mean"] + constants["root"] @ latent["z"]
         return {
             "peak": ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN,
@@ -89,7 +89,7 @@ class PaperModel(Model):
             "gap": _CHOICE_SPREAD * flatten(ops, choice_gaps(ops, latent["merit"], constants)),
         }
 
-    def _utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
+    def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
         offset = (inputs["x"][:, :, None] - derived["peak"]) * inputs["active"][:, :, None]
         utility = self._profile(ops, ops.sum(derived["steepness"] * offset * offset, axis=1), derived)
         return utility - ops.dot(inputs["chosen"], derived["gap"]) if derived["gap"].shape[0] else utility
@@ -127,11 +127,11 @@ class Bell(PaperModel):
 
     scale: Any = 10.0
 
-    def _blocks(self, layout: Layout) -> Blocks:
-        return super()._blocks(layout) | {"height": ()}
+    def blocks(self, layout: Layout) -> Blocks:
+        return super().blocks(layout) | {"height": ()}
 
-    def _derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
-        return super()._derive(ops, latent, constants) | {"height": 5 * ops.exp(latent["height"])}
+    def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+        return super().derive(ops, latent, constants) | {"height": 5 * ops.exp(latent["height"])}
 
     def _profile(self, ops: Ops, q: Tensor, derived: Tensors) -> Tensor:
         return derived["height"] * (ops.exp(-q) - 1)

@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from duelsampler import plot
-from duelsampler.duels import clean_judge
+from duelsampler.log.duels import clean_judge
 from duelsampler.web.guard import Guard
 from duelsampler.web.media import DRAWING
 from duelsampler.web.panel import Conflict, Panel

@@ -17,7 +17,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from PIL import Image
 
-from duelsampler.space import Setting, setting_key
+from duelsampler.space.space import Setting, setting_key
 
 DRAWING = threading.Lock()  # Matplotlib shares its font and formula caches between figures.
 _MOST_KEPT = 1024

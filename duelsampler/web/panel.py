@@ -12,8 +12,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from duelsampler import checks, recommendation
-from duelsampler.duels import Duel, Log
+from duelsampler import checks
+from duelsampler.log.duels import Duel, Log
 from duelsampler.verbs import Duels
 from duelsampler.web.media import Media, Renders
 
@@ -178,8 +178,8 @@ class Panel:
         answers = log.evidence
         if not answers:
             return {"closeness": 0.0, "enough": False}
-        enough = engine.should_stop(answers, 0.9, 0.75)
-        closeness = recommendation.close_enough(engine.posterior(answers, thorough=False), 0.75) / 0.9
+        enough = engine.should_stop(log, 0.9, 0.75)
+        closeness = engine.closeness(log)
         return {"closeness": 1.0 if enough else min(closeness, 0.95), "enough": enough}
 
     def results(self) -> dict[str, Any]:

@@ -15,9 +15,9 @@ from typing import Any
 
 import uvicorn
 
-from duelsampler.duels import check_option_count
+from duelsampler.log.duels import check_option_count
 from duelsampler.optimizer import Optimizer
-from duelsampler.space import Setting
+from duelsampler.space.space import Setting
 from duelsampler.verbs import Duels
 from duelsampler.web.app import create_app
 from duelsampler.web.media import Renders

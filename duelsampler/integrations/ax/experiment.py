@@ -14,7 +14,6 @@ from ax.core.data import Data
 from ax.core.metric import Metric
 from ax.utils.common.constants import Keys
 
-from duelsampler.duels import Answer
 from duelsampler.engine import Engine
 from duelsampler.files import write_atomically
 from duelsampler.integrations.ax import private
@@ -23,7 +22,8 @@ from duelsampler.integrations.ax.search_space import to_space
 from duelsampler.integrations.ax.snapshot import PROPERTY, Snapshot, is_dead, stored
 from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import TrialDuels
-from duelsampler.space import Setting
+from duelsampler.log.duels import Answer
+from duelsampler.space.space import Setting
 
 _PREFERENCE = Keys.PAIRWISE_PREFERENCE_QUERY.value
 
@@ -135,7 +135,7 @@ class DuelExperiment(TrialDuels):
         """Keeps one completed batch, labelled 1 and 0, for each win of two options: Ax's own pairwise form."""
         snapshot = Snapshot(self._experiment)
         wanted = {
-            (answer.duel.id, answer._winner): answer
+            (answer.duel.id, answer.winner): answer
             for answer in snapshot.log.answers
             if len(answer.duel.options) == 2 and len(answer.order) == 2
         }
@@ -154,13 +154,13 @@ class DuelExperiment(TrialDuels):
         sources = list(answer.duel.trials or ())
         arms = [snapshot.trials[index].arm for index in sources]
         batch = self._experiment.new_batch_trial().add_arms_and_weights(arms=arms)
-        batch.update_run_metadata({PROPERTY: {"duel": answer.duel.id, "winner": answer._winner, "trials": sources}})
+        batch.update_run_metadata({PROPERTY: {"duel": answer.duel.id, "winner": answer.winner, "trials": sources}})
         rows = {
             "trial_index": batch.index,
             "arm_name": [arm.name for arm in arms],
             "metric_name": _PREFERENCE,
             "metric_signature": _PREFERENCE,
-            "mean": [float(index == answer._winner) for index in range(2)],
+            "mean": [float(index == answer.winner) for index in range(2)],
             "sem": 0.0,
         }
         self._experiment.attach_data(Data(df=pd.DataFrame(rows)))

@@ -14,13 +14,14 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from duelsampler import checks
-from duelsampler.engine import Config, Engine
+from duelsampler.config import Config
+from duelsampler.engine import Engine
 from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.search_space import to_space
 from duelsampler.integrations.ax.snapshot import NODE_NAME, Snapshot
 from duelsampler.integrations.records import FORMAT_VERSION
 from duelsampler.model.paper import PaperModel
-from duelsampler.space import Setting
+from duelsampler.space.space import Setting
 
 
 class DuelNode(ExternalGenerationNode):  # type: ignore[misc]

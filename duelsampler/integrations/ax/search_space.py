@@ -14,18 +14,18 @@ from ax.core.search_space import SearchSpace
 from scipy.special import expit, logit
 
 from duelsampler import checks
-from duelsampler.constraints import Linear
-from duelsampler.parameters import Array, Categorical, Float, Int, Ordinal, Parameter
-from duelsampler.space import Setting, Space
+from duelsampler.space.constraints import Linear
+from duelsampler.space.parameters import Array, Categorical, Float, Int, Ordinal, Parameter
+from duelsampler.space.space import Setting, Space
 
 
 class _Logit(Float):
-    def _encode(self, values: Any) -> Array:
-        return np.asarray((logit(values) - logit(self.low)) / (logit(self._top) - logit(self.low)))
+    def encode(self, values: Any) -> Array:
+        return np.asarray((logit(values) - logit(self.low)) / (logit(self.top) - logit(self.low)))
 
-    def _numbers(self, coordinates: Array) -> Array:
-        values = expit(logit(self.low) * (1 - coordinates) + logit(self._top) * coordinates)
-        return np.clip(values, self.low, self._top)
+    def numbers(self, coordinates: Array) -> Array:
+        values = expit(logit(self.low) * (1 - coordinates) + logit(self.top) * coordinates)
+        return np.clip(values, self.low, self.top)
 
 
 def _parameter(parameter: Any, constrained: bool) -> Parameter:
@@ -74,7 +74,7 @@ class AxSpace(Space):
             chosen: Any = True
             if parent in self.names:
                 column = self.names.index(parent)
-                chosen = np.isclose(points[:, column], self.columns[column]._encode([value])[0])
+                chosen = np.isclose(points[:, column], self.columns[column].encode([value])[0])
             active |= self._active(parent, points) & chosen
         return active
 
@@ -114,7 +114,7 @@ class AxSpace(Space):
             if name not in self._source:
                 raise checks.unknown_name(name, self._source, "fixed_parameters")
             if name in self.parameters:
-                pins[name] = self.parameters[name]._clean(value, f"fixed_parameters: parameter {name!r}")
+                pins[name] = self.parameters[name].clean(value, f"fixed_parameters: parameter {name!r}")
             elif not isinstance(self._source[name], FixedParameter) or value != self._source[name].value:
                 raise ValueError(f"fixed_parameters can't set {name!r} to {value!r}: the search space decides it.")
         for name in (queue := list(pins)):  # A fixed parameter must be active.

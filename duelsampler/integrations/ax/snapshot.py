@@ -11,7 +11,7 @@ from ax.core.trial import Trial
 from duelsampler import checks
 from duelsampler.integrations.ax import private
 from duelsampler.integrations.records import FORMAT_VERSION, RecordedLog
-from duelsampler.space import Setting
+from duelsampler.space.space import Setting
 
 PROPERTY = "duelsampler"
 NODE_NAME = "DuelSampler"
@@ -54,6 +54,6 @@ class Snapshot:
     @property
     def best_arm(self) -> Arm | None:
         """The published arm, or else the latest winner. Left to itself, Ax would name any arm that ever won."""
-        winners = (a.duel.trials[a._winner] for a in self.log.answers[::-1] if a.duel.trials and a._winner is not None)
+        winners = (a.duel.trials[a.winner] for a in self.log.answers[::-1] if a.duel.trials and a.winner is not None)
         index = self._state["published"] if self._state["published"] in self.trials else next(winners, None)
         return None if index is None else self.trials[index].arm

@@ -12,8 +12,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial
 
 from duelsampler import checks
-from duelsampler.parameters import Array, Categorical, Float, Int, Parameter, value_key
-from duelsampler.space import Setting, Space
+from duelsampler.space.parameters import Array, Categorical, Float, Int, Parameter, value_key
+from duelsampler.space.space import Setting, Space
 
 Distributions = dict[str, BaseDistribution]
 _RECENT = 10
@@ -85,8 +85,8 @@ def _activity(space: Space, seen: Array) -> Callable[[Array], Array]:
         # A parameter that came or went once was added to the program, or removed from it.
         edited = np.count_nonzero(np.diff(present)) == 1
         rule = None
-        for parent in sorted(columns[:position], key=lambda other: space.columns[other]._size):
-            if not (edited and space.columns[parent]._size > 20):
+        for parent in sorted(columns[:position], key=lambda other: space.columns[other].size):
+            if not (edited and space.columns[parent].size > 20):
                 rule = _parent_rule(seen[:, parent], present, parent < len(space.ordered))
             if rule is not None:
                 rules.append((column, parent, rule))

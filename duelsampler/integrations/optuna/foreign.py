@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.duels import Answer, Duel
 from duelsampler.integrations.records import FORMAT_VERSION, Record
-from duelsampler.space import Setting
+from duelsampler.log.duels import Answer, Duel
+from duelsampler.space.space import Setting
 
 IS_DASHBOARD = "preference:is_preferential"
 DASHBOARD_SKIP = "preference:skip_trial:"

@@ -14,12 +14,13 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from duelsampler import checks
-from duelsampler.engine import Config, Engine
+from duelsampler.config import Config
+from duelsampler.engine import Engine
 from duelsampler.integrations.optuna.distributions import Distributions, current_distributions, to_parameter
 from duelsampler.integrations.optuna.snapshot import Snapshot, refuse_several_objectives
 from duelsampler.model.paper import PaperModel
-from duelsampler.parameters import Float
-from duelsampler.space import Setting, Space
+from duelsampler.space.parameters import Float
+from duelsampler.space.space import Setting, Space
 
 # A running trial this many numbers back is taken to be dead, not still in the making.
 _IN_THE_MAKING = 16
@@ -107,6 +108,6 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int) -> Setting:
         rng = np.random.default_rng([engine.config.seed, number])
         for name, parameter in engine.space.parameters.items():
             if name in setting and isinstance(parameter, Float) and parameter.step is None:
-                coordinate = float(parameter._encode(setting[name]))
-                setting[name] = parameter._decode(coordinate + 1e-4 * rng.random() * (0.5 - coordinate))
+                coordinate = float(parameter.encode(setting[name]))
+                setting[name] = parameter.decode(coordinate + 1e-4 * rng.random() * (0.5 - coordinate))
     return setting

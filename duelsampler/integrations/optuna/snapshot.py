@@ -12,11 +12,12 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from duelsampler import checks
-from duelsampler.engine import Config, Engine
+from duelsampler.config import Config
+from duelsampler.engine import Engine
 from duelsampler.integrations.optuna import foreign
 from duelsampler.integrations.optuna.distributions import Distributions, current_distributions, to_space
 from duelsampler.integrations.records import FORMAT_VERSION, RecordedLog
-from duelsampler.space import Setting
+from duelsampler.space.space import Setting
 
 # Study attributes
 CONFIG = "duelsampler:config"

@@ -15,8 +15,8 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from duelsampler import checks
-from duelsampler.duels import Answer, Duel, Log
-from duelsampler.engine import Config, Engine
+from duelsampler.config import Config
+from duelsampler.engine import Engine
 from duelsampler.integrations.optuna.distributions import Distributions, to_space
 from duelsampler.integrations.optuna.foreign import DASHBOARD_SKIP
 from duelsampler.integrations.optuna.sampler import DuelSampler
@@ -31,9 +31,10 @@ from duelsampler.integrations.optuna.snapshot import (
 )
 from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import TrialDuels
+from duelsampler.log.duels import Answer, Duel, Log
 from duelsampler.model.paper import PaperModel
-from duelsampler.recommendation import Recommendation
-from duelsampler.space import Setting, Space, setting_key
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.space import Setting, Space, setting_key
 
 # Optuna reads every running trial anew on each call, so one that is in none of this many latest duels is pruned.
 _ACTIVE_DUELS = 60

@@ -8,7 +8,7 @@ import queue
 import sys
 import threading
 
-from duelsampler.model.request import Request
+from duelsampler.inference.request import Request
 
 
 def _read(inbox: queue.SimpleQueue[tuple[Request, bool]]) -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     inbox: queue.SimpleQueue[tuple[Request, bool]] = queue.SimpleQueue()
     threading.Thread(target=_read, args=(inbox,), daemon=True).start()
 
-    from duelsampler.model.fit import fit
+    from duelsampler.inference.fit import fit
 
     while True:
         request, awaited = inbox.get()

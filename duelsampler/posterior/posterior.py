@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from duelsampler.duels import Answer
-from duelsampler.failures import Failures
+from duelsampler.inference.peak import infer
+from duelsampler.log.duels import Answer
 from duelsampler.model.base import Model
-from duelsampler.model.inference import infer
 from duelsampler.model.likelihood import Pairs
 from duelsampler.model.ops import ndtr
-from duelsampler.parameters import Array
-from duelsampler.space import Space, among, distinct
+from duelsampler.posterior.failures import Failures
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space, among, distinct
 
 _RIVALS = 96
 _SAFE = -1.0  # the most `danger` that a recommendation may have

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.space import Setting, setting_key
+from duelsampler.space.space import Setting, setting_key
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,12 @@ class Duel:
     id: str
     options: tuple[Setting, ...] = field(hash=False)
     trials: tuple[int, ...] | None = None
-    _attached: bool = field(default=False, repr=False, compare=False)
+    attached: bool = field(default=False, repr=False, compare=False)
+    context: str | None = None
+    asked_for: str | None = field(default=None, repr=False, compare=False)  # the judge
+    line: bool = field(default=False, repr=False, compare=False)  # The options lie in order along a line.
 
-    def _copy(self) -> Duel:
+    def copy(self) -> Duel:
         """What users get, so that editing an option can't change the log."""
         return replace(self, options=tuple(dict(option) for option in self.options))
 
@@ -41,10 +44,10 @@ class Answer:
     shown: tuple[int, ...] | None = field(default=None, compare=False)
 
     @property
-    def _winner(self) -> int | None:
+    def winner(self) -> int | None:
         return self.order[0][0] if self.order and len(self.order[0]) == 1 else None
 
-    def _record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         return {
             "order": [list(group) for group in self.order],
             "failed": list(self.failed),
@@ -53,11 +56,33 @@ class Answer:
         }
 
     @classmethod
-    def _from_record(cls, duel: Duel, record: Mapping[str, Any]) -> Answer:
+    def from_record(cls, duel: Duel, record: Mapping[str, Any]) -> Answer:
         order = tuple(_indexes(duel, "order", group) for group in record["order"])
         failed = _indexes(duel, "failed", record["failed"])
         _indexes(duel, "order", [*sum(order, ()), *failed])
         return cls(duel, order, failed, clean_judge(record["judge"]), _shown(duel, record["shown"]))
+
+
+@dataclass(frozen=True)
+class Rating:
+    """A score for one setting, higher is better. Scores are compared only within one judge and context."""
+
+    setting: Setting = field(hash=False)
+    value: float
+    judge: str | None = None
+    context: str | None = None
+    trial: int | None = None
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Whose peak is meant, and in which context. None stands for all of them together."""
+
+    judge: str | None = None
+    context: str | None = None
+
+
+EVERYONE = Audience()
 
 
 def _index(duel: Duel, name: str, value: Any) -> int:
@@ -135,7 +160,7 @@ def make_answer(
         groups = [acceptable]
     order = (acceptable,) if len(acceptable) == 1 else tuple(group for group in groups if group)
     # Recorded comparisons often list the winner first, which must not pass for a judge's bias.
-    if shown is None and not duel._attached:
+    if shown is None and not duel.attached:
         shown = range(len(duel.options))
     return Answer(duel, order, failed, clean_judge(judge), _shown(duel, shown))
 
@@ -172,6 +197,9 @@ class Log:
         self.duels: dict[str, Duel] = {}
         self.closed: dict[str, Answer | None] = {}  # Oldest first. None is a skip.
         self.implied: list[Answer] = []  # Comparisons that no judge made: the order of objective values.
+        self.ratings: list[Rating] = []  # Those in force, oldest first.
+        self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
+        self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
 
     @property
     def pending(self) -> list[Duel]:

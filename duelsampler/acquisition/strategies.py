@@ -12,18 +12,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from duelsampler.diagnostics import CONVINCING, evidence
-from duelsampler.parameters import Array
-from duelsampler.posterior import Posterior
-from duelsampler.space import among, distinct, point_keys
+from duelsampler.acquisition.situation import TooFewSettings
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results.diagnostics import CONVINCING, evidence
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import among, distinct, point_keys
 
 _MOST_EARLIER = 48
 _MOST_OPEN = 16
 _SETTLED = 0.15  # The expected regret, in noise units, below which a hill is known better than a judge can tell.
-
-
-class TooFewSettings(ValueError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ def _fresh_draws(posterior: Posterior, count: int, rng: np.random.Generator) -> 
     """Draws of the optimum, each nudged a hair towards another, so that two workers never get the same."""
     draws, others = posterior.optima[rng.integers(len(posterior.optima), size=(2, count))]
     nudge = 0.01 * rng.random((count, 1)) * np.nan_to_num(others - draws)
-    continuous = [column._size == np.inf for column in posterior.space.columns]
+    continuous = [column.size == np.inf for column in posterior.space.columns]
     if posterior.space.candidates is not None or not any(continuous):
         return np.asarray(draws)
     return posterior.space.settle(draws + nudge * continuous * (draws > 0) * (draws < 1))
@@ -103,7 +100,7 @@ def thompson(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Ch
     given = np.vstack([brief.fixed, brief.earlier[:1]])
     brief_for_new = replace(brief, fixed=given, earlier=given[:0])
     draws = _fresh_draws(posterior, 256, rng)
-    if posterior.draws.joint.model._screens_draws:
+    if posterior.draws.joint.model.screens_draws:
         draws = _screened(
             posterior, draws, np.vstack([given, *(duel[-1:] for duel in brief.open_duels[-_MOST_OPEN:])]), brief.new
         )
@@ -120,7 +117,7 @@ def _neighbours(posterior: Posterior, points: Array, rng: np.random.Generator) -
     """Each point with one column changed: nudged by a step or more, or set to a random choice."""
     space, rows = posterior.space, np.arange(len(points))
     columns = rng.integers(points.shape[1], size=len(points))
-    sizes = np.array([column._size for column in space.columns], float)[columns]
+    sizes = np.array([column.size for column in space.columns], float)[columns]
     step = np.maximum(1 / (sizes - 1), 0.1 * rng.exponential(size=len(points)))
     nudged = points[rows, columns] + rng.choice([-1, 1], len(points)) * step
     changed = points.copy()
@@ -199,7 +196,7 @@ class _Worth:
 
 def _boldness(posterior: Posterior) -> float:
     """How far apart two options must be: after ties in a row, further than those were."""
-    ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a._winner is None, posterior.answers[::-1]))
+    ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a.winner is None, posterior.answers[::-1]))
     if len(ties) < 2:
         return 0.0
     tied = posterior.space.embed(posterior.space.encode(ties[0].duel.options))

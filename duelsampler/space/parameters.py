@@ -44,51 +44,51 @@ class Range:
             raise ValueError(f"{self} needs a step above zero.")
 
     @cached_property
-    def _size(self) -> float:
+    def size(self) -> float:
         """How many values there are."""
         if self.step is None:
             return 1 if self.low == self.high else math.inf
         return math.floor((self.high - self.low) / self.step + 1e-9) + 1
 
     @cached_property
-    def _top(self) -> float:
+    def top(self) -> float:
         """The highest value, which is below `high` if the step does not divide the range."""
-        return self.high if self.step is None else self._at_step(int(self._size) - 1)
+        return self.high if self.step is None else self._at_step(int(self.size) - 1)
 
     def _at_step(self, index: int) -> Any:
         # Decimal makes three steps of 0.1 come to 0.3.
         exact = Decimal(repr(self.low)) + index * Decimal(repr(self.step))
         return min(type(self.low)(exact), self.high)
 
-    def _encode(self, values: Any) -> Array:
+    def encode(self, values: Any) -> Array:
         values = np.asarray(values, float)
-        if self._size == 1:
+        if self.size == 1:
             return np.zeros_like(values)
         if self.log:
             start = math.log(self.low)
-            return (np.log(np.maximum(values, 1e-320)) - start) / (math.log(self._top) - start)
-        return (values - self.low) / (self._top - self.low)
+            return (np.log(np.maximum(values, 1e-320)) - start) / (math.log(self.top) - start)
+        return (values - self.low) / (self.top - self.low)
 
-    def _numbers(self, coordinates: Array) -> Array:
+    def numbers(self, coordinates: Array) -> Array:
         """The values at some coordinates, before rounding to a step."""
         if self.log:
-            values = np.exp(math.log(self.low) * (1 - coordinates) + math.log(self._top) * coordinates)
+            values = np.exp(math.log(self.low) * (1 - coordinates) + math.log(self.top) * coordinates)
         else:
-            values = self.low + coordinates * (self._top - self.low)
-        inside = np.clip(values, self.low, self._top)
-        return np.where(coordinates <= 0, self.low, np.where(coordinates >= 1, self._top, inside))
+            values = self.low + coordinates * (self.top - self.low)
+        inside = np.clip(values, self.low, self.top)
+        return np.where(coordinates <= 0, self.low, np.where(coordinates >= 1, self.top, inside))
 
-    def _snap(self, coordinates: Array) -> Array:
+    def snap(self, coordinates: Array) -> Array:
         if self.step is None:
             return np.clip(coordinates, 0, 1)
-        steps = np.round((self._numbers(coordinates) - self.low) / self.step)
-        return self._encode(self.low + steps * self.step)
+        steps = np.round((self.numbers(coordinates) - self.low) / self.step)
+        return self.encode(self.low + steps * self.step)
 
-    def _decode(self, coordinate: float) -> Any:
-        value = float(self._numbers(np.asarray(coordinate)))
+    def decode(self, coordinate: float) -> Any:
+        value = float(self.numbers(np.asarray(coordinate)))
         return value if self.step is None else self._at_step(round((value - self.low) / self.step))
 
-    def _clean(self, value: Any, what: str) -> Any:
+    def clean(self, value: Any, what: str) -> Any:
         value = (checks.whole_number if isinstance(self, Int) else checks.number)(value, what)
         if not self.low <= value <= self.high:
             raise ValueError(f"{what} is {value}, outside its bounds {self.low} to {self.high}.")
@@ -155,23 +155,23 @@ class Choice:
         return {value_key(choice): index for index, choice in enumerate(self.choices)}
 
     @property
-    def _size(self) -> int:
+    def size(self) -> int:
         return len(self.choices)
 
     @property
-    def _spacing(self) -> float:
+    def spacing(self) -> float:
         return 1.0
 
-    def _encode(self, values: Any) -> Array:
-        return np.array([self._index.get(value_key(value), np.nan) for value in values]) * self._spacing
+    def encode(self, values: Any) -> Array:
+        return np.array([self._index.get(value_key(value), np.nan) for value in values]) * self.spacing
 
-    def _snap(self, coordinates: Array) -> Array:
-        return np.clip(np.round(coordinates / self._spacing), 0, self._size - 1) * self._spacing
+    def snap(self, coordinates: Array) -> Array:
+        return np.clip(np.round(coordinates / self.spacing), 0, self.size - 1) * self.spacing
 
-    def _decode(self, coordinate: float) -> Any:
-        return self.choices[min(max(round(coordinate / self._spacing), 0), self._size - 1)]
+    def decode(self, coordinate: float) -> Any:
+        return self.choices[min(max(round(coordinate / self.spacing), 0), self.size - 1)]
 
-    def _clean(self, value: Any, what: str) -> Any:
+    def clean(self, value: Any, what: str) -> Any:
         value = checks.plain(value)
         if isinstance(value, float) and value not in self._index:  # 0.3 for 0.1 + 0.2
             value = next((c for c in self.choices if isinstance(c, float) and math.isclose(c, value)), value)
@@ -188,8 +188,8 @@ class Ordinal(Choice):
         self._validate(checks.MAX_LEVELS)
 
     @property
-    def _spacing(self) -> float:
-        return 1 / max(self._size - 1, 1)
+    def spacing(self) -> float:
+        return 1 / max(self.size - 1, 1)
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 from tensorflow.compiler.tf2xla.python import xla
 
+from duelsampler.inference.request import DRAWS_PER_CHAIN, Request
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.model.request import DRAWS_PER_CHAIN, Request
-from duelsampler.parameters import Array
+from duelsampler.space.parameters import Array
 
 # A loop reads the pairs a chunk at a time, so time follows the real count and not the padding.
 _CHUNK = 32
@@ -46,6 +46,9 @@ _OPS = Ops(
     dot=_dot,
     exp=tf.exp,
     log=tf.math.log,
+    rows=lambda latent, indexes: tf.gather(latent, tf.cast(indexes, tf.int32)),
+    cos=tf.cos,
+    sin=tf.sin,
     sqrt=tf.sqrt,
     tanh=tf.tanh,
     ndtr=lambda x: 0.5 * tf.math.erfc(-x * 0.5**0.5),
@@ -70,7 +73,7 @@ def _density(joint: Joint, constants: Tensors, data: Tensors, chunks: Tensor) ->
             blocks = joint.split(_OPS, latent)
             tape.watch(blocks)
             derived = joint.derive(_OPS, blocks, constants)
-            priors = [joint.model._log_prior(_OPS, name, block, constants) for name, block in blocks.items()]
+            priors = [joint.model.log_prior(_OPS, name, block, constants) for name, block in blocks.items()]
             prior = tf.reduce_sum(_join(priors), axis=0)
 
         def add_chunk(index: Tensor, total: Tensor, gradient: Tensors) -> tuple[Tensor, Tensor, Tensors]:

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from duelsampler.inference.client import CLIENT, FitError
+from duelsampler.inference.request import Effort, Request
 from duelsampler.model.base import Layout, Model
-from duelsampler.model.client import CLIENT, FitError
 from duelsampler.model.flexible import Flexible
 from duelsampler.model.joint import Joint
 from duelsampler.model.likelihood import Pairs
 from duelsampler.model.ops import NUMPY, Tensors
-from duelsampler.model.request import Effort, Request
-from duelsampler.parameters import Array
-from duelsampler.space import Space
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 _QUICK = Effort(variational_steps=50, warm_up_moves=14, moves_per_draw=1)
 _THOROUGH = Effort(variational_steps=60, warm_up_moves=40, moves_per_draw=3)
@@ -45,9 +45,9 @@ class Draws:
         """(N, S)."""
         model, layout = self.joint.model, self.joint.layout
         batch = max(1, 2**16 // (layout.dims * len(self)))  # what fits in the processor's cache
-        inputs = model._inputs(space, layout, points)
+        inputs = model.inputs(space, layout, points)
         parts = [
-            model._utility(NUMPY, self.derived, {name: x[start : start + batch] for name, x in inputs.items()})
+            model.utility(NUMPY, self.derived, {name: x[start : start + batch] for name, x in inputs.items()})
             for start in range(0, max(len(points), 1), batch)
         ]
         return np.vstack(parts)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.parameters import Array, Categorical, Ordinal, Parameter
+from duelsampler.space.parameters import Array, Categorical, Ordinal, Parameter
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Linear:
         if self.lower is not None and self.upper is not None and self.lower > self.upper:
             raise ValueError(f"{self} is infeasible: lower is above upper.")
 
-    def _holds(self, setting: Mapping[str, Any]) -> bool:
+    def holds(self, setting: Mapping[str, Any]) -> bool:
         terms = [weight * setting[name] for name, weight in self.weights.items()]
         total, slack = sum(terms), 1e-9 * sum(map(abs, terms))
         return (self.lower is None or total >= self.lower - slack) and (
@@ -63,8 +63,8 @@ class _Axis:
 
     def _values(self, coordinates: Array) -> Array:
         if isinstance(self.parameter, Ordinal):
-            return np.interp(coordinates, np.linspace(0, 1, self.parameter._size), self.parameter.choices)
-        return self.parameter._numbers(coordinates)
+            return np.interp(coordinates, np.linspace(0, 1, self.parameter.size), self.parameter.choices)
+        return self.parameter.numbers(coordinates)
 
     def to_share(self, coordinates: Array) -> Array:
         return (self._values(coordinates) - self.low) / self.width
@@ -73,7 +73,7 @@ class _Axis:
         values = self.low + shares * self.width
         if self.levels is not None:
             return np.interp(values, self.levels, np.linspace(0, 1, len(self.levels)))
-        return self.parameter._encode(values)
+        return self.parameter.encode(values)
 
 
 class Region:
@@ -89,14 +89,14 @@ class Region:
         free = [name for name in names if name in used]
         self.columns = [names.index(name) for name in free]
         self.axes = [axes[name] for name in free]
-        self.continuous = np.array([axis.parameter._size == np.inf for axis in self.axes], bool)
+        self.continuous = np.array([axis.parameter.size == np.inf for axis in self.axes], bool)
         self._infeasible = ValueError(f"The space is infeasible: no setting meets the constraints {list(constraints)}.")
         rows, limits = [], []
         for constraint in constraints:
             row = np.array([constraint.weights.get(name, 0) * axes[name].width for name in free])
             lowest = {name: axes[name].low for name in constraint.weights}
             if not row.any():
-                if not constraint._holds(lowest):
+                if not constraint.holds(lowest):
                     raise self._infeasible
                 continue
             base = sum(constraint.weights[name] * low for name, low in lowest.items())
@@ -116,7 +116,7 @@ class Region:
         # Each axis is a sum of variables: a real, a count of steps, or one flag for each ordinal level.
         blocks, uppers, whole = [], [], []
         for axis, continuous in zip(self.axes, self.continuous, strict=True):
-            size = axis.parameter._size
+            size = axis.parameter.size
             if continuous or not on_steps:
                 block, upper = np.ones(1), 1.0
             elif axis.levels is None:
@@ -146,7 +146,7 @@ class Region:
 
     def _round(self, shares: Array) -> Array:
         coordinates = self._coordinates(shares).T
-        return np.column_stack([a.to_share(a.parameter._snap(c)) for a, c in zip(self.axes, coordinates, strict=True)])
+        return np.column_stack([a.to_share(a.parameter.snap(c)) for a, c in zip(self.axes, coordinates, strict=True)])
 
     def _inside(self, shares: Array) -> Array:
         return np.all(shares @ self.rows.T <= self.limits + 1e-13, axis=1)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from duelsampler.parameters import Array
-from duelsampler.space import Space, among, distinct
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space, among, distinct
 
 _MOST_POINTS = 400
 

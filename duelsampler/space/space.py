@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.constraints import Linear, Region
-from duelsampler.parameters import Array, Categorical, Parameter, value_key
+from duelsampler.space.constraints import Linear, Region
+from duelsampler.space.parameters import Array, Categorical, Parameter, value_key
 
 Setting = dict[str, Any]
 
@@ -58,12 +58,12 @@ class Space:
             if not isinstance(parameter, Parameter):
                 raise TypeError(f"Parameter {name!r} must be a Float, Int, Ordinal or Categorical, not {parameter!r}.")
         self.parameters = dict(parameters)
-        free = {name: parameter for name, parameter in parameters.items() if parameter._size > 1}
+        free = {name: parameter for name, parameter in parameters.items() if parameter.size > 1}
         self.ordered = [name for name in free if not isinstance(free[name], Categorical)]
         self.categorical = [name for name in free if isinstance(free[name], Categorical)]
         self.names = self.ordered + self.categorical
         self.columns = [free[name] for name in self.names]
-        self.choice_counts = tuple(int(free[name]._size) for name in self.categorical)
+        self.choice_counts = tuple(int(free[name].size) for name in self.categorical)
         # A back end with conditional parameters sets this: points -> which of their columns are active.
         self.activity: Callable[[Array], Array] | None = None
 
@@ -82,7 +82,7 @@ class Space:
     def _clean_candidates(self, candidates: list[Any]) -> list[Setting]:
         checks.at_most(len(candidates), checks.MAX_CANDIDATES, "candidates")
         cleaned = (self.clean(setting, f"Candidate {i}") for i, setting in enumerate(candidates))
-        allowed = {setting_key(s): s for s in cleaned if all(c._holds(s) for c in self.constraints)}
+        allowed = {setting_key(s): s for s in cleaned if all(c.holds(s) for c in self.constraints)}
         if len(allowed) < 2:
             meeting = " that meet the constraints" if self.constraints else ""
             raise ValueError(f"candidates needs at least two different settings{meeting}, not {len(allowed)}.")
@@ -101,7 +101,22 @@ class Space:
         """How many settings there are, at most."""
         if self.candidates is not None:
             return len(self.candidates)
-        return math.prod(float(column._size) for column in self.columns)
+        return math.prod(float(column.size) for column in self.columns)
+
+    @property
+    def circular(self) -> Array:
+        """For each ordered column, whether its coordinates 0 and 1 are one point."""
+        return np.array([getattr(column, "circular", False) for column in self.columns[: len(self.ordered)]], bool)
+
+    @property
+    def bounds(self) -> Array:
+        """(2, ordered columns): the lowest and highest coordinate that may be shown."""
+        return np.repeat([[0.0], [1.0]], len(self.ordered), axis=1)
+
+    @property
+    def open_choices(self) -> list[Array]:
+        """For each categorical column, which of its choices may be shown."""
+        return [np.ones(count, bool) for count in self.choice_counts]
 
     def clean(self, setting: Any, what: str) -> Setting:
         """A user's setting as plain Python values, or an error that names what is wrong with it."""
@@ -111,7 +126,7 @@ class Space:
             if name not in self.parameters:
                 raise checks.unknown_name(name, self.parameters, what)
         cleaned = {
-            name: parameter._clean(setting[name], f"{what}: parameter {name!r}")
+            name: parameter.clean(setting[name], f"{what}: parameter {name!r}")
             for name, parameter in self.parameters.items()
             if name in setting
         }
@@ -127,7 +142,7 @@ class Space:
         """As `clean`, for a setting that may be shown to a judge."""
         cleaned = self.clean(setting, what)
         for constraint in self.constraints:
-            if not constraint._holds(cleaned):
+            if not constraint.holds(cleaned):
                 raise ValueError(f"{what} breaks the constraint {constraint}.")
         if self.candidates is not None and point_keys(self.encode([cleaned]))[0] not in self._candidate_at:
             raise ValueError(f"{what} is not one of the candidates.")
@@ -137,7 +152,7 @@ class Space:
         points = np.full((len(settings), len(self.names)), np.nan)
         for column, (name, parameter) in enumerate(zip(self.names, self.columns, strict=True)):
             rows = [row for row, setting in enumerate(settings) if name in setting]
-            points[rows, column] = parameter._encode([settings[row][name] for row in rows])
+            points[rows, column] = parameter.encode([settings[row][name] for row in rows])
         return points
 
     def decode(self, point: Array) -> Setting:
@@ -145,7 +160,7 @@ class Space:
             return dict(self._candidate_at[point_keys(point[None])[0]])
         coordinates = dict(zip(self.names, point.tolist(), strict=True))
         return {
-            name: parameter._decode(coordinates.get(name, 0.0))
+            name: parameter.decode(coordinates.get(name, 0.0))
             for name, parameter in self.parameters.items()
             if not math.isnan(coordinates.get(name, 0.0))
         }
@@ -157,9 +172,9 @@ class Space:
         points = rng.random((count, len(self.names)))
         for column, parameter in enumerate(self.columns):
             if isinstance(parameter, Categorical):
-                points[:, column] = np.floor(points[:, column] * parameter._size)
+                points[:, column] = np.floor(points[:, column] * parameter.size)
             else:  # Reach half a step past each end, so that the ends come up as often as other steps.
-                points[:, column] += (points[:, column] - 0.5) / (parameter._size - 1)
+                points[:, column] += (points[:, column] - 0.5) / (parameter.size - 1)
         if self.region is not None:
             points[:, self.region.columns] = self.region.sample(rng, count)
         return self.settle(points)
@@ -175,7 +190,7 @@ class Space:
         if self.region is not None:
             points = self.region.repair(points, stiffness)
         for column, parameter in enumerate(self.columns):
-            points[:, column] = parameter._snap(points[:, column])
+            points[:, column] = parameter.snap(points[:, column])
         return points
 
     def allows(self, points: Array) -> Array:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from duelsampler import diagnostics
-from duelsampler.parameters import Array, Categorical
-from duelsampler.posterior import Posterior
-from duelsampler.space import Setting, distinct, point_keys
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results import diagnostics
+from duelsampler.space.parameters import Array, Categorical
+from duelsampler.space.space import Setting, distinct, point_keys
 
 _NORMAL = NormalDist()
 
@@ -34,6 +34,10 @@ class Recommendation:
     judges: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     level: float = 0.9
+    alternatives: tuple[Setting, ...] = ()
+    beats_start: float | None = None
+    answers: int = 0
+    summary: str = ""
 
     def _rows(self) -> list[tuple[str, str, str]]:
         rows = [("parameter", "best", f"{self.level * 100:g}% interval" + " or chances" * bool(self.choices))]
@@ -71,7 +75,7 @@ class Recommendation:
 def coordinate_intervals(posterior: Posterior, level: float) -> Array:
     """(2, ordered columns): central intervals of the optimum, stretched to hold the estimate."""
     bounds = np.full((2, len(posterior.space.ordered)), np.nan)
-    tail = _NORMAL.cdf(posterior.draws.joint.model._interval_scale * _NORMAL.inv_cdf((1 - level) / 2))
+    tail = _NORMAL.cdf(posterior.draws.joint.model.interval_scale * _NORMAL.inv_cdf((1 - level) / 2))
     for column, estimate in enumerate(posterior.estimate[: bounds.shape[1]]):
         if not np.isnan(estimate):
             optima = np.append(posterior.optima[:, column], estimate)
@@ -109,13 +113,13 @@ def recommend(posterior: Posterior, level: float) -> Recommendation:
             continue
         if isinstance(parameter, Categorical):
             best = posterior.optima[:, space.names.index(name)] if name in space.names else np.zeros(1)
-            counts = np.bincount(best[~np.isnan(best)].astype(int), minlength=parameter._size) + 1e-9
+            counts = np.bincount(best[~np.isnan(best)].astype(int), minlength=parameter.size) + 1e-9
             choices[name] = dict.fromkeys(parameter.choices, 0.0)
             for choice, chance in zip(parameter.choices, counts / counts.sum(), strict=True):
                 choices[name][choice] += float(chance)  # True and 1 share a key.
         elif name in space.names:
             low, high = bounds[:, space.names.index(name)].tolist()
-            intervals[name] = (parameter._decode(low), parameter._decode(high))
+            intervals[name] = (parameter.decode(low), parameter.decode(high))
             if isinstance(intervals[name][0], float) and space.candidates is not None:
                 intervals[name] = (min(intervals[name][0], value), max(intervals[name][1], value))
         else:

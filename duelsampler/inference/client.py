@@ -16,9 +16,9 @@ import tempfile
 import threading
 from typing import Any
 
+from duelsampler.inference.request import Request
 from duelsampler.model.joint import Joint
-from duelsampler.model.request import Request
-from duelsampler.parameters import Array
+from duelsampler.space.parameters import Array
 
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",
@@ -32,7 +32,7 @@ _ENVIRONMENT = {
     "XLA_FLAGS": "--xla_cpu_enable_fast_math=true --xla_cpu_fast_math_honor_division=false "
     "--xla_cpu_experimental_ynn_fusion_type= --xla_cpu_multi_thread_eigen=false",
 }
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from duelsampler.model.worker import main; main()"
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from duelsampler.inference.worker import main; main()"
 
 
 class FitError(RuntimeError):

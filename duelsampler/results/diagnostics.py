@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from duelsampler.model.likelihood import Pairs
-from duelsampler.parameters import Array
-from duelsampler.posterior import Posterior
-from duelsampler.space import Space, distinct
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space, distinct
 
 JND = 0.6745  # The margin that a judge gets right three times in four.
 CONVINCING = 3.0  # Nats of `evidence` that random answers seldom reach.
@@ -90,7 +90,7 @@ def _effects(posterior: Posterior) -> Array:
     effects = []
     for column, parameter in enumerate(posterior.space.columns):
         ordered = column < len(posterior.space.ordered)
-        values = np.linspace(0, 1, 5) if ordered else np.arange(parameter._size)
+        values = np.linspace(0, 1, 5) if ordered else np.arange(parameter.size)
         points = np.tile(posterior.estimate, (len(values), 1))
         points[:, column] = values
         effects.append(np.ptp(posterior.utility(points), axis=0))
@@ -105,12 +105,12 @@ def _parameter_warnings(posterior: Posterior) -> Iterator[str]:
         slight = np.maximum(1.5 * JND, 0.1 * effects.max(axis=0))
         if len(space.names) > 1 and (effects[column] < slight).mean() > 0.55:
             yield f"Parameter {name!r} seems to make no difference to the judge."
-        elif name in space.ordered and parameter._size > 3 and space.candidates is None:
+        elif name in space.ordered and parameter.size > 3 and space.candidates is None:
             for end, word in ((0, "lower"), (1, "upper")):
                 if (np.abs(posterior.optima[:, column] - end) < 0.03).mean() > 0.35:
                     yield (
                         f"The optimum of {name!r} seems to be at its {word} bound, "
-                        f"{parameter._decode(end)!r}. Widen the range if you can."
+                        f"{parameter.decode(end)!r}. Widen the range if you can."
                     )
 
 

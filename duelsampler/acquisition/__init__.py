@@ -1,0 +1,1 @@
+"""A posterior and a situation, to the options of the next duel."""

@@ -1,0 +1,48 @@
+"""The user's choices of seed, model and strategy."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from duelsampler import checks
+from duelsampler.model.base import Model
+from duelsampler.model.flexible import Flexible
+from duelsampler.model.paper import Bell, Cone, PaperModel, Parabola
+
+_STRATEGIES = ("auto", "thompson")
+_MODELS: dict[str, type[Model]] = {"auto": Flexible, "cone": Cone, "bell": Bell, "parabola": Parabola}
+
+
+@dataclass(frozen=True)
+class Config:
+    """The user's choices, which every back end stores with its run."""
+
+    seed: int
+    model: Model
+    strategy: str
+
+    @classmethod
+    def of(cls, seed: Any = None, model: Any = "auto", strategy: Any = "auto") -> Config:
+        seed = secrets.randbits(31) if seed is None else checks.integer(seed, "seed")
+        if seed < 0:
+            raise ValueError(f"seed must not be negative, but is {seed}.")
+        if not isinstance(model, PaperModel):
+            if not isinstance(model, str) or model not in _MODELS:
+                raise ValueError(f"model must be one of {list(_MODELS)}, or a Cone, Bell or Parabola, not {model!r}.")
+            model = _MODELS[model]()
+        if not isinstance(strategy, str) or strategy not in _STRATEGIES:
+            raise ValueError(f"strategy must be one of {list(_STRATEGIES)}, not {strategy!r}.")
+        return cls(seed, model, strategy)
+
+    def record(self) -> dict[str, Any]:
+        name = next(name for name, kind in _MODELS.items() if isinstance(self.model, kind))
+        priors = asdict(self.model) if isinstance(self.model, PaperModel) else {}
+        return {"seed": self.seed, "model": name, "priors": priors, "strategy": self.strategy}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Config:
+        model = _MODELS[record["model"]](**record["priors"]) if record["priors"] else record["model"]
+        return cls.of(record["seed"], model, record["strategy"])

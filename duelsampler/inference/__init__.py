@@ -1,0 +1,1 @@
+"""A density in, draws and diagnostics out."""

@@ -1,0 +1,1 @@
+"""Duels, answers and ratings: the only state that a run has."""

@@ -1,0 +1,1 @@
+"""What the answers say about the utility, and what can be read off that."""

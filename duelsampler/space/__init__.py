@@ -1,0 +1,1 @@
+"""Parameters and constraints, and the way from settings to points and back."""
