@@ -11,15 +11,11 @@ from typing import Any
 import numpy as np
 
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results import diagnostics
+from duelsampler.results import diagnostics, display
 from duelsampler.space.parameters import Array, Categorical
 from duelsampler.space.space import Setting, distinct, point_keys
 
 _NORMAL = NormalDist()
-
-
-def _text(value: Any, digits: int = 4) -> str:
-    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -39,36 +35,18 @@ class Recommendation:
     answers: int = 0
     summary: str = ""
 
-    def _rows(self) -> list[tuple[str, str, str]]:
-        rows = [("parameter", "best", f"{self.level * 100:g}% interval" + " or chances" * bool(self.choices))]
-        for name, value in self.params.items():
-            if name in self.choices:
-                likeliest = sorted(self.choices[name].items(), key=lambda item: -item[1])[:4]
-                rows.append((name, _text(value), ", ".join(f"{_text(c)} {p:.0%}" for c, p in likeliest)))
-            elif name in self.intervals:
-                low, high = self.intervals[name]
-                digits = next((n for n in range(4, 17) if low == high or _text(low, n - 1) != _text(high, n - 1)), 17)
-                rows.append((name, _text(value, digits), f"{_text(low, digits)} to {_text(high, digits)}"))
-            else:
-                rows.append((name, _text(value), ""))
-        return rows
-
-    def _notes(self) -> list[str]:
-        judges = [f"Judge {name}: {share:.0%} of answers are not random." for name, share in self.judges.items()]
-        return judges + [f"Warning: {warning}" for warning in self.warnings]
-
     def __repr__(self) -> str:
-        rows = self._rows()
+        rows = [display.parameter_header(self), *display.parameter_rows(self)]
         names, values = (max(len(row[column]) for row in rows) for column in (0, 1))
         lines = [f"{name:<{names}}  {value:>{values}}  {spread}".rstrip() for name, value, spread in rows]
-        return "\n".join(lines + self._notes())
+        return "\n".join(lines + display.notes(self))
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-        header, *body = self._rows()
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+        header, body = display.parameter_header(self), display.parameter_rows(self)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in display.notes(self))
         return f"<table>{row(header, 'th')}{''.join(row(cells, 'td') for cells in body)}</table>{notes}"
 
 

@@ -196,4 +196,5 @@ class Panel:
                     _logger.exception("Could not render %s for the results.", setting)
                     media = Media("text", "This setting could not be rendered.")
                 views.append({"title": title} | self._offer(media.file.name if media.file else title, media))
-        return {"answers": len(self.duels.history), "rows": advice._rows(), "notes": advice._notes(), "views": views}
+        rows = [display.parameter_header(advice), *display.parameter_rows(advice)]
+        return {"answers": len(self.duels.history), "rows": rows, "notes": display.notes(advice), "views": views}

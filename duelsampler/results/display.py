@@ -1,0 +1,54 @@
+"""A recommendation as text, with numbers rounded to what their intervals support."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from duelsampler.results.recommendation import Recommendation
+
+
+class ParameterRow(NamedTuple):
+    name: str
+    best: str
+    spread: str  # The interval, or the chances of the likeliest choices.
+
+
+def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:
+    """A number, to about a tenth of its interval's width. Any other value is left as it is."""
+    if not isinstance(value, float):
+        return str(value)
+    width = abs(interval[1] - interval[0]) if interval and isinstance(interval[0], int | float) else 0
+    if not width or not value:
+        return f"{value:.6g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(width)) + 2
+    return f"{float(f'{value:.{min(max(digits, 2), 17)}g}'):.15g}"
+
+
+def setting_text(setting: Mapping[str, Any], advice: Recommendation) -> str:
+    return ", ".join(f"{name} = {rounded(value, advice.intervals.get(name))}" for name, value in setting.items())
+
+
+def parameter_header(advice: Recommendation) -> ParameterRow:
+    return ParameterRow("parameter", "best", f"{advice.level * 100:g}% interval" + " or chances" * bool(advice.choices))
+
+
+def parameter_rows(advice: Recommendation) -> list[ParameterRow]:
+    rows = []
+    for name, value in advice.params.items():
+        interval, spread = advice.intervals.get(name), ""
+        if name in advice.choices:
+            likeliest = sorted(advice.choices[name].items(), key=lambda item: -item[1])[:4]
+            spread = ", ".join(f"{rounded(choice)} {chance:.0%}" for choice, chance in likeliest)
+        elif interval:
+            spread = " to ".join(rounded(end, interval) for end in interval)
+        rows.append(ParameterRow(name, rounded(value, interval), spread))
+    return rows
+
+
+def notes(advice: Recommendation) -> list[str]:
+    """What follows the table: a line about each judge, then the warnings."""
+    judges = [f"Judge {name}: {share:.0%} of answers are not random." for name, share in advice.judges.items()]
+    return judges + [f"Warning: {warning}" for warning in advice.warnings]
