@@ -36,7 +36,7 @@ def _seconds(action: Callable[[], Any]) -> tuple[float, Any]:
 
 def _memory(field: str) -> float:
     """Megabytes, of this process and of TensorFlow's."""
-    processes = ["self"] + ([CLIENT._process.pid] if CLIENT._process else [])
+    processes = ["self"] + ([CLIENT.worker.process.pid] if CLIENT.worker else [])
     return sum(int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{p}/status").read_text())[1]) for p in processes) / 1024
 
 

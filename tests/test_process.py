@@ -42,7 +42,8 @@ def test_the_worker_ends_with_a_killed_script():
         from duelsampler.inference.client import CLIENT
         from tests.support import plain
         plain().ask()
-        print(CLIENT._process.pid, flush=True)
+        while not CLIENT.worker: pass
+        print(CLIENT.worker.process.pid, flush=True)
         os.kill(os.getpid(), 9)
         """
     status = Path(f"/proc/{int(subprocess.run(python(code), capture_output=True).stdout)}/stat")
@@ -60,9 +61,9 @@ def test_a_script_may_exit_while_tensorflow_loads():
 def test_a_killed_worker_is_replaced():
     optimizer = plain(seed=123)
     play(optimizer, 5)
-    os.kill(killed := CLIENT._process.pid, signal.SIGKILL)
+    os.kill(killed := CLIENT.worker.process.pid, signal.SIGKILL)
     play(optimizer, 1)
-    assert CLIENT._process.pid != killed
+    assert CLIENT.worker.process.pid != killed
 
 
 def test_a_missing_extra_says_what_to_install():

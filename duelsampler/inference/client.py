@@ -1,7 +1,7 @@
-"""Runs fits in a worker process.
+"""Runs fits in a worker process, while the caller goes on.
 
 TensorFlow never loads in the user's process. So it can't print there, claim a GPU, reset a seed,
-deadlock a fork or crash an exit, and it loads while the judge looks at the first duel.
+deadlock a fork or crash an exit, and it loads while the judge looks at the first duels.
 """
 
 from __future__ import annotations
@@ -9,103 +9,97 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
-import pickle
-import subprocess
 import sys
-import tempfile
 import threading
-from typing import Any
+from collections import deque
+from concurrent.futures import Future
 
-from duelsampler.inference.request import Request
+from duelsampler.inference.process import Worker, WorkerDied
+from duelsampler.inference.request import Fit, FitError, Request
 from duelsampler.model.joint import Joint
-from duelsampler.space.parameters import Array
 
-_ENVIRONMENT = {
-    "CUDA_VISIBLE_DEVICES": "-1",
-    "TF_CPP_MIN_LOG_LEVEL": "2",
-    # The arrays are small: one thread is quickest, and gives the same result on any number of cores.
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Fast maths lets sums vectorise (NaN and infinity are still honoured). Library kernels cost more than they save.
-    "XLA_FLAGS": "--xla_cpu_enable_fast_math=true --xla_cpu_fast_math_honor_division=false "
-    "--xla_cpu_experimental_ynn_fusion_type= --xla_cpu_multi_thread_eigen=false",
-}
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from duelsampler.inference.worker import main; main()"
+_REMEMBERED_FITS = 8
 
 
-class FitError(RuntimeError):
-    pass
+class Client:
+    """Only a background thread talks to the worker, so no pipe blocks a caller and no interrupt cuts a message."""
 
-
-class _Client:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._process: Any = None
-        self._compiled: set[Joint] = set()
+        self._reset()
 
-    def _send(self, request: Request, awaited: bool) -> None:
-        if self._process is None:
-            self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the worker
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._errors,
-                env=os.environ | _ENVIRONMENT,
-                process_group=0,  # Ctrl-C is for the user's program to handle.
-            )
-        self._compiled.add(request.joint)
-        self._process.stdin.write(pickle.dumps((request, awaited)))
-        self._process.stdin.flush()
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: deque[tuple[Request, Future[Fit] | None]] = deque()
+        self._serving = False
+        self._recent: dict[tuple[object, ...], Future[Fit]] = {}
+        self._prepared: set[Joint] = set()
+        self.worker: Worker | None = None
+
+    def submit(self, request: Request) -> Future[Fit]:
+        """Starts a fit. `.result()` waits for it, or raises FitError. A recent one is shared, unless it failed."""
+        identity = request.identity()
+        with self._lock:
+            future = self._recent.pop(identity, None)
+            if future is None or (future.done() and future.exception()):
+                self._enqueue(request, future := Future())
+            self._recent[identity] = future
+            if len(self._recent) > _REMEMBERED_FITS:
+                del self._recent[next(iter(self._recent))]
+        return future
 
     def prepare(self, request: Request) -> None:
-        """Starts loading and compiling, and does not wait."""
-        if request.joint not in self._compiled and self._lock.acquire(blocking=False):
-            try:
-                self._send(request, awaited=False)
-            except OSError:  # The fit that needs the worker will try again, and report it.
-                self.stop()
-            finally:
-                self._lock.release()
-
-    def fit(self, request: Request) -> Array:
+        """Has the worker load and compile what such a request needs. It does not wait."""
         with self._lock:
-            for _ in range(2):  # The worker may have been killed since the last fit.
-                try:
-                    self._send(request, awaited=True)
-                    return pickle.load(self._process.stdout)
-                except (OSError, EOFError, pickle.UnpicklingError) as error:
-                    cause = self.stop() or repr(error)
-                except BaseException:  # A reply left unread would be taken for the next fit's.
-                    self.stop()
-                    raise
-        raise FitError(f"TensorFlow's process stopped: {cause}")
+            if request.joint not in self._prepared:
+                self._enqueue(request, None)
 
-    def stop(self) -> str:
-        """Ends the worker, and returns its last words."""
-        process, self._process, self._compiled = self._process, None, set()
-        if process is None:
-            return ""
-        process.kill()
-        with contextlib.suppress(OSError), process:
-            pass
-        with self._errors as errors:
-            errors.seek(0)
-            return errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+    def _enqueue(self, request: Request, future: Future[Fit] | None) -> None:
+        self._prepared.add(request.joint)
+        self._jobs.append((request, future))
+        if not self._serving:
+            threading.Thread(target=self._serve, name="duelsampler", daemon=True).start()
+            self._serving = True
+
+    def _serve(self) -> None:
+        while True:
+            with self._lock:
+                if not self._jobs:
+                    self._serving = False
+                    return
+                request, future = self._jobs.popleft()
+            if future is None:
+                with contextlib.suppress(Exception):  # The fit that needs the worker will try again, and report it.
+                    self._running().prepare(request)
+                continue
+            try:
+                future.set_result(self._fit(request))
+            except Exception as error:
+                future.set_exception(error if isinstance(error, FitError) else FitError(repr(error)))
+
+    def _fit(self, request: Request) -> Fit:
+        try:
+            return self._running().fit(request)
+        except WorkerDied:  # It may have been killed since the last fit.
+            return self._running().fit(request)
+
+    def _running(self) -> Worker:
+        if self.worker is None or self.worker.stopped:
+            self.worker = Worker()
+        return self.worker
+
+    def stop(self) -> None:
+        """Ends the worker. The next fit starts another."""
+        if self.worker is not None:
+            self.worker.stop()
 
     def disown(self) -> None:
         """After a fork: the worker is the parent's, so the child lets go and starts its own."""
-        if self._process is not None:
-            self._process.stdin.raw.close()
-            self._process.stdout.raw.close()
-            self._process.returncode = 0
-            self._errors.close()
-        self._lock, self._process, self._compiled = threading.Lock(), None, set()
+        if self.worker is not None:
+            self.worker.disown()
+        self._reset()
 
 
-CLIENT = _Client()
+CLIENT = Client()
 atexit.register(CLIENT.stop)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=CLIENT.disown)

@@ -15,10 +15,9 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 from tensorflow.compiler.tf2xla.python import xla
 
-from duelsampler.inference.request import DRAWS_PER_CHAIN, Request
+from duelsampler.inference.request import DRAWS_PER_CHAIN, Fit, Request
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.space.parameters import Array
 
 # A loop reads the pairs a chunk at a time, so time follows the real count and not the padding.
 _CHUNK = 32
@@ -208,13 +207,13 @@ def _program(joint: Joint) -> Callable[..., tuple[Tensor, Tensor]]:
         mean, log_scale = tf.gather(mean, chosen, axis=1), tf.gather(log_scale, chosen, axis=1)
         metric = tf.minimum(_COOLING**0.5 * tf.exp(tf.reduce_mean(log_scale, axis=1, keepdims=True)), 1.0)
         noise = _noise(pool, offsets[1])
-        return _hamiltonian(density, mean + tf.exp(log_scale) * noise(0, mean.shape), metric, warm_up, thinning, noise)
+        start = mean + tf.exp(log_scale) * noise(0, mean.shape)
+        return *_hamiltonian(density, start, metric, warm_up, thinning, noise), elbo
 
     return program
 
 
-def fit(request: Request) -> Array:
-    """Posterior draws, (L, chains * DRAWS_PER_CHAIN)."""
+def fit(request: Request) -> Fit:
     count = len(request.data["weight"])
     capacity = _SMALLEST_CAPACITY
     while capacity < count:
@@ -225,10 +224,17 @@ def fit(request: Request) -> Array:
         padded[:count] = values
         data[name] = padded.reshape(capacity // _CHUNK, _CHUNK, *values.shape[1:])
     rng = np.random.default_rng(request.seed)
-    start = request.joint.draw_prior(rng, _CHAINS, request.constants)
-    counts = np.array([math.ceil(count / _CHUNK), *request.effort], np.int32)
-    pool = rng.standard_normal(_POOL + 3 * start.size, np.float32)
-    offsets = rng.integers(_POOL, size=(2, _MOST_STEPS), dtype=np.int32)
-    kept, value = _program(request.joint)(request.constants, data, start, counts, pool, offsets)
-    draws = kept.numpy()[:, :, np.isfinite(value.numpy())]
-    return np.moveaxis(draws, 1, 0).reshape(len(start), -1)
+    counts = np.array([math.ceil(count / _CHUNK), *request.effort[:3]], np.int32)
+    chains, elbos = [], []
+    for _ in range(request.effort.rounds):
+        start = request.joint.draw_prior(rng, _CHAINS, request.constants)
+        pool = rng.standard_normal(_POOL + 3 * start.size, np.float32)
+        offsets = rng.integers(_POOL, size=(2, _MOST_STEPS), dtype=np.int32)
+        kept, value, elbo = _program(request.joint)(request.constants, data, start, counts, pool, offsets)
+        chains.append(kept.numpy()[:, :, np.isfinite(value.numpy())])
+        elbos.append(np.nanmax(elbo) / _COOLING)
+    draws = np.concatenate(chains, axis=2)
+    within, between = draws.var(axis=0, ddof=1).mean(axis=1), draws.mean(axis=0).var(axis=1, ddof=1)
+    total = within * (1 - 1 / len(draws)) + between
+    r_hat, size = np.median(np.sqrt(total / within)), np.median(draws.shape[2] * total / between)
+    return Fit(np.moveaxis(draws, 1, 0).reshape(len(start), -1), float(max(elbos)), float(r_hat), float(size))

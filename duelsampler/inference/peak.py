@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import hashlib
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler.inference.client import CLIENT, FitError
-from duelsampler.inference.request import Effort, Request
+from duelsampler.inference.client import CLIENT
+from duelsampler.inference.request import QUICK, THOROUGH, FitError, Request
 from duelsampler.model.base import Layout, Model
 from duelsampler.model.flexible import Flexible
 from duelsampler.model.joint import Joint
@@ -19,9 +17,6 @@ from duelsampler.model.ops import NUMPY, Tensors
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
-_QUICK = Effort(variational_steps=50, warm_up_moves=14, moves_per_draw=1)
-_THOROUGH = Effort(variational_steps=60, warm_up_moves=40, moves_per_draw=3)
-_THOROUGH_FITS = 3
 _FEW_PAIRS = 4
 _PRIOR_DRAWS = 4096
 _KEPT_DRAWS = 384
@@ -77,26 +72,6 @@ def _weigh_prior(
     return prior.take(rng.permutation(chosen)), float(1 / (weight @ weight))
 
 
-@dataclass(frozen=True)
-class _Job:
-    """A request that is hashable by its content."""
-
-    request: Request = field(compare=False)
-    key: tuple[object, ...]
-
-
-@functools.lru_cache(maxsize=8)
-def _run(job: _Job) -> Array:
-    return CLIENT.fit(job.request)
-
-
-def _fit(request: Request) -> Array:
-    digest = hashlib.blake2b()
-    for values in (*request.constants.values(), *request.data.values()):
-        digest.update(values.tobytes())
-    return _run(_Job(request, (request.joint, request.effort, request.seed, digest.digest())))
-
-
 def _finite(draws: Draws) -> bool:
     return len(draws) > 0 and all(np.isfinite(values).all() for values in draws.derived.values())
 
@@ -104,23 +79,22 @@ def _finite(draws: Draws) -> bool:
 def prepare(model: Model, space: Space) -> None:
     """Has the fit compiled in the background, so that it is ready when the answers need it."""
     joint, nothing = Joint(model, Layout.of(space, 1)), Pairs.of(space, [])
-    CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), Effort(1, 0, 1), (0,)))
+    CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
 
 
 @np.errstate(all="ignore")  # A fit that overflows is caught below.
 def infer(model: Model, space: Space, pairs: Pairs, seed: int, thorough: bool) -> Draws:
     """A quick fit chooses duels. A thorough one is for what the user is told."""
     joint = Joint(model, Layout.of(space, len(pairs.judges)))
-    fits = _THOROUGH_FITS if thorough else 1
+    effort = THOROUGH if thorough else QUICK
     if len(pairs) <= _FEW_PAIRS:
         # This is exact, and needs no TensorFlow, which may still be loading.
-        draws, effective = _weigh_prior(joint, space, pairs, seed, _KEPT_DRAWS * fits)
+        draws, effective = _weigh_prior(joint, space, pairs, seed, _KEPT_DRAWS * effort.rounds)
         if effective > 100 and _finite(draws):
             return draws
     constants, data = joint.constants(space, pairs), joint.data(space, pairs)
-    effort = _THOROUGH if thorough else _QUICK
     try:
-        latent = np.hstack([_fit(Request(joint, constants, data, effort, (seed, 1, i))) for i in range(fits)])
+        latent = CLIENT.submit(Request(joint, constants, data, effort, (seed, 1))).result().latent
         if _finite(draws := _draws(joint, constants, latent)):
             return draws
         cause = "The fit diverged"

@@ -1,26 +1,60 @@
-"""What the worker process is asked to fit."""
+"""What the worker process is asked to fit, and what it answers."""
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Tensors
+from duelsampler.space.parameters import Array
 
 DRAWS_PER_CHAIN = 12
 
 
+class FitError(RuntimeError):
+    """There is no fit. The message says why."""
+
+
 class Effort(NamedTuple):
+    """How long a fit works. Every effort runs on the same compiled program."""
+
     variational_steps: int
     warm_up_moves: int
     moves_per_draw: int
+    rounds: int = 1  # Each has starts of its own, and gives 384 draws.
+
+    def doubled(self) -> Effort:
+        """Twice the work, for as many draws."""
+        return Effort(2 * self.variational_steps, 2 * self.warm_up_moves, 2 * self.moves_per_draw, self.rounds)
+
+
+QUICK = Effort(variational_steps=50, warm_up_moves=14, moves_per_draw=1)
+THOROUGH = Effort(variational_steps=60, warm_up_moves=40, moves_per_draw=3, rounds=3)
 
 
 @dataclass(frozen=True)
 class Request:
     joint: Joint
     constants: Tensors
-    data: Tensors
+    data: Tensors  # Each array has one row a pair. Rows of zeros pad it, so "weight" 0 must count for nothing.
     effort: Effort
     seed: tuple[int, ...]
+
+    def identity(self) -> tuple[object, ...]:
+        """Equal for requests that give the same fit."""
+        digest = hashlib.blake2b()
+        for values in (*self.constants.values(), *self.data.values()):
+            digest.update(np.ascontiguousarray(values))
+        return self.joint, self.effort, self.seed, digest.digest()
+
+
+@dataclass(frozen=True)
+class Fit:
+    latent: Array  # (L, S), draws from the posterior
+    elbo: float  # the best start's lower bound on the log evidence
+    r_hat: float  # 1 when the chains agree, and more when they don't
+    effective_size: float  # how many independent draws these are worth
