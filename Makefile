@@ -32,9 +32,10 @@ bench: .venv/dev programs
 	$(INSTALL) --editable '.[ax,plot,web]' --group dev
 	touch $@
 
-# The tests start PostgreSQL and Chromium themselves. Without apt, install both by hand.
+# The tests start PostgreSQL, MariaDB and Chromium themselves. Without apt, install them by hand.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 MISSING = $(if $(shell command -v chromium || command -v chromium-browser),,chromium) \
+	$(if $(shell command -v mariadbd)$(wildcard /usr/sbin/mariadbd),,mariadb-server-core mariadb-client-core) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 
 programs:

@@ -1,12 +1,15 @@
+import itertools
 import logging
 import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import uuid
 from pathlib import Path
 
 import optuna
+import pymysql
 import pytest
 
 from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
@@ -43,13 +46,42 @@ def postgres():
         run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
 
 
+@pytest.fixture(scope="session")
+def mariadb():
+    """Starts a server that listens on a Unix socket only. Yields a function that makes a database."""
+    server = shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+    assert server, "MariaDB is not installed: `make test` installs it."
+    with tempfile.TemporaryDirectory() as folder:
+        socket = f"{folder}/socket"
+        options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        options += ["--user=root"] if os.geteuid() == 0 else []
+        install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-name-resolve"]
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+        options += [f"--socket={socket}", "--skip-networking", "--innodb-flush-log-at-trx-commit=0"]
+
+        def new_database():
+            name = f"test_{uuid.uuid4().hex}"
+            with pymysql.connect(unix_socket=socket, user="root") as connection:
+                connection.query(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+            return f"mysql+pymysql://root@/{name}?unix_socket={socket}"
+
+        with subprocess.Popen([server, *options], stderr=subprocess.PIPE, text=True) as process:
+            try:
+                said = list(itertools.takewhile(lambda line: "ready for connections" not in line, process.stderr))
+                assert os.path.exists(socket), "".join(said)
+                threading.Thread(target=process.stderr.read, daemon=True).start()  # A full pipe would stall it.
+                yield new_database
+            finally:
+                process.kill()
+
+
 @pytest.fixture
 def location(request, tmp_path):
     """kind of storage -> where a new one is, as a string that another process can open."""
 
     def locate(kind):
-        if kind == "postgres":
-            return request.getfixturevalue("postgres")()
+        if kind in ("postgres", "mariadb"):
+            return request.getfixturevalue(kind)()
         path = tmp_path / uuid.uuid4().hex
         return {"memory": None, "sqlite": f"sqlite:///{path}.db", "journal": f"{path}.journal"}[kind]
 
