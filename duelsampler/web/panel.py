@@ -14,6 +14,7 @@ from typing import Any
 
 from duelsampler import checks
 from duelsampler.log.duels import Duel, Log
+from duelsampler.results import display
 from duelsampler.verbs import Duels
 from duelsampler.web.media import Media, Renders
 
