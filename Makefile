@@ -36,6 +36,7 @@ bench: .venv/dev programs
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 MISSING = $(if $(shell command -v chromium || command -v chromium-browser),,chromium) \
 	$(if $(shell command -v mariadbd)$(wildcard /usr/sbin/mariadbd),,mariadb-server-core mariadb-client-core) \
+	$(if $(shell convert -version 2>&1 | grep '^Version: ImageMagick'),,imagemagick) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 
 programs:
