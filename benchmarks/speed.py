@@ -128,10 +128,10 @@ def _long_study(url: str) -> Any:
     from sqlalchemy import event
 
     duels = _fill(_study(None), list(_cube(6)), 999)
-    filled, storage = duels._study, optuna.storages.RDBStorage(url)
+    filled, storage = duels.backend.study, optuna.storages.RDBStorage(url)
     event.listen(storage.engine, "checkout", lambda connection, *_: connection.execute("PRAGMA synchronous=OFF"))
     optuna.copy_study(from_study_name=filled.study_name, from_storage=filled._storage, to_storage=storage)
-    duels._study = optuna.load_study(study_name=filled.study_name, storage=url, sampler=filled.sampler)
+    duels.backend.study = optuna.load_study(study_name=filled.study_name, storage=url, sampler=filled.sampler)
     return duels
 
 

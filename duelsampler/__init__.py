@@ -1,6 +1,7 @@
 """Find the best setting from a judge's comparisons."""
 
-from duelsampler.log.duels import Answer, Duel
+from duelsampler.callbacks import Unacceptable, current_context
+from duelsampler.log.duels import Answer, Duel, Rating
 from duelsampler.model.paper import Bell, Cone, Parabola
 from duelsampler.optimizer import Optimizer
 from duelsampler.results.recommendation import Recommendation
@@ -19,5 +20,8 @@ __all__ = [
     "Optimizer",
     "Ordinal",
     "Parabola",
+    "Rating",
     "Recommendation",
+    "Unacceptable",
+    "current_context",
 ]

@@ -97,7 +97,7 @@ def _legend(figure: Figure) -> Figure:
 def _read(duels: Duels) -> tuple[Engine, list[Any], list[str]]:
     if not isinstance(duels, Duels):
         raise TypeError(f"Expected an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
-    engine, log = duels._read()
+    engine, log = duels.backend.read()
     return engine, log.evidence, [name for name in engine.space.parameters if name in engine.space.names]
 
 

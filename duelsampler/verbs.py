@@ -2,69 +2,40 @@
 
 from __future__ import annotations
 
-import os
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, SupportsIndex
 
 from duelsampler import checks
-from duelsampler.engine import Engine
-from duelsampler.log.duels import Answer, Duel, Log, check_option_count, make_answer
+from duelsampler.backend import Backend
+from duelsampler.log.answers import make_answer
+from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.space.space import Setting, Space
 
 
-class Duels(ABC):
-    _asks_in_parallel = False  # Whether several threads may be inside `ask` at once.
+class Duels:
+    backend: Backend  # For duelsampler's own modules. It is not public.
 
-    @abstractmethod
-    def _log(self) -> Log:
-        """The log as it stands in storage."""
+    def ask(
+        self, n_options: int = 2, *, judge: str | None = None, context: str | None = None, line: bool = False
+    ) -> Duel:
+        """The next duel to show. Asking again before telling gives a different one.
 
-    @abstractmethod
-    def _read(self) -> tuple[Engine, Log]: ...
+        It is chosen for the peak of `judge` in `context`. With `line`, its options lie in order
+        along one line through the space, for a slider.
+        """
+        size, audience, line = check_option_count(n_options), Audience.of(judge, context), checks.flag(line, "line")
+        self.backend.log().check_room([audience])
+        return self.backend.ask(size, audience, line).copy()
 
-    @abstractmethod
-    def _ask(self, count: int) -> Duel: ...
-
-    @abstractmethod
-    def _attach(self, options: list[Any]) -> Duel: ...
-
-    @abstractmethod
-    def _close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
-        """Stores an answer, or a skip."""
-
-    @abstractmethod
-    def _reopen(self, log: Log, duel: Duel) -> None: ...
-
-    def _clean(self, space: Space, setting: Any, what: str) -> Setting:
-        return space.clean(setting, what)
-
-    def _starting_point(self) -> tuple[Setting | None, int | None]:
-        """The setting that the result should be compared with, and its trial."""
-        for duel in list(self._log().duels.values()):
-            if duel.trials is None:
-                return duel.options[0], None
-            return duel.options[duel.trials.index(min(duel.trials))], min(duel.trials)
-        return None, None
-
-    def _save_to(self, path: str | os.PathLike[str]) -> None:
-        raise ValueError(f"A {type(self).__name__} keeps its answers in its own storage, so leave out save_to.")
-
-    def _continues(self, path: str | os.PathLike[str]) -> bool:
-        """Whether saving over this file would lose no answer."""
-        return True
-
-    def ask(self, n_options: int = 2) -> Duel:
-        """The next duel to show. Asking again before telling gives a different one."""
-        return self._ask(check_option_count(n_options)).copy()
-
-    def attach(self, options: Sequence[Mapping[str, Any] | int]) -> Duel:
+    def attach(
+        self, options: Sequence[Mapping[str, Any] | int], *, judge: str | None = None, context: str | None = None
+    ) -> Duel:
         """A duel between settings of your own choice. On Optuna and Ax, trial numbers work too."""
-        listed = checks.sequence(options, "options")
+        listed, audience = checks.sequence(options, "options"), Audience.of(judge, context)
         check_option_count(len(listed))
-        return self._attach(listed).copy()
+        self.backend.log().check_room([audience])
+        return self.backend.attach(listed, audience).copy()
 
     def tell(
         self,
@@ -72,7 +43,7 @@ class Duels(ABC):
         *,
         winner: SupportsIndex | None = None,
         worst: SupportsIndex | None = None,
-        ranking: Sequence[SupportsIndex] | None = None,
+        ranking: Sequence[SupportsIndex | Sequence[SupportsIndex]] | None = None,
         tie: bool = False,
         failed: Sequence[SupportsIndex] | None = None,
         judge: str | None = None,
@@ -80,23 +51,19 @@ class Duels(ABC):
     ) -> None:
         """Records one answer, as indexes into `duel.options`.
 
-        Give one of `winner`, `worst`, `ranking` (best first) and `tie`. `failed` marks unacceptable
-        settings, alone or beside one of those. `shown` is the order in which the judge met the
-        options, if you changed it.
+        Give one of `winner`, `worst`, `ranking` (best first; an inner list is tied) and `tie`.
+        `failed` marks unacceptable settings, alone or beside one of those. `shown` is the order in
+        which the judge met the options, if you changed it.
         """
-        log = self._log()
+        log = self.backend.log()
         duel = log.find(duel)
         answer = make_answer(
             duel, winner=winner, worst=worst, ranking=ranking, tie=tie, failed=failed, judge=judge, shown=shown
         )
         if duel.id not in log.closed:
-            answers = log.answers
-            checks.at_most(len(answers) + 1, checks.MAX_ANSWERS, "answers")
-            if answer.judge is not None:
-                judges = {earlier.judge for earlier in answers} | {answer.judge}
-                checks.at_most(len(judges - {None}), checks.MAX_JUDGES, "judges")
-            self._close(log, duel, answer)
-            log = self._log()  # Another worker may have answered at the same moment.
+            log.check_room([Audience(answer.judge)], answers=1)
+            self.backend.close(log, duel, answer)
+            log = self.backend.log()  # Another worker may have answered at the same moment.
         standing = log.closed.get(duel.id, answer)
         if standing is None:
             raise ValueError(f"Duel {duel.id} was skipped. Undo that before you answer it.")
@@ -105,51 +72,76 @@ class Duels(ABC):
 
     def skip(self, duel: Duel | str) -> None:
         """Closes a duel without an answer."""
-        log = self._log()
+        log = self.backend.log()
         duel = log.find(duel)
         if duel.id not in log.closed:
-            self._close(log, duel, None)
+            self.backend.close(log, duel, None)
         elif log.closed[duel.id] is not None:
             raise ValueError(f"Duel {duel.id} already has an answer. Undo that before you skip it.")
 
-    def undo(self, duel: Duel | str) -> None:
-        """Takes back an answer or a skip. The duel is pending again."""
-        log = self._log()
+    def rate(
+        self, setting: Mapping[str, Any] | int, value: float, *, judge: str | None = None, context: str | None = None
+    ) -> Rating:
+        """Records a score on any scale, higher is better. On Optuna and Ax, a trial's number works too."""
+        value, audience = checks.number(value, "A rating's value"), Audience.of(judge, context)
+        self.backend.log().check_room([audience], ratings=1)
+        return self.backend.rate(setting, value, audience).copy()
+
+    def undo(self, duel: Duel | str | Rating) -> None:
+        """Takes back an answer or a skip, after which the duel is pending again. Or takes back a rating."""
+        log = self.backend.log()
+        if isinstance(duel, Rating):
+            self.backend.unrate(log, log.find_rating(duel))
+            return
         duel = log.find(duel)
         if duel.id not in log.closed:
             raise ValueError(f"Duel {duel.id} is pending, so there is nothing to undo.")
-        self._reopen(log, duel)
+        self.backend.reopen(log, duel)
 
     @property
     def pending(self) -> list[Duel]:
         """The open duels, oldest first."""
-        return [duel.copy() for duel in self._log().pending]
+        return [duel.copy() for duel in self.backend.log().pending]
 
     @property
     def history(self) -> list[Answer]:
         """The answers in force, oldest first."""
-        return [replace(answer, duel=answer.duel.copy()) for answer in self._log().answers]
+        return [replace(answer, duel=answer.duel.copy()) for answer in self.backend.log().answers]
 
-    def recommend(self, level: float = 0.9) -> Recommendation:
-        """The best estimate of the optimum, with intervals that hold it with probability `level`."""
-        level = checks.share(level, "level")
-        engine, log = self._read()
-        if not engine.space.names:  # An Optuna study learns its space from its trials.
-            return Recommendation(params={}, warnings=["There are no answers yet, nor parameters to tune."])
-        return engine.recommend(log, level)
+    @property
+    def ratings(self) -> list[Rating]:
+        """The ratings in force, oldest first."""
+        return [rating.copy() for rating in list(self.backend.log().ratings)]
 
-    def win_probability(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
+    def change_space(self, space: Any) -> None:
+        """Gives the same parameters new ranges, steps or choices. Every answer is kept, and still teaches."""
+        self.backend.change_space(space)
+
+    def recommend(self, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Recommendation:
+        """The best estimate of the optimum, with intervals that hold it with probability `level`.
+
+        Without `judge` or `context`, it is the best for all of them together.
+        """
+        return self.backend.recommend(checks.share(level, "level"), Audience.of(judge, context))
+
+    def win_probability(
+        self, a: Mapping[str, Any], b: Mapping[str, Any], *, judge: str | None = None, context: str | None = None
+    ) -> float:
         """The chance that the judge prefers setting `a` to `b`, given that one is preferred."""
-        engine, log = self._read()
-        settings = [self._clean(engine.space, a, "Setting a"), self._clean(engine.space, b, "Setting b")]
-        return engine.win_probability(log, settings[0], settings[1])
+        audience = Audience.of(judge, context)
+        engine, log = self.backend.read()
+        a, b = self.backend.clean(engine.space, a, "Setting a"), self.backend.clean(engine.space, b, "Setting b")
+        return engine.win_probability(log, a, b, audience)
 
-    def should_stop(self, confidence: float = 0.9, tolerance: float = 0.75) -> bool:
+    def should_stop(
+        self, confidence: float = 0.9, tolerance: float = 0.75, *, judge: str | None = None, context: str | None = None
+    ) -> bool:
         """Whether the recommendation is, with this confidence, hard to tell from the optimum.
 
         That is, the judge would prefer the optimum in less than `tolerance` of duels between them.
         """
         confidence = checks.share(confidence, "confidence")
         tolerance = checks.share(tolerance, "tolerance", above=0.5)
-        engine, log = self._read()
-        return engine.should_stop(log, confidence, tolerance)
+        audience = Audience.of(judge, context)
+        engine, log = self.backend.read()
+        return engine.should_stop(log, confidence, tolerance, audience)

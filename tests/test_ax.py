@@ -154,8 +154,8 @@ def test_a_round_trip_in_mid_duel(tmp_path, kind):
     twin = DuelExperiment(Client.load_from_json_file(path))
     loaded = duels if kind == "json" else DuelExperiment(Client.load_from_database("s", config))
     assert (loaded.history, loaded.pending) == (twin.history, twin.pending) == (duels.history, duels.pending)
-    assert loaded._client.get_best_parameterization()[0] == duels.recommend().best_seen
-    assert len(loaded._client._experiment.trials) == len(client._experiment.trials)
+    assert loaded.backend._client.get_best_parameterization()[0] == duels.recommend().best_seen
+    assert len(loaded.backend._client._experiment.trials) == len(client._experiment.trials)
     assert play(loaded, 2) == play(twin, 2)
 
 

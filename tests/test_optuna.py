@@ -37,7 +37,7 @@ def objective(trial):
 def test_each_duel_after_the_first_costs_one_trial():
     duels = on_optuna()
     asked = play(duels, 10)
-    trials = duels._study.trials
+    trials = duels.backend.study.trials
     assert len({tuple(trial.params.values()) for trial in trials}) == len(trials) == 11
     assert all(tuple(trials[n].params for n in duel.trials) == duel.options for duel in asked)
 
@@ -66,10 +66,10 @@ def test_idle_trials_are_pruned_but_may_return(monkeypatch):
     first = duels.attach([{"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}])
     duels.tell(first, winner=0)
     duels.tell(duels.attach([{"x": 0.1, "y": 0.1}, {"x": 1.0, "y": 0.0}]), winner=0)
-    assert [trial.state for trial in duels._study.trials] == [TrialState.PRUNED] * 2 + [TrialState.RUNNING] * 2
+    assert [trial.state for trial in duels.backend.study.trials] == [TrialState.PRUNED] * 2 + [TrialState.RUNNING] * 2
     duels.tell(duels.attach([0, 2]), winner=0)
     duels.publish()
-    assert duels._study.best_params == first.options[0]
+    assert duels.backend.study.best_params == first.options[0]
 
 
 def test_a_trial_that_raises_fails_and_blocks_nothing():
@@ -112,7 +112,7 @@ def test_optimize_uses_only_the_order(sign):
     assert [trial.params for trial in tuned.trials] == [trial.params for trial in warped.trials]
     assert cone(tuned.best_params) > -0.04
     assert DuelStudy(tuned).recommend().trial == tuned.best_trial.number
-    assert len(DuelStudy(tuned)._read()[1].implied) <= 2 * 25
+    assert len(DuelStudy(tuned).backend.read()[1].implied) <= 2 * 25
 
 
 def test_odd_values_do_no_harm():
@@ -160,7 +160,7 @@ def test_a_study_goes_on_the_same_when_pickled_copied_or_loaded_bare(location):
     play(duels, 6)
     for copy in copies:
         optuna.copy_study(from_study_name="s", from_storage=source, to_storage=copy)
-    sampler = pickle.loads(pickle.dumps(duels._study.sampler))
+    sampler = pickle.loads(pickle.dumps(duels.backend.study.sampler))
     others = [
         DuelStudy(optuna.load_study(study_name="s", storage=copy, sampler=chosen), suggest_square)
         for copy, chosen in zip(copies, [sampler, None], strict=True)
@@ -181,7 +181,7 @@ def test_choices_that_only_optuna_allows():
 def test_a_later_format_is_refused():
     duels = on_optuna()
     duels.ask()
-    duels._store("later", {"version": 2})
+    duels.backend.store("later", {"version": 3})
     with pytest.raises(ValueError, match="Upgrade"):
         duels.recommend()
 

@@ -85,4 +85,4 @@ def test_clicks_skips_and_undos_in_the_real_dashboard(dashboard, new_page):
     page.get_by_role("button", name="Worst").first.click()
     assert eventually(lambda: len(duels.history) == 1)
     assert set(duels.history[0].duel.trials) == {1, 2}
-    assert set(duels._survey()[2]) == {1, 2}
+    assert set(duels.backend.survey().ready) == {1, 2}

@@ -33,7 +33,7 @@ def test_eight_processes_lose_none_of_400_answers(location, kind):
     told = [line for worker in workers for line in worker.communicate()[0].split()]
     assert len(told) == 400
     assert sorted(answer.duel.id for answer in duels.history) == sorted(told)
-    trials = duels._study.trials
+    trials = duels.backend.study.trials
     assert len({tuple(trial.params.values()) for trial in trials}) == len(trials)
 
 
@@ -53,14 +53,14 @@ def test_kill_9_loses_no_answer(location, kind):
 @pytest.mark.parametrize("kind", STORAGES)
 def test_racing_answers_resolve_the_same_for_everyone(location, kind):
     first = on_optuna(storage=open_storage(location(kind)))
-    second = DuelStudy(optuna.load_study(study_name="s", storage=first._study._storage))
-    duel, store = first.ask(), second._store
+    second = DuelStudy(optuna.load_study(study_name="s", storage=first.backend.study._storage))
+    duel, store = first.ask(), second.backend.store
 
     def overtaken(key, record):
         first.tell(duel, winner=0)
         store(key, record | {"time": time.time()})
 
-    second._store = overtaken
+    second.backend.store = overtaken
     with pytest.raises(ValueError, match="different answer"):
         second.tell(duel, winner=1)
     assert [a.order for a in first.history] == [a.order for a in second.history] == [((0,), (1,))]
@@ -74,9 +74,12 @@ def test_an_ask_makes_the_same_queries_however_long_the_study(location):
     event.listen(storage.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
     play(duels, 3)
     for size in (10, 1000):
-        for number in range(len(duels._study.trials), size):
-            params, known = {"x": number / 1000, "y": number * 37 % 1000 / 1000}, duels._study.get_trials(False)[0]
-            duels._study.add_trial(
+        for number in range(len(duels.backend.study.trials), size):
+            params, known = (
+                {"x": number / 1000, "y": number * 37 % 1000 / 1000},
+                duels.backend.study.get_trials(False)[0],
+            )
+            duels.backend.study.add_trial(
                 optuna.create_trial(params=params, distributions=known.distributions, value=-cone(params))
             )
         play(duels, 1)

@@ -46,7 +46,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
         np.array([list(a.duel.options[a.order[rank][0]].values()) for a in optimizer.history]) for rank in (0, 1)
     )
     mean, spread = quadrature(shape, winners, losers, scale)
-    draws = optimizer._engine.posterior(optimizer.history).optima
+    draws = optimizer.backend.engine.posterior(optimizer.history).optima
     assert (np.abs(draws.mean(axis=0) - mean) < 0.2 * spread).all()
     np.testing.assert_allclose(draws.std(axis=0), spread, rtol=0.2)
 
@@ -54,7 +54,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
 def test_the_default_model_matches_importance_sampling():
     optimizer = plain()
     attach_random(optimizer, 12, truthful)
-    posterior = optimizer._engine.posterior(optimizer.history)
+    posterior = optimizer.backend.engine.posterior(optimizer.history)
     joint, constants = posterior.draws.joint, posterior.draws.constants
     latent = joint.draw_prior(np.random.default_rng(1), 200_000, constants)
     prior = inference.Draws(joint, constants, joint.derive(NUMPY, joint.split(NUMPY, latent), constants))
@@ -67,7 +67,7 @@ def test_the_default_model_matches_importance_sampling():
 
 def test_each_draws_peak_is_its_maximum():
     optimizer = plain({"x": ds.Float(0, 1), "y": ds.Float(0, 1), "kind": ds.Categorical(list("abc"))})
-    posterior = optimizer._engine.posterior([], thorough=False)
+    posterior = optimizer.backend.engine.posterior([], thorough=False)
     elsewhere = posterior.utility(posterior.space.sample(np.random.default_rng(0), 500))
     assert (np.diag(posterior.utility(posterior.optima)) >= elsewhere.max(axis=0) - 0.02).all()
 

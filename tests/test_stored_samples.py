@@ -31,7 +31,7 @@ def test_version_1(tmp_path, name):
         (((2,), (0,)), (1,), None, (0, 1, 2)),
     ]
     assert [(option["x"], option["y"]) for option in duels.history[0].duel.options] == [(0.25, 0.75), (0.5, 0.125)]
-    assert (len(duels.pending), len(duels._log().skipped)) == (1, 1)
-    assert duels._read()[0].config.record()["seed"] == 7
+    assert (len(duels.pending), len(duels.backend.log().skipped)) == (1, 1)
+    assert duels.backend.read()[0].config.record()["seed"] == 7
     duels.tell(duels.pending[0], winner=0)
     assert len(duels.ask().options) == 2

@@ -1,109 +1,149 @@
-"""The verbs of a back end whose options are trials."""
+"""A back end whose options are trials."""
 
 from __future__ import annotations
 
 import uuid
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from duelsampler import checks
+from duelsampler.backend import Backend
+from duelsampler.callbacks import making_for
 from duelsampler.engine import Engine
+from duelsampler.integrations.draft import Draft, Made, Survey
 from duelsampler.integrations.records import Record, RecordedLog
-from duelsampler.log.duels import Answer, Duel, Log, check_distinct, checksum
-from duelsampler.space.space import Setting, setting_key
-from duelsampler.verbs import Duels
+from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
+from duelsampler.space.space import Setting, Space, setting_key
 
-_MOST_DUPLICATES = 8
+_MOST_WASTED = 8  # trials in one ask that repeat a setting, or turn out to be outside the space
+_MOST_BROKEN = 100  # trials in one ask that break a measured limit
+
+Shelf = dict[tuple[Hashable, str | None], int]  # (a setting's key, a context) -> the trial made for them
 
 
-class TrialDuels(Duels):
-    @abstractmethod
-    def _log(self) -> RecordedLog: ...
-
-    @abstractmethod
-    def _survey(self) -> tuple[Engine, RecordedLog, dict[int, Setting]]:
-        """The engine, the log, and the trials that are ready to be shown."""
+class TrialBackend(Backend):
+    reuse = True
+    runs_trials = False  # Whether the user gave a `run_trial`, whose work may depend on the context.
 
     @abstractmethod
-    def _store(self, key: str, record: Record) -> None: ...
+    def log(self) -> RecordedLog: ...
 
     @abstractmethod
-    def _make_trial(self, setting: Setting | None = None) -> tuple[int, Setting]:
-        """Makes and runs a trial, with the given setting or else the next one to try."""
+    def survey(self) -> Survey: ...
 
     @abstractmethod
-    def _setting_of(self, trial: int) -> Setting:
+    def store(self, key: str, record: Record) -> None: ...
+
+    @abstractmethod
+    def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
+        """Makes and runs a trial that tries `plan(its number)`, as far as the user's code allows."""
+
+    @abstractmethod
+    def attach_trial(self, setting: Setting) -> Made:
+        """Makes and runs a trial with exactly this setting."""
+
+    @abstractmethod
+    def setting_of(self, trial: int) -> Setting:
         """An existing trial's setting, or an error if it can't be in a duel."""
 
-    def _reuses(self) -> bool:
-        return True
-
-    def _baseline(self) -> list[int]:
+    def unshown_start(self) -> list[int]:
         """Trials that must be in the next duel."""
         return []
 
-    def _clean_option(self, engine: Engine, setting: Any, what: str) -> Setting:
-        return self._clean(engine.space, setting, what)
+    def catalogue(self) -> tuple[Space, Shelf]:
+        """What `attach` and `rate` need. A back end that keeps this up to date makes them take constant time."""
+        survey = self.survey()
+        shelf: Shelf = {(setting_key(s), survey.log.made_for.get(trial)): trial for trial, s in survey.ready.items()}
+        return survey.engine.space, shelf
 
-    def _read(self) -> tuple[Engine, RecordedLog]:
-        return self._survey()[:2]
+    def read(self) -> tuple[Engine, RecordedLog]:
+        survey = self.survey()
+        return survey.engine, survey.log
 
-    def _ask(self, count: int) -> Duel:
-        engine, log, ready = self._survey()
-        chosen = {trial: self._setting_of(trial) for trial in self._baseline()}
-        reuse = engine.reuses(log, self._reuses())
-        for _ in range(count + _MOST_DUPLICATES):
-            if engine.space.parameters and engine.space.size < count:
-                raise ValueError(f"The space has only {engine.space.size:.0f} settings, too few for a duel of {count}.")
-            trials, settings = list(ready), list(ready.values())
-            earlier = engine.shortlist(log, settings, list(chosen.values())) if reuse else []
-            if len(chosen) == count - 1 and earlier:
-                index, _ = engine.propose(
-                    log, max(chosen), 0, fixed=list(chosen.values()), earlier=[settings[i] for i in earlier]
-                )
-                chosen = {trials[earlier[index or 0]]: settings[earlier[index or 0]]} | chosen
-            elif len(chosen) < count:
-                trial, setting = self._make_trial()
-                if setting_key(setting) not in map(setting_key, chosen.values()):
-                    chosen[trial] = setting
-                if not engine.space.parameters:
-                    engine, log, ready = self._survey()
-            if len(chosen) == count:
-                order = engine.arrange(list(chosen), max(chosen))
-                options = tuple(chosen[trial] for trial in order)
-                return self._open(log, Duel(f"{max(order)}-{checksum(order, options)}", options, tuple(order)))
-        raise ValueError(
-            f"The trials keep getting the same settings, so there is no duel of {count} different options."
-        )
+    def ask(self, size: int, audience: Audience, line: bool) -> Duel:
+        survey = self.survey()
+        draft = Draft(survey, size, audience, line, self.reuse)
+        draft.chosen = survey.allowed({trial: self.setting_of(trial) for trial in self.unshown_start()})
+        count = broken = 0
+        while (options := draft.finished()) is None:
+            if survey.engine.space.parameters:
+                survey.engine.space.check_room(size)
+            if broken > _MOST_BROKEN:
+                raise ValueError(f"{broken} trials broke a measured limit before a duel was found. Can it be met?")
+            if len(draft.chosen) + _MOST_WASTED + size * line * broken < count - broken:
+                raise ValueError(f"The trials keep getting the same settings, so there is no duel of {size} options.")
+            with making_for(audience.context):
+                made = self.propose_trial(draft.next_setting)
+            count, broken = count + 1, broken + made.broke_limit
+            if not draft.take(made):
+                survey = self.survey()
+                survey.engine.space.check_room(size)
+                draft.restart(survey)
+        trials, settings = tuple(options), tuple(options.values())
+        key = duel_id(max(trials), trials, settings)
+        return self.open(Duel(key, settings, trials, False, audience.context, audience.judge, line))
 
-    def _attach(self, options: list[Any]) -> Duel:
-        engine, log, ready = self._survey()
+    def _trials_for(self, options: dict[str, Any], context: str | None) -> dict[int, Setting]:
+        """A trial for each setting or number. None is made until all have been checked."""
+        space, shelf = self.catalogue()
         trials: list[int | None] = []
         settings = []
-        trial_with = {setting_key(setting): trial for trial, setting in ready.items()}
-        for index, option in enumerate(options):
+        for what, option in options.items():
             if isinstance(option, Mapping):
-                settings.append(self._clean_option(engine, option, f"Option {index}"))
-                trials.append(trial_with.get(setting_key(settings[-1])))
+                settings.append(self.clean_option(space, option, what))
+                trials.append(shelf.get((setting_key(settings[-1]), context)))
             else:
-                trial = checks.integer(option, f"Option {index}, unless it is a dict of parameter values,")
-                settings.append(self._setting_of(trial))
+                trial = checks.integer(option, f"{what}, unless it is a dict of parameter values,")
+                settings.append(self.setting_of(trial))
                 trials.append(trial)
         check_distinct(settings)
-        made = [self._make_trial(s) if t is None else (t, s) for t, s in zip(trials, settings, strict=True)]
-        numbers, settings_made = zip(*made, strict=True)
-        # Two workers may attach the same trials at once, and those are two duels.
-        return self._open(log, Duel(f"{max(numbers)}-{uuid.uuid4().hex[:12]}", settings_made, numbers, True))
+        self._check_context([trial for trial in trials if trial is not None], context)
+        found = {}
+        for what, number, setting in zip(options, trials, settings, strict=True):
+            with making_for(context):
+                made = self.attach_trial(setting) if number is None else Made(number, setting)
+            if made.broke_limit:
+                raise ValueError(f"{what} can't be shown: as trial {made.trial}, it broke a measured limit.")
+            found[made.trial] = made.setting
+        return found
 
-    def _open(self, log: RecordedLog, duel: Duel) -> Duel:
-        self._store(*log.opening(duel))
+    def _check_context(self, trials: list[int], context: str | None) -> None:
+        made_for = self.log().made_for if self.runs_trials else {}
+        for trial in trials:
+            own = made_for.get(trial)
+            if own is not None and context not in (None, own):
+                raise ValueError(
+                    f"Trial {trial} was made for the context {own!r}, not {context!r}. Pass its setting instead."
+                )
+            context = context or own
+
+    def attach(self, options: list[Any], audience: Audience, source: str | None = None) -> Duel:
+        found = self._trials_for({f"Option {i}": option for i, option in enumerate(options)}, audience.context)
+        trials, settings = tuple(found), tuple(found.values())
+        # Two workers may attach the same trials at once, and those are two duels.
+        key = duel_id(max(trials), uuid.uuid4()) if source is None else sourced_id(source, settings, audience)
+        return self.open(Duel(key, settings, trials, True, audience.context, audience.judge, source=source))
+
+    def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
+        [(trial, setting)] = self._trials_for({"The rated setting": setting}, audience.context).items()
+        key = rating_id(source, setting, value, audience)
+        rating = Rating(setting, value, audience.judge, audience.context, trial, key, source)
+        self.store(*self.log().rating(rating))
+        return rating
+
+    def open(self, duel: Duel) -> Duel:
+        self.store(*self.log().opening(duel))
         return duel
 
-    def _close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
+    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
         assert isinstance(log, RecordedLog)
-        self._store(*log.closing(duel, answer))
+        self.store(*log.closing(duel, answer))
 
-    def _reopen(self, log: Log, duel: Duel) -> None:
+    def reopen(self, log: Log, duel: Duel) -> None:
         assert isinstance(log, RecordedLog)
-        self._store(*log.reopening(duel))
+        self.store(*log.reopening(duel))
+
+    def unrate(self, log: Log, rating: Rating) -> None:
+        assert isinstance(log, RecordedLog)
+        self.store(*log.unrating(rating))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Mapping, Sequence
+import hashlib
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from duelsampler import checks
@@ -22,6 +25,7 @@ class Duel:
     context: str | None = None
     asked_for: str | None = field(default=None, repr=False, compare=False)  # the judge
     line: bool = field(default=False, repr=False, compare=False)  # The options lie in order along a line.
+    source: str | None = field(default=None, repr=False, compare=False)  # the row of a table that it came from
 
     def copy(self) -> Duel:
         """What users get, so that editing an option can't change the log."""
@@ -42,25 +46,12 @@ class Answer:
     failed: tuple[int, ...] = ()
     judge: str | None = None
     shown: tuple[int, ...] | None = field(default=None, compare=False)
+    time: datetime | None = field(default=None, repr=False, compare=False)
+    source: str | None = field(default=None, repr=False, compare=False)
 
     @property
     def winner(self) -> int | None:
         return self.order[0][0] if self.order and len(self.order[0]) == 1 else None
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "order": [list(group) for group in self.order],
-            "failed": list(self.failed),
-            "judge": self.judge,
-            "shown": self.shown and list(self.shown),
-        }
-
-    @classmethod
-    def from_record(cls, duel: Duel, record: Mapping[str, Any]) -> Answer:
-        order = tuple(_indexes(duel, "order", group) for group in record["order"])
-        failed = _indexes(duel, "failed", record["failed"])
-        _indexes(duel, "order", [*sum(order, ()), *failed])
-        return cls(duel, order, failed, clean_judge(record["judge"]), _shown(duel, record["shown"]))
 
 
 @dataclass(frozen=True)
@@ -72,6 +63,11 @@ class Rating:
     judge: str | None = None
     context: str | None = None
     trial: int | None = None
+    id: str = field(default="", repr=False, compare=False)  # Two equal ratings are still two.
+    source: str | None = field(default=None, repr=False, compare=False)
+
+    def copy(self) -> Rating:
+        return replace(self, setting=dict(self.setting))
 
 
 @dataclass(frozen=True)
@@ -81,93 +77,49 @@ class Audience:
     judge: str | None = None
     context: str | None = None
 
+    @classmethod
+    def of(cls, judge: Any, context: Any) -> Audience:
+        return cls(clean_judge(judge), clean_context(context))
+
 
 EVERYONE = Audience()
 
 
-def _index(duel: Duel, name: str, value: Any) -> int:
-    index = checks.integer(value, f"Duel {duel.id}: an index in {name}=")
-    if not 0 <= index < len(duel.options):
-        raise ValueError(
-            f"Duel {duel.id} has {len(duel.options)} options, so index {index} in {name}= is out of range."
-        )
-    return index
-
-
-def _indexes(duel: Duel, name: str, values: Any) -> tuple[int, ...]:
-    indexes = tuple(_index(duel, name, v) for v in checks.sequence(values, f"Duel {duel.id}: {name}="))
-    if len(set(indexes)) < len(indexes):
-        raise ValueError(f"Duel {duel.id}: {name}={list(indexes)} repeats an option.")
-    return indexes
-
-
-def _shown(duel: Duel, shown: Any) -> tuple[int, ...] | None:
-    if shown is None:
+def _clean_name(name: Any, what: str, longest: int) -> str | None:
+    if name is None:
         return None
-    indexes = _indexes(duel, "shown", shown)
-    if len(indexes) < len(duel.options):
-        raise ValueError(f"Duel {duel.id}: shown={list(indexes)} must list every option.")
-    return indexes
+    if not isinstance(name, str):
+        raise TypeError(f"{what} must be a name, as a string, not {name!r}.")
+    if not name.strip():
+        raise ValueError(f"{what} must not be empty. Leave it out for an unnamed {what}.")
+    checks.at_most(len(name), longest, f"characters in a {what}'s name")
+    return str(name).strip()
 
 
 def clean_judge(judge: Any) -> str | None:
-    if judge is None:
-        return None
-    if not isinstance(judge, str):
-        raise TypeError(f"judge must be a name, as a string, not {judge!r}.")
-    if not judge.strip():
-        raise ValueError("judge must not be empty. Leave it out for an unnamed judge.")
-    checks.at_most(len(judge), checks.MAX_NAME_LENGTH, "characters in a judge's name")
-    return str(judge).strip()
+    return _clean_name(judge, "judge", checks.MAX_NAME_LENGTH)
 
 
-def make_answer(
-    duel: Duel, *, winner: Any, worst: Any, ranking: Any, tie: Any, failed: Any, judge: Any, shown: Any
-) -> Answer:
-    """The arguments of `tell`, checked and brought to one form."""
-    tie = checks.flag(tie, f"Duel {duel.id}: tie=")
-    verdicts = {"winner": winner, "worst": worst, "ranking": ranking, "tie": tie or None}
-    given = [f"{name}=" for name, value in verdicts.items() if value is not None]
-    if isinstance(failed, set | frozenset):
-        failed = list(failed)
-    failed = tuple(sorted(_indexes(duel, "failed", () if failed is None else failed)))
-    if len(given) > 1:
-        raise ValueError(f"Duel {duel.id} got {' and '.join(given)}, but an answer takes only one of them.")
-    if not given and not failed:
-        raise ValueError(f"Duel {duel.id} needs an answer: winner=, worst=, ranking=, tie=True or failed=.")
-
-    acceptable = tuple(index for index in range(len(duel.options)) if index not in failed)
-    groups: list[tuple[int, ...]] = []
-    if winner is not None:
-        winner = _index(duel, "winner", winner)
-        if winner in failed:
-            raise ValueError(f"Duel {duel.id}: option {winner} can't be the winner and also have failed.")
-        groups = [(winner,), tuple(index for index in acceptable if index != winner)]
-    elif worst is not None:
-        worst = _index(duel, "worst", worst)
-        if worst not in failed:
-            groups = [tuple(index for index in acceptable if index != worst), (worst,)]
-    elif ranking is not None:
-        ranking = _indexes(duel, "ranking", ranking)
-        if missing := [index for index in acceptable if index not in ranking]:
-            raise ValueError(f"Duel {duel.id}: ranking={list(ranking)} leaves out options {missing}.")
-        if set(ranking[: len(acceptable)]) != set(acceptable):
-            raise ValueError(f"Duel {duel.id}: ranking={list(ranking)} puts a failed option above another.")
-        groups = [(index,) for index in ranking[: len(acceptable)]]
-    elif tie:
-        if len(acceptable) < 2:
-            raise ValueError(f"Duel {duel.id}: tie=True needs two options that have not failed.")
-        groups = [acceptable]
-    order = (acceptable,) if len(acceptable) == 1 else tuple(group for group in groups if group)
-    # Recorded comparisons often list the winner first, which must not pass for a judge's bias.
-    if shown is None and not duel.attached:
-        shown = range(len(duel.options))
-    return Answer(duel, order, failed, clean_judge(judge), _shown(duel, shown))
+def clean_context(context: Any) -> str | None:
+    return _clean_name(context, "context", checks.MAX_CONTEXT_LENGTH)
 
 
-def checksum(*parts: Any) -> str:
-    """Ends a duel's id, so that another run's duel can't pass for one of this run's."""
-    return f"{zlib.crc32(repr(parts).encode()):08x}"
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def duel_id(number: int, *parts: Any) -> str:
+    """The letter keeps a spreadsheet from reading a number or a date. The digest tells one run's from another's."""
+    return f"d{number}-{digest(*parts)[:8]}"
+
+
+def sourced_id(source: str, *parts: Any) -> str:
+    """The same for two programs that read one row at once, so that it counts once."""
+    return f"s-{digest(source, *parts)}"
+
+
+def rating_id(source: str | None, *parts: Any) -> str:
+    return f"r-{uuid.uuid4().hex[:16]}" if source is None else sourced_id(source, *parts)
 
 
 def check_option_count(count: Any) -> int:
@@ -187,6 +139,13 @@ def check_distinct(options: Sequence[Setting]) -> None:
             )
 
 
+def _count(names: Counter[str | None], name: str | None, change: int) -> None:
+    if name is not None:
+        names[name] += change
+        if not names[name]:
+            del names[name]
+
+
 class Log:
     """Every duel in the order it was made, and how each was closed.
 
@@ -200,6 +159,52 @@ class Log:
         self.ratings: list[Rating] = []  # Those in force, oldest first.
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
+        self.undone: list[Answer | Rating] = []  # So that a merge, or a table read again, does not bring them back.
+        self.answer_count = 0
+        self._judges: Counter[str | None] = Counter()
+        self._contexts: Counter[str | None] = Counter()
+
+    def add(self, duel: Duel) -> None:
+        self.duels[duel.id] = duel
+        _count(self._contexts, duel.context, 1)
+
+    def close(self, duel: Duel, answer: Answer | None) -> None:
+        self.reopen(duel)
+        self.closed[duel.id] = answer
+        if answer is not None:
+            self.answer_count += 1
+            _count(self._judges, answer.judge, 1)
+
+    def reopen(self, duel: Duel) -> None:
+        if (answer := self.closed.pop(duel.id, None)) is not None:
+            self.undone.append(answer)
+            self.answer_count -= 1
+            _count(self._judges, answer.judge, -1)
+
+    def add_rating(self, rating: Rating) -> None:
+        self.ratings.append(rating)
+        _count(self._judges, rating.judge, 1)
+        _count(self._contexts, rating.context, 1)
+
+    def remove_rating(self, rating: Rating) -> None:
+        self.ratings = [other for other in self.ratings if other.id != rating.id]
+        self.undone.append(rating)
+        _count(self._judges, rating.judge, -1)
+        _count(self._contexts, rating.context, -1)
+
+    def check_room(self, audiences: Iterable[Audience], answers: int = 0, ratings: int = 0) -> None:
+        """Refuses to take these names, and this many more answers and ratings, past a limit."""
+        audiences = set(audiences)
+        judges = {a.judge for a in audiences if a.judge is not None and a.judge not in self._judges}
+        contexts = {a.context for a in audiences if a.context is not None and a.context not in self._contexts}
+        for more, present, limit, what in (
+            (answers, self.answer_count, checks.MAX_ANSWERS, "answers"),
+            (ratings, len(self.ratings), checks.MAX_RATINGS, "ratings"),
+            (len(judges), len(self._judges), checks.MAX_JUDGES, "judges"),
+            (len(contexts), len(self._contexts), checks.MAX_CONTEXTS, "contexts"),
+        ):
+            if more:
+                checks.at_most(present + more, limit, what)
 
     @property
     def pending(self) -> list[Duel]:
@@ -207,7 +212,7 @@ class Log:
 
     @property
     def skipped(self) -> list[Duel]:
-        return [self.duels[duel_id] for duel_id, answer in list(self.closed.items()) if answer is None]
+        return [self.duels[key] for key, answer in list(self.closed.items()) if answer is None]
 
     @property
     def answers(self) -> list[Answer]:
@@ -220,7 +225,13 @@ class Log:
     def find(self, duel: Any) -> Duel:
         if not isinstance(duel, Duel | str):
             raise TypeError(f"Expected a Duel or its id, not {duel!r}.")
-        duel_id = duel if isinstance(duel, str) else duel.id
-        if duel_id not in self.duels:
-            raise ValueError(f"Unknown duel {duel_id!r}: this run has no duel with that id.")
-        return self.duels[duel_id]
+        key = duel if isinstance(duel, str) else duel.id
+        if key not in self.duels:
+            raise ValueError(f"Unknown duel {key!r}: this run has no duel with that id.")
+        return self.duels[key]
+
+    def find_rating(self, rating: Rating) -> Rating:
+        for other in reversed(self.ratings):
+            if other.id == rating.id:
+                return other
+        raise ValueError(f"{rating} is not in force: it was undone already, or belongs to another run.")

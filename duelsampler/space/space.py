@@ -103,6 +103,10 @@ class Space:
             return len(self.candidates)
         return math.prod(float(column.size) for column in self.columns)
 
+    def check_room(self, options: int) -> None:
+        if self.size < options:
+            raise ValueError(f"The space has only {self.size:.0f} settings, too few for a duel of {options} options.")
+
     @property
     def circular(self) -> Array:
         """For each ordered column, whether its coordinates 0 and 1 are one point."""

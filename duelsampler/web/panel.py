@@ -52,11 +52,11 @@ class Panel:
         self._seats: dict[str, _Seat] = {}
         self._failures = 0
         self._writing = threading.RLock()
-        self._asking: Any = contextlib.nullcontext() if duels._asks_in_parallel else self._writing
+        self._asking: Any = contextlib.nullcontext() if duels.backend.asks_in_parallel else self._writing
 
     def _save(self) -> None:
         if self._save_to is not None:
-            self.duels._save_to(self._save_to)
+            self.duels.backend.save(self._save_to)
 
     def _seat(self, browser: str, judge: str | None) -> _Seat:
         """A named judge has one seat in any browser. Each browser without a name has its own."""
@@ -116,7 +116,7 @@ class Panel:
                     _logger.exception("Could not make a duel (%d of %d in a row).", self._failures, _MOST_FAILURES)
                 else:
                     self._failures = 0
-                    log = self.duels._log()
+                    log = self.duels.backend.log()
                     last = self._last_closed(log, seat, judge)
                     return view | {"undo": last and _token(last), "answers": len(log.answers)}
         return {"stopped": True}
@@ -130,7 +130,7 @@ class Panel:
         return next((a.duel for a in reversed(log.answers) if judge is not None and a.judge == judge), None)
 
     def _find(self, token: str) -> tuple[Log, Duel]:
-        log = self.duels._log()
+        log = self.duels.backend.log()
         for duel in reversed(log.duels.values()):
             if _token(duel) == token:
                 return log, duel
@@ -175,7 +175,7 @@ class Panel:
             self._save()
 
     def progress(self) -> dict[str, Any]:
-        engine, log = self.duels._read()
+        engine, log = self.duels.backend.read()
         answers = log.evidence
         if not answers:
             return {"closeness": 0.0, "enough": False}
@@ -187,7 +187,7 @@ class Panel:
         advice, views = self.duels.recommend(), []
         best = advice.best_seen if self._renders.by_trial else advice.params
         for title, (setting, trial) in {
-            "At the start": self.duels._starting_point(),
+            "At the start": self.duels.backend.start(),
             "Best seen" if self._renders.by_trial else "Recommended": (best, advice.trial),
         }.items():
             if setting:

@@ -49,9 +49,9 @@ def serve(
         raise ValueError("A plain Optimizer has no trials, so give it render, not render_trial.")
     n_options = check_option_count(n_options)
     if save_to is not None:
-        if os.path.isfile(save_to) and os.path.getsize(save_to) and not duels._continues(save_to):
+        if os.path.isfile(save_to) and os.path.getsize(save_to) and not duels.backend.continues(save_to):
             raise ValueError(f"{save_to} holds answers that this run lacks. Load it to go on, or save to another file.")
-        duels._save_to(save_to)
+        duels.backend.save(save_to)
 
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as listener, tempfile.TemporaryDirectory() as folder:

@@ -20,20 +20,17 @@ from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.node import DuelNode, duel_strategy
 from duelsampler.integrations.ax.search_space import to_space
 from duelsampler.integrations.ax.snapshot import PROPERTY, Snapshot, is_dead, stored
+from duelsampler.integrations.draft import Made, Survey
 from duelsampler.integrations.records import Record, RecordedLog
-from duelsampler.integrations.trials import TrialDuels
-from duelsampler.log.duels import Answer
+from duelsampler.integrations.trials import TrialBackend
+from duelsampler.log.duels import EVERYONE, Answer
 from duelsampler.space.space import Setting
+from duelsampler.verbs import Duels
 
 _PREFERENCE = Keys.PAIRWISE_PREFERENCE_QUERY.value
 
 
-class DuelExperiment(TrialDuels):
-    """Duels between an Ax client's trials. Everything is kept in the experiment, and saved with it.
-
-    `run_trial(index, parameters)` is called for each trial that `ask` or `attach` makes.
-    """
-
+class ExperimentBackend(TrialBackend):
     def __init__(self, client: Client, run_trial: Callable[[int, Setting], object] | None = None) -> None:
         if not isinstance(client, Client):
             raise TypeError(f"DuelExperiment needs an ax.api.client.Client, not {client!r}.")
@@ -45,7 +42,7 @@ class DuelExperiment(TrialDuels):
         stored(experiment)
         if private.nodes_of(client) is None:
             client.set_generation_strategy(duel_strategy())
-        self._node()
+        self.reuse, self.runs_trials = self._node().reuse, run_trial is not None
         if experiment.optimization_config is None:
             client.configure_optimization(objective=_PREFERENCE)
         elif _PREFERENCE not in experiment.metrics:
@@ -65,17 +62,25 @@ class DuelExperiment(TrialDuels):
             "The client has another generation strategy: call client.set_generation_strategy(duel_strategy())."
         )
 
-    def _reuses(self) -> bool:
-        return self._node().reuse
-
-    def _log(self) -> RecordedLog:
+    def log(self) -> RecordedLog:
         return Snapshot(self._experiment).log
 
-    def _survey(self) -> tuple[Engine, RecordedLog, dict[int, Setting]]:
+    def survey(self) -> Survey:
         snapshot = Snapshot(self._experiment)
-        return Engine(to_space(self._experiment.search_space), self._node().config), snapshot.log, snapshot.ready
+        engine = Engine(to_space(self._experiment.search_space), self._node().config)
+        return Survey(engine, snapshot.log, snapshot.ready)
 
-    def _baseline(self) -> list[int]:
+    def given_start(self) -> tuple[Setting | None, int | None]:
+        baseline, snapshot = self._experiment.status_quo, Snapshot(self._experiment)
+        for index, trial in snapshot.trials.items() if baseline else ():
+            if trial.arm.signature == baseline.signature:
+                return snapshot.settings[index], index
+        return None, None
+
+    def change_space(self, space: Any) -> None:
+        raise NotImplementedError
+
+    def unshown_start(self) -> list[int]:
         baseline = self._experiment.status_quo
         if baseline is None:
             return []
@@ -83,7 +88,7 @@ class DuelExperiment(TrialDuels):
         trials = [index for index, trial in snapshot.trials.items() if trial.arm.signature == baseline.signature]
         return [] if snapshot.log.placed.keys() & trials else trials[:1]
 
-    def _setting_of(self, trial: int) -> Setting:
+    def setting_of(self, trial: int) -> Setting:
         if trial not in self._experiment.trials:
             raise ValueError(f"The experiment has no trial {trial}.")
         settings = Snapshot(self._experiment).settings
@@ -91,15 +96,21 @@ class DuelExperiment(TrialDuels):
             raise ValueError(f"Trial {trial} can't be in a duel: it failed, was abandoned or is a batch.")
         return settings[trial]
 
-    def _clean_option(self, engine: Engine, setting: Any, what: str) -> Setting:
-        return engine.space.clean_option(setting, what)
-
-    def _make_trial(self, setting: Setting | None = None) -> tuple[int, Setting]:
-        if setting is None:
+    def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
+        node = self._node()
+        node.planned = plan(max(self._experiment.trials, default=-1) + 1)
+        try:
             [(index, setting)] = self._client.get_next_trials(max_trials=1).items()
-        else:
-            index = self._client.attach_trial(setting)
-            self._save([self._experiment.trials[index]], Snapshot(self._experiment))
+        finally:
+            node.planned = None
+        return self._run(index, setting)
+
+    def attach_trial(self, setting: Setting) -> Made:
+        index = self._client.attach_trial(setting)
+        self._save([self._experiment.trials[index]], Snapshot(self._experiment))
+        return self._run(index, setting)
+
+    def _run(self, index: int, setting: Setting) -> Made:
         if self._run_trial is not None:
             try:
                 self._run_trial(index, dict(setting))
@@ -107,7 +118,7 @@ class DuelExperiment(TrialDuels):
                 if not self._experiment.trials[index].status.is_terminal:
                     self._client.mark_trial_failed(index, failed_reason=repr(error)[:90])
                 raise
-        return index, dict(setting)
+        return Made(index, dict(setting))
 
     def _update(self, **changes: Any) -> None:
         """One write, which SQL storage makes whole or not at all."""
@@ -119,7 +130,7 @@ class DuelExperiment(TrialDuels):
             properties[PROPERTY] = before
             raise
 
-    def _store(self, key: str, record: Record) -> None:
+    def store(self, key: str, record: Record) -> None:
         self._update(records=stored(self._experiment)["records"] | {key: record})
         if record["kind"] != "duel":
             self._mirror()
@@ -166,17 +177,32 @@ class DuelExperiment(TrialDuels):
         self._experiment.attach_data(Data(df=pd.DataFrame(rows)))
         return batch.mark_running(no_runner_required=True).mark_completed()
 
-    def _save_to(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(path, json.dumps(private.snapshot_of(self._client)))
 
-    def _continues(self, path: str | os.PathLike[str]) -> bool:
+    def continues(self, path: str | os.PathLike[str]) -> bool:
         saved = private.experiment_of(Client.load_from_json_file(os.fspath(path)))
         return bool(stored(saved)["records"].keys() <= stored(self._experiment)["records"].keys())
 
     def publish(self) -> None:
-        """Makes `client.get_best_parameterization()` name the best setting seen, as of now."""
-        trial = self.recommend().trial
+        trial = self.recommend(0.9, EVERYONE).trial
         if trial is None:
             raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
         self._update(published=trial)
         self._save([], Snapshot(self._experiment))
+
+
+class DuelExperiment(Duels):
+    """Duels between an Ax client's trials. Everything is kept in the experiment, and saved with it.
+
+    `run_trial(index, parameters)` is called for each trial that `ask` or `attach` makes.
+    """
+
+    backend: ExperimentBackend
+
+    def __init__(self, client: Client, run_trial: Callable[[int, Setting], object] | None = None) -> None:
+        self.backend = ExperimentBackend(client, run_trial)
+
+    def publish(self) -> None:
+        """Makes `client.get_best_parameterization()` name the best setting seen, as of now."""
+        self.backend.publish()

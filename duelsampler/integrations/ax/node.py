@@ -14,6 +14,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from duelsampler import checks
+from duelsampler.acquisition.situation import Situation
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax import private
@@ -32,6 +33,7 @@ class DuelNode(ExternalGenerationNode):  # type: ignore[misc]
         self.config, self.reuse = config, reuse
         self.fit_time_since_gen = 0.0  # SQL storage checks that a node equals its decoded self.
         self._round: _Round | None = None
+        self.planned: Setting | None = None  # What a `DuelExperiment` has chosen for the trial that it is making.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DuelNode) and (self.config, self.reuse) == (other.config, other.reuse)
@@ -49,7 +51,7 @@ class DuelNode(ExternalGenerationNode):  # type: ignore[misc]
     def _gen(self, experiment: Experiment, n: int | None = None, fixed_features: Any = None, **_: Any) -> GeneratorRun:
         started, fixed = time.monotonic(), {} if fixed_features is None else fixed_features.parameters
         assert self._round is not None, "Ax fits a node before it generates from it."
-        arms = [Arm(parameters=self._round.next_setting(fixed)) for _ in range(n or 1)]
+        arms = [Arm(parameters=self.planned or self._round.next_setting(fixed)) for _ in range(n or 1)]
         run = GeneratorRun(arms=arms, fit_time=0.0, gen_time=time.monotonic() - started, generator_key=self.name)
         private.name_best_arm(run, self._round.snapshot.best_arm)
         return run
@@ -66,21 +68,15 @@ class _Round:
         newest = max(placed, default=-1)
         unplaced = [i for i, trial in snapshot.trials.items() if i not in placed and not trial.status.is_completed]
         self._waiting = [snapshot.settings[index] for index in unplaced if index > newest]
-        self._taken = [snapshot.settings[index] for index in unplaced if index < newest]
         self._engine, ready = Engine(self._space, node.config), list(snapshot.ready.values())
         reuses = self._engine.reuses(snapshot.log, node.reuse)
-        self._earlier = [ready[index] for index in self._engine.shortlist(snapshot.log, ready)] if reuses else []
+        self._earlier = ready if reuses else []
 
     def next_setting(self, fixed: Setting) -> Setting:
         engine = Engine(self._space.pinned(fixed), self._config) if fixed else self._engine
         self._number += 1
-        setting = engine.next_setting(
-            self.snapshot.log,
-            self._number,
-            earlier=self._earlier,
-            waiting=self._waiting,
-            taken=self._taken,
-            shown=list(self.snapshot.settings.values()),
+        setting = engine.choose_one(
+            Situation(self.snapshot.log, self._number, reusable=self._earlier, waiting=self._waiting)
         )
         self._waiting.append(setting)
         return setting

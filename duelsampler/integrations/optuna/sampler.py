@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +16,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from duelsampler import checks
+from duelsampler.acquisition.situation import Situation
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.optuna.distributions import Distributions, current_distributions, to_parameter
@@ -24,6 +27,17 @@ from duelsampler.space.space import Setting, Space
 
 # A running trial this many numbers back is taken to be dead, not still in the making.
 _IN_THE_MAKING = 16
+_planned: ContextVar[Setting | None] = ContextVar("duelsampler.planned", default=None)
+
+
+@contextlib.contextmanager
+def planned(setting: Setting | None) -> Iterator[None]:
+    """Has the sampler propose a setting that was chosen already."""
+    token = _planned.set(setting)
+    try:
+        yield
+    finally:
+        _planned.reset(token)
 
 
 class DuelSampler(BaseSampler):
@@ -68,7 +82,7 @@ class DuelSampler(BaseSampler):
         engine = snapshot.engine(config, search_space)
         if not engine.space.names:
             return {}
-        setting = _next_setting(snapshot, engine, trial.number)
+        setting = _planned.get() or _next_setting(snapshot, engine, trial.number)
         return {name: value for name, value in setting.items() if name in search_space}
 
     def sample_independent(
@@ -99,10 +113,10 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int) -> Setting:
     elif snapshot.costs and not log.duels:
         earlier = [settings[min(snapshot.costs, key=snapshot.costs.__getitem__)]]
     elif log.duels:
-        ready = list(snapshot.ready.values())
-        earlier = [ready[index] for index in engine.shortlist(log, ready)]
-    shown = [setting for n, setting in settings.items() if n != number]
-    setting = engine.next_setting(log, number, fixed=fixed, earlier=earlier, waiting=waiting, shown=shown)
+        earlier = list(snapshot.ready.values())
+    setting = engine.choose_one(
+        Situation(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
+    )
     if any(len(settings.get(n, ())) < len(setting) for n in running if n < number):
         # Another worker is choosing at this moment, and may be choosing the same corner.
         rng = np.random.default_rng([engine.config.seed, number])

@@ -1,0 +1,106 @@
+"""What the verbs, the page, the tables and the plots need from a back end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from duelsampler.engine import Engine
+from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, sourced_id
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.space import Setting, Space
+
+
+class Backend(ABC):
+    """Keeps the log and makes duels. It checks settings; callers check names, counts and limits.
+
+    A `source` names the row of a table that a duel or a rating came from. It is stored with it.
+    """
+
+    asks_in_parallel = False  # Whether several threads may be inside `ask` at once.
+
+    @abstractmethod
+    def log(self) -> Log:
+        """The log as it stands in storage. It is quick, and may lack what only a fit needs."""
+
+    @abstractmethod
+    def read(self) -> tuple[Engine, Log]: ...
+
+    @abstractmethod
+    def ask(self, size: int, audience: Audience, line: bool) -> Duel: ...
+
+    @abstractmethod
+    def attach(self, options: list[Any], audience: Audience, source: str | None = None) -> Duel: ...
+
+    @abstractmethod
+    def open(self, duel: Duel) -> Duel:
+        """Stores a duel that is ready to be shown."""
+
+    @abstractmethod
+    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
+        """Stores an answer, or a skip."""
+
+    @abstractmethod
+    def reopen(self, log: Log, duel: Duel) -> None: ...
+
+    @abstractmethod
+    def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating: ...
+
+    @abstractmethod
+    def unrate(self, log: Log, rating: Rating) -> None: ...
+
+    @abstractmethod
+    def change_space(self, space: Any) -> None: ...
+
+    @abstractmethod
+    def given_start(self) -> tuple[Setting | None, int | None]:
+        """The setting that the user began with, if there is one, and its trial."""
+
+    def start(self) -> tuple[Setting | None, int | None]:
+        """What to show beside the result: the given start, or else the first setting shown."""
+        given, first = self.given_start(), list(self.log().duels.values())[:1]
+        if given[0] is not None or not first:
+            return given
+        if (trials := first[0].trials) is None:
+            return first[0].options[0], None
+        return first[0].options[trials.index(min(trials))], min(trials)
+
+    def repeat(self, duel: Duel, source: str | None = None) -> Duel:
+        """A copy of one of the log's duels, for another judge to answer."""
+        key = f"c-{uuid.uuid4().hex[:16]}" if source is None else sourced_id(source, duel.id)
+        return self.open(replace(duel, id=key, asked_for=None, source=source))
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[None]:
+        """Surrounds many writes, so that a back end may put off until the end what each would cost."""
+        yield
+
+    def skip_forbidden(self, space: Space, log: Log) -> None:
+        """Skips the open duels with an option that the space no longer allows."""
+        for duel in log.pending:
+            if not space.allows(space.encode(duel.options)).all():
+                self.close(self.log(), duel, None)
+
+    def recommend(self, level: float, audience: Audience) -> Recommendation:
+        engine, log = self.read()
+        return engine.recommend(log, level, audience, self.given_start()[0])
+
+    def clean(self, space: Space, setting: Any, what: str) -> Setting:
+        """A user's setting as plain values, or an error that names what is wrong with it."""
+        return space.clean(setting, what)
+
+    def clean_option(self, space: Space, setting: Any, what: str) -> Setting:
+        """As `clean`, for a setting that may be shown. It raises what `attach` and `rate` would."""
+        return space.clean_option(setting, what)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        raise ValueError("This run keeps its answers in its own storage, so leave out save_to.")
+
+    def continues(self, path: str | os.PathLike[str]) -> bool:
+        """Whether saving over this file would lose no answer."""
+        return True
