@@ -1,12 +1,16 @@
 """Find the best setting from a judge's comparisons."""
 
-from duelsampler.callbacks import Unacceptable, current_context
-from duelsampler.log.duels import Answer, Duel, Rating
-from duelsampler.model.paper import Bell, Cone, Parabola
-from duelsampler.optimizer import Optimizer
-from duelsampler.results.recommendation import Recommendation
-from duelsampler.space.constraints import Linear
-from duelsampler.space.parameters import Categorical, Float, Int, Ordinal
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from duelsampler.callbacks import Unacceptable, current_context
+    from duelsampler.log.duels import Answer, Duel, Rating
+    from duelsampler.model.paper import Bell, Cone, Parabola
+    from duelsampler.optimizer import Optimizer
+    from duelsampler.results.recommendation import Recommendation
+    from duelsampler.space.constraints import Linear
+    from duelsampler.space.parameters import Categorical, Float, Int, Ordinal
 
 __all__ = [
     "Answer",
@@ -25,3 +29,26 @@ __all__ = [
     "Unacceptable",
     "current_context",
 ]
+
+# The names load on first use, so that the command starts without NumPy and SciPy.
+_HOMES = {
+    "callbacks": ("Unacceptable", "current_context"),
+    "log.duels": ("Answer", "Duel", "Rating"),
+    "model.paper": ("Bell", "Cone", "Parabola"),
+    "optimizer": ("Optimizer",),
+    "results.recommendation": ("Recommendation",),
+    "space.constraints": ("Linear",),
+    "space.parameters": ("Categorical", "Float", "Int", "Ordinal"),
+}
+
+if not TYPE_CHECKING:  # or a type checker would take any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
