@@ -1,0 +1,22 @@
+"""A run's results as one HTML file, which opens offline and prints well."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from duelsampler.report import pages
+from duelsampler.report.findings import gather
+from duelsampler.verbs import Duels
+
+__all__ = ["write"]
+
+
+def write(duels: Duels, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+    """Writes the summary, the recommendation, the plots, each judge's and context's own result, and the method.
+
+    `title` is its heading, such as the question that the judges were asked.
+    """
+    if not isinstance(duels, Duels):
+        raise TypeError(f"A report is of an Optimizer, a DuelStudy or a DuelExperiment, not of {duels!r}.")
+    pages.write_report(Path(path), duels, gather(duels), title)
