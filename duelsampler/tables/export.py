@@ -1,0 +1,75 @@
+"""A run as the rows of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from duelsampler.log.duels import Duel, Log, Rating
+from duelsampler.space.space import Setting, Space
+from duelsampler.tables.cells import Values
+from duelsampler.tables.header import CODES, FIELDS, LETTERS, column_key
+from duelsampler.tables.verdicts import SKIPPED, Verdict, letters, verdict_cells
+
+Record = dict[str, Any]
+Table = list[list[Any]]  # The first row is the header.
+_LATER = ("ranking", "failed", "skipped", "rating", "slider", "shown", "answered_at")  # Each is there if it is needed.
+
+
+class Exporter:
+    def __init__(self, space: Space, settings: Iterable[Setting]) -> None:
+        self._values = {name: Values(parameter) for name, parameter in space.parameters.items()}
+        # Ax's derived parameters are in the settings only.
+        self.names = list(dict.fromkeys([*space.parameters, *(name for setting in settings for name in setting)]))
+
+    def cells(self, setting: Setting, prefix: str) -> Record:
+        return {prefix + n: self._values[n].cell(value) if n in self._values else value for n, value in setting.items()}
+
+    def duel(self, duel: Duel) -> Record:
+        record = {"duel": duel.id, "judge": duel.asked_for, "context": duel.context, "slider": "yes" * duel.line}
+        for letter, option in zip(LETTERS, duel.options, strict=False):
+            record |= self.cells(option, f"{letter}_")
+        return record
+
+    def rating(self, rating: Rating, prefix: str) -> Record:
+        record = {"duel": rating.id, "judge": rating.judge, "context": rating.context, "rating": rating.value}
+        return record | self.cells(rating.setting, prefix)
+
+    def option_columns(self, duels: Iterable[Duel]) -> list[str]:
+        count = max((len(duel.options) for duel in duels), default=2)
+        return [f"{letter}_{name}" for letter in LETTERS[:count] for name in self.names]
+
+
+def _table(columns: list[str], records: Sequence[Record]) -> Table:
+    later = [name for name in _LATER if name not in columns and any(r.get(name) not in (None, "") for r in records)]
+    header = ["duel", "judge", "context", *columns, *later]
+    return [header, *([None if record.get(name) == "" else record.get(name) for name in header] for record in records)]
+
+
+def whole_run(space: Space, log: Log) -> Table:
+    """The closed duels in the order of their answers, then the open ones, then the ratings."""
+    closed, pending, ratings = dict(log.closed), log.pending, list(log.ratings)
+    duels = [log.duels[key] for key in closed] + [duel for duel in pending if duel.id not in closed]
+    exporter = Exporter(space, [*(option for duel in duels for option in duel.options), *(r.setting for r in ratings)])
+    records = [exporter.duel(duel) for duel in duels]
+    for record, answer in zip(records, closed.values(), strict=False):
+        record |= verdict_cells(SKIPPED if answer is None else Verdict(answer.order, answer.failed))
+        if answer is not None:
+            time = answer.time and answer.time.isoformat()
+            record |= {"judge": answer.judge, "shown": letters(answer.shown or ()), "answered_at": time}
+    if ratings and not duels and {*FIELDS, *CODES}.isdisjoint(map(column_key, exporter.names)):
+        return _table(exporter.names, [exporter.rating(rating, "") for rating in ratings])
+    records += [exporter.rating(rating, "a_") for rating in ratings]
+    return _table([*exporter.option_columns(duels), "winner"], records)
+
+
+def forms(
+    space: Space, duels: Sequence[Duel], codes: Mapping[str, Sequence[int]], judges: Sequence[str], ranked: bool
+) -> Table:
+    """Open duels with their sample codes, to be filled in: a row for each judge and duel."""
+    exporter = Exporter(space, (option for duel in duels for option in duel.options))
+    records = [exporter.duel(duel) | dict(zip(CODES, codes[duel.id], strict=False)) for duel in duels]
+    if judges:
+        records = [record | {"judge": judge} for judge in judges for record in records]
+    code_columns = CODES[: max(map(len, codes.values()))]
+    return _table([*exporter.option_columns(duels), *code_columns, "winner", *["ranking"] * ranked], records)
