@@ -5,16 +5,23 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from duelsampler import checks
+from duelsampler.best import estimate, intervals
 from duelsampler.engine import Engine
 from duelsampler.extras import needs_extra
+from duelsampler.log.duels import Audience, Log
+from duelsampler.model.pairs import Pairs
+from duelsampler.posterior.ensemble import Ensemble
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results.recommendation import coordinate_intervals
+from duelsampler.results.parameters import effects
 from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
+from duelsampler.space.space import Space
 from duelsampler.verbs import Duels
 
 with needs_extra("plot", "duelsampler.plot"):
@@ -26,6 +33,8 @@ __all__ = ["peak", "progress", "utility"]
 
 _BLUE, _PALE, _ORANGE, _GREY = "#2166ac", "#c6dbef", "#d95f02", "#555555"
 _MOST_FITS = 20
+_MOST_DRAWN = 300
+_LIKING = "liking (1 higher wins about 5 duels in 6)"
 
 
 class _Figure(Figure):
@@ -94,53 +103,92 @@ def _legend(figure: Figure) -> Figure:
     return figure
 
 
-def _read(duels: Duels) -> tuple[Engine, list[Any], list[str]]:
-    if not isinstance(duels, Duels):
-        raise TypeError(f"Expected an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
-    engine, log = duels.backend.read()
-    return engine, log.evidence, [name for name in engine.space.parameters if name in engine.space.names]
+@dataclass(frozen=True)
+class _Run:
+    engine: Engine
+    log: Log
+    audience: Audience
+
+    @classmethod
+    def of(cls, duels: Duels, judge: str | None, context: str | None) -> _Run:
+        if not isinstance(duels, Duels):
+            raise TypeError(f"Expected an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
+        audience = Audience.of(judge, context)
+        return cls(*duels.backend.read(), audience)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.engine.space.parameters if name in self.engine.space.names]
+
+    @property
+    def answers(self) -> int:
+        return len(self.log.evidence) + len(self.log.ratings)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return self.engine.posterior(self.log, self.audience)
+
+    @cached_property
+    def best(self) -> Array:
+        return estimate(self.posterior)
+
+    def posterior_after(self, count: int) -> Posterior:
+        """From the first `count` answers. Ratings and comparisons are taken to have come in side by side."""
+        if count == self.answers:
+            return self.posterior
+        space, config, rated = self.engine.space, self.engine.config, count * len(self.log.ratings) // self.answers
+        pairs = Pairs.of(space, self.log.evidence[: count - rated], self.log.ratings[:rated], self.audience)
+        ensemble = Ensemble(config.model, space, pairs, config.seed, thorough=False)
+        return Posterior(ensemble, self.audience, self.posterior.failures)
+
+    def panels(self, count: int, title: str) -> tuple[Figure, list[Axes]]:
+        whose = (("for", self.audience.judge), ("in", self.audience.context))
+        return _panels(count, title + "".join(f" {word} {_label(name)}" for word, name in whose if name), self.answers)
 
 
-def peak(duels: Duels, level: float = 0.9) -> Figure:
+def _turns(space: Space, column: int) -> tuple[int, ...]:
+    """An interval on a circle is drawn a turn to each side as well, to show what passes a bound."""
+    return (-1, 0, 1) if space.circular[column] else (0,)
+
+
+def peak(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
     """Where the optimum lies, for each parameter."""
-    level = checks.share(level, "level")
-    engine, answers, names = _read(duels)
-    figure, panels = _panels(len(names), "Where the optimum lies", len(answers))
-    for name, axes in zip(names, panels, strict=True):
-        posterior, column = engine.posterior(answers), engine.space.names.index(name)
-        parameter, optima = engine.space.columns[column], posterior.optima[:, column]
+    level, run = checks.share(level, "level"), _Run.of(duels, judge, context)
+    figure, panels = run.panels(len(run.names), "Where the optimum lies")
+    for name, axes in zip(run.names, panels, strict=True):
+        posterior, column = run.posterior, run.engine.space.names.index(name)
+        parameter, optima = posterior.space.columns[column], posterior.optima[:, column]
         optima = optima[~np.isnan(optima)]
         if parameter.size <= 40 or isinstance(parameter, Categorical):
             places, counts = np.unique(_place(parameter, optima).round(12), return_counts=True)
             step = 1 if isinstance(parameter, Choice) else parameter.step or 1
-            axes.bar(places, counts / len(posterior.optima), 0.7 * step, color=_BLUE, label="chance")
+            axes.bar(places, counts / len(posterior), 0.7 * step, color=_BLUE, label="chance")
         else:
             counts, edges = np.histogram(optima, bins=40, range=(0, 1))
-            axes.stairs(
-                counts / len(posterior.optima), _place(parameter, edges), fill=True, color=_BLUE, label="chance"
-            )
-        if not np.isnan(posterior.estimate[column]):
-            axes.axvline(float(_place(parameter, posterior.estimate[column])), color=_ORANGE, label="recommended")
-            if not isinstance(parameter, Categorical):
-                low, high = _place(parameter, coordinate_intervals(posterior, level)[:, column])
-                axes.axvspan(low, high, color=_PALE, zorder=0, label=f"{level:.0%} interval")
+            axes.stairs(counts / len(posterior), _place(parameter, edges), fill=True, color=_BLUE, label="chance")
+        if not np.isnan(run.best[column]):
+            axes.axvline(float(_place(parameter, run.best[column])), color=_ORANGE, label="recommended")
+            for turn in () if isinstance(parameter, Categorical) else _turns(posterior.space, column):
+                low, high = _place(parameter, np.clip(intervals(posterior, run.best, level)[:, column] + turn, 0, 1))
+                axes.axvspan(low, high, color=_PALE, linewidth=0, zorder=0, label=f"{level:.0%} interval")
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.yaxis.set_major_formatter("{x:.0%}")
         _scale(axes, "x", name, parameter)
     return _legend(figure)
 
 
-def progress(duels: Duels, level: float = 0.9) -> Figure:
-    """The estimate and its interval as the answers came in. A long run is refitted at 20 evenly spaced points."""
-    level = checks.share(level, "level")
-    engine, answers, names = _read(duels)
-    figure, panels = _panels(len(names), "The estimate", len(answers))
-    counts = np.unique(np.linspace(0, len(answers), _MOST_FITS + 1).round().astype(int))
-    space, config = engine.space, engine.config
-    fits = [Posterior(config.model, space, answers[:count], config.seed, False) for count in counts[:-1] if names]
-    fits += [engine.posterior(answers)] if names else []
-    intervals = np.array([coordinate_intervals(fit, level) for fit in fits])
-    for name, axes in zip(names, panels, strict=True):
+def progress(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
+    """The estimate and its interval as the answers came in. A long run is refitted at up to 20 evenly spaced points."""
+    level, run = checks.share(level, "level"), _Run.of(duels, judge, context)
+    figure, panels = run.panels(len(run.names), "The estimate")
+    if not run.names:
+        return figure
+    steps = _MOST_FITS if run.answers <= 500 else _MOST_FITS // 4
+    space, counts = run.engine.space, np.unique(np.linspace(0, run.answers, steps + 1).round().astype(int))
+    fits = [run.posterior_after(count) for count in counts.tolist()]
+    bests = np.array([estimate(fit) for fit in fits])
+    bounds = np.array([intervals(fit, best, level) for fit, best in zip(fits, bests, strict=True)])
+    for name, axes in zip(run.names, panels, strict=True):
         column = space.names.index(name)
         parameter = space.columns[column]
         if isinstance(parameter, Categorical):
@@ -148,12 +196,12 @@ def progress(duels: Duels, level: float = 0.9) -> Figure:
                 chances = np.array([(fit.optima[:, column] == index).mean() for fit in fits])
                 axes.scatter(counts, np.full(len(counts), index), 120 * chances, color=_PALE, marker="s")
         else:
-            low, high = _place(parameter, intervals[:, :, column]).T
-            edges = counts if answers else [-0.3, 0.3]
-            axes.fill_between(edges, low, high, color=_PALE, linewidth=0, label=f"{level:.0%} interval")
-        estimates = _place(parameter, [fit.estimate[column] for fit in fits])
-        axes.plot(counts, estimates, ".-", color=_ORANGE, markersize=4, label="recommended")
-        axes.set(xlabel="answers", xlim=(-0.5, max(len(answers), 1) + 0.5))
+            for turn in _turns(space, column):
+                low, high = _place(parameter, np.clip(bounds[:, :, column] + turn, 0, 1)).T
+                edges = counts if run.answers else [-0.3, 0.3]
+                axes.fill_between(edges, low, high, color=_PALE, linewidth=0, label=f"{level:.0%} interval")
+        axes.plot(counts, _place(parameter, bests[:, column]), ".-", color=_ORANGE, markersize=4, label="recommended")
+        axes.set(xlabel="answers", xlim=(-0.5, max(run.answers, 1) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         _scale(axes, "y", name, parameter)
     return _legend(figure)
@@ -165,13 +213,13 @@ def _sweep(parameter: Parameter, count: int) -> Array:
     return np.unique(parameter.snap(np.linspace(0, 1, count)))
 
 
-def _one_parameter(axes: Axes, posterior: Posterior, column: int) -> None:
-    parameter, pairs = posterior.space.columns[column], posterior.pairs
+def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs, column: int) -> None:
+    parameter = posterior.space.columns[column]
 
     def along(coordinates: Array) -> Array:
-        points = np.tile(posterior.estimate, (len(coordinates), 1))
+        points = np.tile(best, (len(coordinates), 1))
         points[:, column] = coordinates
-        return posterior.utility(points) - posterior.utility(posterior.estimate[None])
+        return posterior.utility(points) - posterior.utility(best[None])
 
     sweep = _sweep(parameter, 120)
     places, (low, middle, high) = _place(parameter, sweep), np.quantile(along(sweep), [0.05, 0.5, 0.95], axis=1)
@@ -182,35 +230,32 @@ def _one_parameter(axes: Axes, posterior: Posterior, column: int) -> None:
     axes.plot(places, middle, "o" if isinstance(parameter, Categorical) else "-", color=_BLUE)
     # The duels go in a strip below the curve, oldest lowest.
     heights = low.min() - (high.max() - low.min()) * np.linspace(0.5, 0.05, len(pairs))
-    _draw_duels(
-        axes, posterior, [(_place(parameter, side[:, column]), heights) for side in (pairs.better, pairs.worse)]
-    )
+    _draw_duels(axes, pairs, [(_place(parameter, side[:, column]), heights) for side in (pairs.better, pairs.worse)])
     axes.set_yticks([tick for tick in axes.get_yticks() if low.min() <= tick <= high.max()])
-    axes.set_ylabel("utility, in units of the judge's noise")
+    axes.set_ylabel(_LIKING)
 
 
-def _two_parameters(axes: Axes, posterior: Posterior, columns: list[int]) -> None:
-    parameters, pairs = [posterior.space.columns[column] for column in columns], posterior.pairs
+def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs, columns: list[int]) -> None:
+    parameters = [posterior.space.columns[column] for column in columns]
     across, up = (_sweep(parameter, 40) for parameter in parameters)
-    points = np.tile(posterior.estimate, (len(up) * len(across), 1))
+    points = np.tile(best, (len(up) * len(across), 1))
     points[:, columns] = np.column_stack([grid.ravel() for grid in np.meshgrid(across, up)])
-    sketch = posterior.draws.take(slice(None, None, 4))
-    surface = np.median(sketch.utility(posterior.space, points), axis=1).reshape(len(up), len(across))
+    surface = np.median(posterior.sketch(points, 288), axis=1).reshape(len(up), len(across))
     mesh = axes.pcolormesh(
         _place(parameters[0], across), _place(parameters[1], up), surface - surface.max(), cmap="Blues_r", alpha=0.7
     )
-    axes.figure.colorbar(mesh, ax=axes, label="utility, in units of the judge's noise")
+    axes.figure.colorbar(mesh, ax=axes, label=_LIKING)
 
     def places(points: Array) -> tuple[Array, Array]:
         return _place(parameters[0], points[..., columns[0]]), _place(parameters[1], points[..., columns[1]])
 
-    _draw_duels(axes, posterior, [places(pairs.better), places(pairs.worse)])
-    axes.plot(*places(posterior.estimate), "*", color=_ORANGE, markersize=16, markeredgecolor="k", label="recommended")
+    _draw_duels(axes, pairs, [places(pairs.better), places(pairs.worse)])
+    axes.plot(*places(best), "*", color=_ORANGE, markersize=16, markeredgecolor="k", label="recommended")
 
 
-def _draw_duels(axes: Axes, posterior: Posterior, sides: list[tuple[Array, Array]]) -> None:
+def _draw_duels(axes: Axes, pairs: Pairs, sides: list[tuple[Array, Array]]) -> None:
     (x_better, y_better), (x_worse, y_worse) = sides
-    tie = posterior.pairs.tie > 0
+    tie = pairs.tie > 0
     if len(tie):
         axes.plot([x_better, x_worse], [y_better, y_worse], color=_GREY, linewidth=0.5, alpha=0.35)
         axes.plot(x_better[~tie], y_better[~tie], "o", color=_ORANGE, markersize=3.5, label="won")
@@ -219,18 +264,21 @@ def _draw_duels(axes: Axes, posterior: Posterior, sides: list[tuple[Array, Array
         axes.plot([*x_better[tie], *x_worse[tie]], [*y_better[tie], *y_worse[tie]], ".", color=_GREY, label="tied")
 
 
-def utility(duels: Duels, parameters: str | Sequence[str] | None = None) -> Figure:
+def utility(
+    duels: Duels, parameters: str | Sequence[str] | None = None, *, judge: str | None = None, context: str | None = None
+) -> Figure:
     """The learned preference over one or two parameters, by default the two that matter most, with the duels.
 
     Other parameters are held at the recommendation.
     """
-    engine, answers, names = _read(duels)
-    figure, panels = _panels(min(len(names), 1), "The learned preference", len(answers))
+    run = _Run.of(duels, judge, context)
+    names = run.names
+    figure, panels = run.panels(min(len(names), 1), "The learned preference")
     if not names:
         return figure
-    space, posterior = engine.space, engine.posterior(answers)
+    space, posterior = run.engine.space, run.posterior
     if parameters is None:
-        weight = np.where(np.isnan(posterior.estimate), -1, posterior.stiffness.mean(axis=0))
+        weight = np.where(np.isnan(run.best), -1, effects(posterior, run.best).mean(axis=1))
         parameters = [name for name in names if space.names.index(name) in np.argsort(-weight)[:2]]
     chosen = [parameters] if isinstance(parameters, str) else checks.sequence(parameters, "parameters")
     if not 1 <= len(set(chosen)) == len(chosen) <= 2:
@@ -240,10 +288,11 @@ def utility(duels: Duels, parameters: str | Sequence[str] | None = None) -> Figu
             raise checks.unknown_name(name, names, "parameters")
     columns = [space.names.index(name) for name in chosen]
     figure.set_size_inches(6.4, 5.2)
+    pairs = posterior.own_pairs.sample(_MOST_DRAWN)
     if len(columns) == 1:
-        _one_parameter(panels[0], posterior, columns[0])
+        _one_parameter(panels[0], posterior, run.best, pairs, columns[0])
     else:
-        _two_parameters(panels[0], posterior, columns)
+        _two_parameters(panels[0], posterior, run.best, pairs, columns)
     for which, name, column in zip("xy", chosen, columns, strict=False):
         _scale(panels[0], which, name, space.columns[column])
     if len(names) > len(chosen):

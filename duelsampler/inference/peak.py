@@ -1,107 +1,81 @@
-"""Pairs -> posterior draws. The result is a pure function of its arguments."""
+"""Pairs -> draws of the peak family. Which method serves depends on the log alone, never on timing."""
 
 from __future__ import annotations
 
-import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from duelsampler.inference.annealing import anneal
 from duelsampler.inference.client import CLIENT
-from duelsampler.inference.request import QUICK, THOROUGH, FitError, Request
+from duelsampler.inference.request import QUICK, THOROUGH, Effort, Fit, FitError, Request
 from duelsampler.model.base import Layout, Model
-from duelsampler.model.flexible import Flexible
 from duelsampler.model.joint import Joint
-from duelsampler.model.likelihood import Pairs
-from duelsampler.model.ops import NUMPY, Tensors
+from duelsampler.model.ops import NUMPY
+from duelsampler.model.pairs import Pairs
+from duelsampler.posterior.peak import PeakDraws, log_likelihood_of
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
-_FEW_PAIRS = 4
-_PRIOR_DRAWS = 4096
-_KEPT_DRAWS = 384
+OPENING = 12  # answers that need no TensorFlow
+DRAWS = 384  # of a quick fit. A thorough one has three times as many.
+_MANY_PAIRS = 1500
+_POOR_R_HAT = 1.5
 
 
-@dataclass(frozen=True)
-class Draws:
-    joint: Joint
-    constants: Tensors
-    derived: Tensors  # Each array's last axis is S.
-    trouble: str | None = None
-
-    def __len__(self) -> int:
-        return len(self.derived["bias"])
-
-    def take(self, which: slice | Array) -> Draws:
-        derived = {name: values[..., which] for name, values in self.derived.items()}
-        return Draws(self.joint, self.constants, derived, self.trouble)
-
-    def utility(self, space: Space, points: Array) -> Array:
-        """(N, S)."""
-        model, layout = self.joint.model, self.joint.layout
-        batch = max(1, 2**16 // (layout.dims * len(self)))  # what fits in the processor's cache
-        inputs = model.inputs(space, layout, points)
-        parts = [
-            model.utility(NUMPY, self.derived, {name: x[start : start + batch] for name, x in inputs.items()})
-            for start in range(0, max(len(points), 1), batch)
-        ]
-        return np.vstack(parts)
-
-    def log_likelihood(self, space: Space, pairs: Pairs) -> Array:
-        """(M, S), unweighted."""
-        data = self.joint.data(space, pairs)
-        return np.asarray(self.joint.log_likelihood(NUMPY, self.derived, data, self.constants))
+def prepare(model: Model, space: Space, pairs: Pairs) -> None:
+    """Has the fit compiled in the background, for this team and a somewhat larger one."""
+    nothing, groups = pairs.take(slice(0)), pairs.team.groups
+    for layout in dict.fromkeys(Layout.of(space, count) for count in (groups, groups * 3 // 2)):
+        joint = Joint(model, layout)
+        CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
 
 
-def _draws(joint: Joint, constants: Tensors, latent: Array, trouble: str | None = None) -> Draws:
-    return Draws(joint, constants, joint.derive(NUMPY, joint.split(NUMPY, latent), constants), trouble)
-
-
-def _weigh_prior(
-    joint: Joint, space: Space, pairs: Pairs, seed: int, count: int, trouble: str | None = None
-) -> tuple[Draws, float]:
-    """Importance sampling from the prior: `count` draws, and their effective number."""
+def _opening(joint: Joint, space: Space, pairs: Pairs, seed: int, thorough: bool) -> Array:
     rng, constants = np.random.default_rng([seed, 0]), joint.constants(space, pairs)
-    if not len(pairs):
-        return _draws(joint, constants, joint.draw_prior(rng, count, constants), trouble), count
-    prior = _draws(joint, constants, joint.draw_prior(rng, _PRIOR_DRAWS, constants), trouble)
-    log_weight = np.nan_to_num(pairs.weight @ prior.log_likelihood(space, pairs), nan=-1e30).astype(float)
-    weight = np.exp(log_weight - log_weight.max())
-    weight /= weight.sum()
-    chosen = np.searchsorted(np.cumsum(weight), (np.arange(count) + 0.5) / count)
-    return prior.take(rng.permutation(chosen)), float(1 / (weight @ weight))
+    latent = joint.draw_prior(rng, DRAWS * (3 if thorough else 1), constants)
+    log_likelihood = log_likelihood_of(joint, space, pairs)
+
+    def density(latent: Array) -> tuple[Array, Array]:
+        blocks = joint.split(NUMPY, latent)
+        terms = (joint.model.log_prior(NUMPY, name, block, constants) for name, block in blocks.items())
+        log_prior = sum(term.reshape(-1, latent.shape[1]).sum(axis=0) for term in terms)
+        total = pairs.weight @ log_likelihood(joint.derive(NUMPY, blocks, constants), constants)
+        return np.asarray(log_prior), np.nan_to_num(total.astype(float), nan=-1e30, neginf=-1e30)
+
+    return anneal(density, latent, 8 if thorough else 4, rng) if len(pairs) else latent
 
 
-def _finite(draws: Draws) -> bool:
-    return len(draws) > 0 and all(np.isfinite(values).all() for values in draws.derived.values())
+def _effort(pairs: Pairs, thorough: bool) -> Effort:
+    if not thorough:
+        return QUICK
+    return THOROUGH if len(pairs) <= _MANY_PAIRS else THOROUGH._replace(rounds=1)
 
 
-def prepare(model: Model, space: Space) -> None:
-    """Has the fit compiled in the background, so that it is ready when the answers need it."""
-    joint, nothing = Joint(model, Layout.of(space, 1)), Pairs.of(space, [])
-    CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
+def start_fit(model: Model, space: Space, pairs: Pairs, seed: int, thorough: bool) -> Callable[[], PeakDraws]:
+    """Sets the fit going, and returns a function that waits for its draws, or raises FitError.
 
+    A quick fit chooses duels. A thorough one is for what the user is told.
+    """
+    joint = Joint(model, Layout.of(space, pairs.team.groups))
+    constants = joint.constants(space, pairs)
 
-@np.errstate(all="ignore")  # A fit that overflows is caught below.
-def infer(model: Model, space: Space, pairs: Pairs, seed: int, thorough: bool) -> Draws:
-    """A quick fit chooses duels. A thorough one is for what the user is told."""
-    joint = Joint(model, Layout.of(space, len(pairs.judges)))
-    effort = THOROUGH if thorough else QUICK
-    if len(pairs) <= _FEW_PAIRS:
-        # This is exact, and needs no TensorFlow, which may still be loading.
-        draws, effective = _weigh_prior(joint, space, pairs, seed, _KEPT_DRAWS * effort.rounds)
-        if effective > 100 and _finite(draws):
-            return draws
-    constants, data = joint.constants(space, pairs), joint.data(space, pairs)
-    try:
-        latent = CLIENT.submit(Request(joint, constants, data, effort, (seed, 1))).result().latent
-        if _finite(draws := _draws(joint, constants, latent)):
-            return draws
-        cause = "The fit diverged"
-    except FitError as error:
-        cause = f"The fit failed ({error})"
-    trouble = f"{cause}, so a rough estimate from the latest answers stands in for it. No answer is lost."
-    warnings.warn(trouble, RuntimeWarning, stacklevel=2)
-    return _weigh_prior(
-        Joint(Flexible(), joint.layout), space, pairs.take(slice(-12, None)), seed, _KEPT_DRAWS, trouble
-    )[0]
+    def draws(latent: Array, poor: bool = False) -> PeakDraws:
+        derived = joint.derive(NUMPY, joint.split(NUMPY, latent), constants)
+        if not latent.shape[1] or not all(np.isfinite(values).all() for values in derived.values()):
+            raise FitError("it diverged")
+        return PeakDraws(joint, space, constants, derived, poor)
+
+    if pairs.answers <= OPENING:
+        return lambda: draws(_opening(joint, space, pairs, seed, thorough))
+    request = Request(joint, constants, joint.data(space, pairs), _effort(pairs, thorough), (seed, 1))
+    pending = CLIENT.submit(request)
+
+    def wait() -> PeakDraws:
+        fit: Fit = pending.result()
+        if thorough and fit.r_hat > _POOR_R_HAT and len(pairs) <= _MANY_PAIRS:
+            fit = CLIENT.submit(replace(request, effort=request.effort.doubled())).result()
+        return draws(fit.latent, thorough and fit.r_hat > _POOR_R_HAT)
+
+    return wait

@@ -26,15 +26,17 @@ class Layout:
     dims: int
     categoricals: int
     choices: int
-    judges: int
+    groups: int  # rows for judges and contexts; 1 where there is only one of each
+    circular: bool
 
     @classmethod
-    def of(cls, space: Space, judges: int) -> Layout:
+    def of(cls, space: Space, groups: int) -> Layout:
         return cls(
             dims=_round_up(len(space.ordered), (2, 4, 6, 8, 12, 16, 20, 28, 36, 50, 70, 100)),
             categoricals=_round_up(len(space.categorical), (0, 2, 4, 8, 16, 32, 64, 100)),
             choices=_round_up(max(space.choice_counts, default=0), (0, 4, 8, 16, 32, 64, 128, 256)),
-            judges=_round_up(judges, (4, 16, 64, 256, 1024)),
+            groups=_round_up(groups, (1, 32, 128, 512, 2048, 8192, 32768)),
+            circular=bool(space.circular.any()),
         )
 
     def pad(self, values: Array, fill: float = 0.0) -> Array:
@@ -49,10 +51,10 @@ class Model(ABC):
 
     # Whether the judge may slip and favour a side. Named judges may slip under every model.
     fallible_judge = False
-    # Calibration: the factor on an interval's half-width, counted in normal deviates.
-    interval_scale = 1.0
     # Whether Thompson's challenger is the most useful of many draws. In the paper it is any one.
     screens_draws = False
+    # Whether a Gaussian process joins it in an ensemble, and other hills are searched for.
+    doubts_one_peak = False
 
     @abstractmethod
     def blocks(self, layout: Layout) -> Blocks:
@@ -62,7 +64,11 @@ class Model(ABC):
         real = np.zeros((layout.categoricals, layout.choices, 1), np.float32)
         for index, count in enumerate(space.choice_counts):
             real[index, :count] = 1
-        return {"real_dim": layout.pad(np.ones((1, len(space.ordered)))).T, "real_choice": real}
+        return {
+            "real_dim": layout.pad(np.ones((1, len(space.ordered)))).T,
+            "circular": layout.pad(space.circular[None]).T,
+            "real_choice": real,
+        }
 
     @abstractmethod
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
@@ -76,7 +82,8 @@ class Model(ABC):
         ordered, choices = np.split(points, [len(space.ordered)], axis=1)
         chosen = np.zeros((len(points), layout.categoricals, layout.choices), np.float32)
         chosen[:, : choices.shape[1]] = choices[:, :, None] == np.arange(layout.choices)
-        return {
+        circular = {"circular": layout.pad(np.tile(space.circular, (len(points), 1)))} if layout.circular else {}
+        return circular | {
             # An Optuna range may have been narrowed since a trial ran, which puts it outside 0 to 1.
             "x": layout.pad(np.clip(np.nan_to_num(ordered), -2, 3)),
             "active": layout.pad(~np.isnan(ordered)),
@@ -100,3 +107,8 @@ def choice_gaps(ops: Ops, merit: Tensor, constants: Tensors) -> Tensor:
 
 def flatten(ops: Ops, block: Tensor) -> Tensor:
     return ops.reshape(block, (math.prod(block.shape[:-1]), block.shape[-1]))
+
+
+def around_circles(peak: Tensor, z: Tensor, constants: Tensors) -> Tensor:
+    """On a circle the peak is a wrapped normal, which is even to within 2% and has no seam to stop a chain."""
+    return peak + constants["circular"] * (0.5 + 0.5 * z - peak)

@@ -1,11 +1,10 @@
-"""The default model: a continuous family of peaks, bent by a Gaussian process.
+"""The default model's peak family: a continuous family of peaks, bent by a Gaussian process.
 
     q = (lopsided distance² + tilt + slope at a bound + choice gaps) * exp(warp(x))
     utility = -height * profile(q) - choice gaps
 
 Every term of q is zero at the peak and the warp multiplies it, so the peak is each draw's exact
-maximum, however many lesser hills the warp raises. docs/method.md explains each part. The numbers in
-`_derive` are the priors' medians and log-scale spreads, set on the benchmark's tuning problems.
+maximum, however many lesser hills the warp raises. docs/method.md explains each part.
 """
 
 from __future__ import annotations
@@ -16,15 +15,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
+from duelsampler.model import priors
+from duelsampler.model.base import Blocks, Layout, Model, around_circles, choice_gaps, flatten
+from duelsampler.model.geometry import chart
 from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.model.team import offsets
 from duelsampler.space.constraints import Region
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
 _FEATURES = 24
 _TILTS = 2
-_MARGIN = 0.12  # How far past a bound the unconstrained peak may lie.
 
 
 @functools.lru_cache(maxsize=16)
@@ -51,7 +52,7 @@ def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
     if region is not None:
         columns = region.columns
         inside = region.sample(np.random.default_rng(0), 2048)
-        z = ndtri((inside + _MARGIN) / (1 + 2 * _MARGIN))
+        z = ndtri((inside + priors.BEYOND_BOUND) / (1 + 2 * priors.BEYOND_BOUND))
         mean[columns] = z.mean(axis=0)
         spread = np.atleast_2d(np.cov(z.T))
         covariance[np.ix_(columns, columns)] = 1.3 * spread + np.diag(0.5 * np.diag(spread) + 1e-10)
@@ -63,8 +64,7 @@ def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
 class Flexible(Model):
     fallible_judge = True
     screens_draws = True
-    # Its raw 90% intervals held the optimum 95% of the time on the tuning problems.
-    interval_scale = 0.93
+    doubts_one_peak = True
 
     def blocks(self, layout: Layout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
@@ -96,8 +96,8 @@ class Flexible(Model):
         }
 
     def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
-        frequencies, phases = _waves(len(space.ordered), space.choice_counts)
-        angles = (space.embed(points) @ frequencies + phases).astype(np.float32)
+        frequencies, phases = _waves(len(space.ordered) + int(space.circular.sum()), space.choice_counts)
+        angles = (chart(space, points) @ frequencies + phases).astype(np.float32)
         inputs = super().inputs(space, layout, points)
         return inputs | {
             "features": np.cos(angles) * (2 / _FEATURES) ** 0.5,
@@ -106,15 +106,17 @@ class Flexible(Model):
 
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
-        z = constants["mean"] + constants["root"] @ latent["z"] * 1.1 * ops.exp(0.45 * latent["reach"])
-        unbounded = ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN
-        peak = ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
+        z = constants["mean"] + constants["root"] @ latent["z"] * priors.REACH.of(ops, latent["reach"])
+        unbounded = ops.ndtr(z) * (1 + 2 * priors.BEYOND_BOUND) - priors.BEYOND_BOUND
+        # A peak that judges and contexts move about can't be held at a bound.
+        moves, straight = "shift" in latent, 1 - constants["circular"]
+        peak = unbounded if moves else ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
 
         # A parameter fades out as its latent weight falls below a threshold that all of them share.
         threshold = -2.2 + 0.6 * constants["crowding"] + latent["sparsity"]
 
         def relevance(weight: Tensor) -> Tensor:
-            return ops.exp(0.8 * weight - 2 * ops.softplus(2 * (threshold - weight)))
+            return ops.exp(priors.RELEVANCE.spread * weight - 2 * ops.softplus(2 * (threshold - weight)))
 
         weight = relevance(latent["weight"]) * constants["real_dim"]
         total = ops.sum(weight, axis=0) + 1e-20
@@ -123,34 +125,36 @@ class Flexible(Model):
             choice_weight = relevance(latent["choice_weight"]) * constants["real_choice"][:, 0]
             total = total + ops.sum(choice_weight, axis=0)
             gap = choice_gaps(ops, latent["merit"], constants) * (choice_weight / total)[:, None]
-            offset = gap * (0.3 * ops.exp(latent["choice_offset"]))[:, None]
+            offset = gap * priors.CHOICE_OFFSET.of(ops, latent["choice_offset"])[:, None]
             derived |= {"gap": flatten(ops, gap), "offset": flatten(ops, offset)}
         else:
             derived["gap"] = flatten(ops, latent["merit"])
         steepness = weight / total * constants["unit"]
 
-        skew = ops.exp(latent["skew"] * 0.45 * ops.exp(0.6 * ops.minimum(latent["skew_size"], 2.0)))
-        tilt_size = 0.4 * ops.exp(latent["tilt_size"])
-        tilt = tilt_size * latent["tilt"] * ops.sqrt(steepness + 1e-12)
+        skew = ops.exp(straight * latent["skew"] * priors.SKEW.of(ops, ops.minimum(latent["skew_size"], 2.0)))
+        tilt_size = priors.TILT.of(ops, latent["tilt_size"])
+        tilt = tilt_size * straight * latent["tilt"] * ops.sqrt(steepness + 1e-12)
         shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
 
-        tip = 0.85 * ops.exp(0.35 * latent["tip"])
+        tip = priors.TIP.of(ops, latent["tip"])
         tail = 1 - 1.2 * ops.softplus(1.5 * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
-        log_width = 2 * (math.log(0.7) + 0.5 * latent["width"])
-        height = 11.0 * ops.exp(0.9 * latent["height"] + 0.15 * constants["crowding"])
+        log_width = 2 * (math.log(priors.WIDTH.median) + priors.WIDTH.spread * latent["width"])
+        height = priors.HEIGHT.of(ops, latent["height"]) * ops.exp(0.15 * constants["crowding"])
         slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
-        slopes["slope"] = 4.0 * steepness * (peak - unbounded)
-        for name, slope in slopes.items():
-            derived[name] = ops.concat([slope, -slope * peak])
+        if moves:
+            derived |= slopes
+        else:  # With one peak for all points, a slope times the offset is a single matrix product.
+            slopes["slope"] = 4.0 * straight * steepness * (peak - unbounded)
+            derived |= {name: ops.concat([slope, -slope * peak]) for name, slope in slopes.items()}
         if "offset" in derived:
             derived["offset"] = derived["offset"] * height
         return derived | {
-            "peak": peak,
+            "peak": around_circles(peak, latent["z"], constants),
             "steepness": steepness,
             "below": steepness * shrink / skew,
             "extra": steepness * shrink * (skew - 1 / skew),
-            "warp": latent["warp"] * 0.12 * ops.exp(latent["warp_size"]),
+            "warp": latent["warp"] * priors.WARP.of(ops, latent["warp_size"]),
             "tip": tip,
             "tail": tail,
             "log_width": log_width,
@@ -159,12 +163,15 @@ class Flexible(Model):
         }
 
     def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
-        def linear(name: str) -> Tensor:
-            return ops.dot(inputs["affine"], derived[name])
+        offset, moves = offsets(ops, derived, inputs), "slope" not in derived
 
-        offset = (inputs["x"][:, :, None] - derived["peak"]) * inputs["active"][:, :, None]
+        def linear(name: str) -> Tensor:
+            return ops.sum(offset * derived[name], axis=1) if moves else ops.dot(inputs["affine"], derived[name])
+
         above = ops.maximum(offset, 0.0)
-        q = ops.sum(offset * offset * derived["below"] + above * above * derived["extra"], axis=1) + linear("slope")
+        q = ops.sum(offset * offset * derived["below"] + above * above * derived["extra"], axis=1)
+        if not moves:
+            q = q + linear("slope")
         for index in range(_TILTS):
             along = linear(f"tilt{index}")
             q = q + along * along

@@ -8,12 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from duelsampler.model import likelihood
+from duelsampler.model import likelihood, team
 from duelsampler.model.base import Blocks, Layout, Model
-from duelsampler.model.likelihood import Pairs
 from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.model.pairs import Pairs
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
+
+
+def responses(pairs: Pairs) -> Tensors:
+    return {"tie": pairs.tie, "weight": pairs.weight, "side": pairs.side, "judge": pairs.judge.astype(np.float32)}
 
 
 @dataclass(frozen=True)
@@ -25,22 +29,27 @@ class Joint:
 
     @cached_property
     def blocks(self) -> Blocks:
-        return self.model.blocks(self.layout) | likelihood.blocks(self.layout)
+        blocks, groups = self.model.blocks(self.layout) | likelihood.blocks(self.layout), self.layout.groups
+        if groups > 1:
+            blocks |= {"spread": (3,), "oddness": (groups,), "shift": (groups, self.layout.dims)}
+        return blocks
 
     def constants(self, space: Space, pairs: Pairs) -> Tensors:
         judge = likelihood.constants(pairs, self.layout, self.model.fallible_judge)
-        return self.model.constants(space, self.layout) | judge
+        return self.model.constants(space, self.layout) | judge | {"kind": pairs.team.kinds(self.layout.groups)}
 
     def data(self, space: Space, pairs: Pairs) -> Tensors:
         """One row a pair. The model's inputs have a second axis: better, worse."""
-        better = self.model.inputs(space, self.layout, pairs.better)
-        worse = self.model.inputs(space, self.layout, pairs.worse)
-        return {f"input_{name}": np.stack([better[name], worse[name]], axis=1) for name in better} | {
-            "tie": pairs.tie,
-            "weight": pairs.weight,
-            "side": pairs.side,
-            "judge": (pairs.judge[:, None] == np.arange(self.layout.judges)).astype(np.float32),
-        }
+        inputs = {f"input_{name}": values[pairs.ends] for name, values in self.inputs(space, pairs).items()}
+        return inputs | responses(pairs)
+
+    def inputs(self, space: Space, pairs: Pairs) -> Tensors:
+        """The model's inputs for each of `pairs.points`."""
+        inputs = self.model.inputs(space, self.layout, pairs.points)
+        if self.layout.groups > 1:
+            inputs["groups"] = np.zeros((len(pairs.points), 3), np.float32)
+            inputs["groups"][pairs.ends] = pairs.team.rows(pairs.judge, pairs.context)[:, None]
+        return inputs
 
     def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:
         draws = [self.model.draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
@@ -55,7 +64,8 @@ class Joint:
         return blocks
 
     def derive(self, ops: Ops, blocks: Tensors, constants: Tensors) -> Tensors:
-        return self.model.derive(ops, blocks, constants) | likelihood.derive(ops, blocks, constants)
+        derived = self.model.derive(ops, blocks, constants) | likelihood.derive(ops, blocks, constants)
+        return derived | {"shift": team.derive_shifts(ops, blocks, constants)} if "shift" in blocks else derived
 
     def log_likelihood(self, ops: Ops, derived: Tensors, data: Tensors, constants: Tensors) -> Tensor:
         """(M, S), unweighted."""

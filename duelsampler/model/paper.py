@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from duelsampler.model.base import Blocks, Layout, Model, choice_gaps, flatten
+from duelsampler.model.base import Blocks, Layout, Model, around_circles, choice_gaps, flatten
 from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.model.team import offsets
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
@@ -84,13 +85,13 @@ class PaperModel(Model):
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         z = constants["mean"] + constants["root"] @ latent["z"]
         return {
-            "peak": ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN,
+            "peak": around_circles(ops.ndtr(z) * (1 + 2 * _MARGIN) - _MARGIN, z, constants),
             "steepness": constants["scale"] * ops.exp(latent["log_lambda"]),
             "gap": _CHOICE_SPREAD * flatten(ops, choice_gaps(ops, latent["merit"], constants)),
         }
 
     def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
-        offset = (inputs["x"][:, :, None] - derived["peak"]) * inputs["active"][:, :, None]
+        offset = offsets(ops, derived, inputs)
         utility = self._profile(ops, ops.sum(derived["steepness"] * offset * offset, axis=1), derived)
         return utility - ops.dot(inputs["chosen"], derived["gap"]) if derived["gap"].shape[0] else utility
 

@@ -1,9 +1,13 @@
-"""Where settings fail, learned from those that judges marked and those that they did not."""
+"""Where settings fail, learned from those that judges marked or that broke a limit, and those that did not."""
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
+from duelsampler.log.duels import Log
+from duelsampler.model.geometry import chart, squared_distances, unwrap
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, among, distinct
 
@@ -11,17 +15,23 @@ _MOST_POINTS = 400
 
 
 class Failures:
-    """A Gaussian process on labels of 1 (failed) and -1.
+    """A Gaussian process on labels of 1 (failed) and -1. It is false until something has failed.
 
     A linear term finds a wall. An exponential kernel, which has no scale of its own, puts the edge
     midway between a failed setting and an acceptable one however close they are.
     """
 
-    def __init__(self, space: Space, failed: Array, acceptable: Array) -> None:
-        self._space, self.failed = space, failed
-        failed = failed[distinct(failed)][-_MOST_POINTS // 2 :]
+    def __init__(self, space: Space, log: Log) -> None:
+        self._space, answers = space, log.evidence
+        self.failed = space.encode([*log.broke_limit, *(a.duel.options[i] for a in answers for i in a.failed)])
+        if not self:
+            return
+        tried = [*log.kept_limit, *(rating.setting for rating in log.ratings)]
+        tried_points = space.encode(tried + [option for answer in answers for option in answer.duel.options])
+        failed, acceptable = self.failed[distinct(self.failed)], tried_points[~among(tried_points, self.failed)]
+        failed = failed[-_MOST_POINTS // 2 :]
         self.acceptable = acceptable[distinct(acceptable)][len(failed) - _MOST_POINTS :]
-        known = space.embed(np.vstack([failed, self.acceptable]))
+        known = chart(space, np.vstack([failed, self.acceptable]))
         labels = np.repeat([1.0, -1.0], [len(failed), len(self.acceptable)])
         self._centre = known.mean(axis=0)
         # Parameters in which the failed settings stand out count for more.
@@ -32,16 +42,62 @@ class Failures:
         self._inverse = np.linalg.inv(self._kernel(self._known) + 1e-4 * np.eye(len(known)))
         self._weights = self._inverse @ (labels + 1)
 
+    def __bool__(self) -> bool:
+        return len(self.failed) > 0
+
     def _kernel(self, points: Array) -> Array:
-        inner = points @ self._known.T
-        squared = (points**2).sum(axis=1)[:, None] + (self._known**2).sum(axis=1) - 2 * inner
-        return np.asarray(2 * inner + np.exp(-np.sqrt(np.maximum(squared, 0)) / 0.5))
+        return np.asarray(2 * points @ self._known.T + np.exp(-np.sqrt(squared_distances(points, self._known)) / 0.5))
 
     def danger(self, points: Array) -> Array:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""
-        scaled = (self._space.embed(points) - self._centre) * self._scale
+        if not self:
+            return np.full(len(points), -np.inf)
+        scaled = (chart(self._space, points) - self._centre) * self._scale
         cross = self._kernel(scaled)
         variance = 2 * (scaled**2).sum(axis=1) + 1 - ((cross @ self._inverse) * cross).sum(axis=1)
         # However narrow the gap, the edge may lie anywhere in it, which is a variance of a third.
         danger = (cross @ self._weights - 1) / np.sqrt(np.maximum(variance, 1 / 3))
         return np.where(among(points, self.failed), np.inf, danger)
+
+    @cached_property
+    def havens(self) -> Array:
+        """Points to retreat to from a failure: acceptable ones, or else the least dangerous."""
+        known = self.acceptable[self._space.allows(self.acceptable)]
+        if len(known):
+            return known
+        points = self._space.sample(np.random.default_rng(0), 1024)
+        points = points[distinct(points)]
+        return points[np.argsort(self.danger(points))[:16]]
+
+    def back_off(self, points: Array, limit: Array | float, rng: np.random.Generator) -> Array:
+        """Moves each point with more danger than its limit towards a haven, no further than it must."""
+        space, limits = self._space, np.broadcast_to(limit, len(points))
+        unsafe = self.danger(points) >= limits
+        if not unsafe.any():
+            return points
+        far, limits = points[unsafe], limits[unsafe]
+        distance = squared_distances(chart(space, far), chart(space, self.havens))
+        near = self.havens[(distance * np.exp(rng.standard_normal(distance.shape))).argmin(axis=1)]
+        split = len(space.ordered)
+        for _ in range(5):
+            middle = np.where(rng.random(far.shape) < 0.5, near, far)
+            middle[:, :split] = (near + unwrap(space, far, near))[:, :split] / 2
+            middle = space.settle(middle)
+            safe = (self.danger(middle) < limits)[:, None]
+            near, far = np.where(safe, middle, near), np.where(safe, far, middle)
+        moved = points.copy()
+        moved[unsafe] = near
+        return moved
+
+    def among_havens(self, points: Array, stiffness: Array) -> Array:
+        """The nearest points in the havens' convex hull, which are on the right side of any flat wall."""
+        from scipy.optimize import nnls
+
+        split = len(self._space.ordered)
+        havens, scale = np.nan_to_num(self.havens[:, :split], nan=0.5), np.sqrt(stiffness[:split])
+        system = np.vstack([(havens * scale).T, np.full(len(havens), 100.0)])  # The shares must sum to one.
+        moved = points.copy()
+        for row, point in enumerate(np.nan_to_num(points[:, :split], nan=0.5)):
+            shares = nnls(system, np.append(point * scale, 100.0), maxiter=30 * len(havens))[0]
+            moved[row, :split] = shares @ havens / shares.sum()
+        return self._space.settle(moved)

@@ -50,5 +50,5 @@ def parameter_rows(advice: Recommendation) -> list[ParameterRow]:
 
 def notes(advice: Recommendation) -> list[str]:
     """What follows the table: a line about each judge, then the warnings."""
-    judges = [f"Judge {name}: {share:.0%} of answers are not random." for name, share in advice.judges.items()]
+    judges = [f"Judge {name}: {note}." for name, note in advice.judge_notes.items()]
     return judges + [f"Warning: {warning}" for warning in advice.warnings]

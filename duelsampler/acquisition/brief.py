@@ -1,0 +1,88 @@
+"""A situation, in the points that the strategies work with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duelsampler.acquisition.situation import Situation
+from duelsampler.log.duels import Answer
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting, Space, point_keys, setting_key
+
+_SMALL_SPACE = 1000
+
+
+@dataclass(frozen=True)
+class Choice:
+    earlier: int | None  # a row of the brief's `earlier`
+    new: Array
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What to choose: `new` fresh points and, if there are any, one of `earlier`, to join `fixed`."""
+
+    fixed: Array
+    earlier: Array
+    new: int
+    home: Array  # the favourite so far
+    open_duels: Sequence[Array]  # Duels that await an answer or were skipped, oldest first.
+    avoid: Array  # Points that would be no use as new ones.
+    answers: Sequence[Answer]  # Those of the judge that the duel is for, or everyone's.
+    turn: int  # How many duels came before. Rules of the kind "one duel in four" go by this.
+
+    @classmethod
+    def of(cls, space: Space, situation: Situation, earlier: Sequence[Setting], home: Array) -> Brief:
+        log, judge = situation.log, situation.audience.judge
+        unanswered = [space.encode(duel.options) for duel in log.skipped[-4:] + log.pending if duel.asked_for == judge]
+        waiting = space.encode(situation.waiting)
+        # Where settings are reused, a new one should be new, unless there are few to choose from.
+        reusing = (earlier or situation.chosen or len(waiting)) and space.size > _SMALL_SPACE and not space.candidates
+        made = space.encode(situation.reusable if reusing else [])
+        return cls(
+            fixed=space.encode(situation.chosen),
+            earlier=space.encode(earlier),
+            new=situation.size - len(situation.chosen) - bool(earlier),
+            home=home,
+            open_duels=unanswered + [np.array([home, point]) for point in waiting],
+            avoid=np.vstack([waiting, made, *unanswered]),
+            answers=_own_answers(situation),
+            turn=len(log.duels) + len(log.broke_limit),
+        )
+
+    @property
+    def daring(self) -> float:
+        """The most danger of failing that a new point may have. One duel in four goes up to the edge, to find it."""
+        return -0.2 if self.turn % 4 == 3 else -1.5
+
+    def repeats(self, duels: Sequence[Sequence[bytes]]) -> Array:
+        """Whether each duel, given as point keys, is open already or was just skipped."""
+        taken = {frozenset(point_keys(duel)) for duel in self.open_duels}
+        return np.array([frozenset(duel) in taken for duel in duels], bool)
+
+
+def _own_answers(situation: Situation) -> list[Answer]:
+    return [answer for answer in situation.log.answers if situation.audience.judge in (None, answer.judge)]
+
+
+def shortlist(space: Space, situation: Situation) -> list[Setting]:
+    """The reusable settings that are fit to bring back, the latest winner first."""
+    log, reusable = situation.log, situation.reusable
+    if situation.line or not reusable or len(situation.chosen) >= situation.size:
+        return []
+    answers = log.answers
+    failed = [answer.duel.options[index] for answer in answers for index in answer.failed]
+    barred = set(map(setting_key, [*failed, *log.broke_limit, *situation.chosen]))
+    allowed = zip(reusable, space.allows(space.encode(reusable)), strict=True)
+    settings = {key: setting for setting, fits in allowed if fits and (key := setting_key(setting)) not in barred}
+    winners = (setting_key(a.duel.options[a.winner]) for a in _own_answers(situation)[::-1] if a.winner is not None)
+    incumbent = next((key for key in winners if key in settings), None)
+    # A setting that was only ever skipped may be one that can't be shown.
+    skipped = {setting_key(option) for duel in log.skipped for option in duel.options}
+    if skipped:
+        skipped -= {setting_key(option) for answer in answers for option in answer.duel.options}
+    keys = [key for key in settings if key not in skipped] or list(settings)[-1:]
+    return [settings[key] for key in sorted(keys, key=lambda key: key != incumbent)]

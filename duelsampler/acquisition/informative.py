@@ -1,0 +1,113 @@
+"""The default strategy: the duel that teaches most about the optimum, or, once that is known, about other hills."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from duelsampler.acquisition import candidates
+from duelsampler.acquisition.brief import Brief, Choice
+from duelsampler.acquisition.worth import Worth
+from duelsampler.model.geometry import chart
+from duelsampler.posterior.estimate import close_enough
+from duelsampler.posterior.hidden import HiddenHills
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import point_keys
+
+_MOST_EARLIER = 48
+_MOST_OPEN = 16
+_REMEMBERED = 200
+
+
+def _boldness(posterior: Posterior, brief: Brief) -> float:
+    """How far apart two options must be: after ties in a row, further than those were."""
+    ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a.winner is None, brief.answers[::-1]))
+    if len(ties) < 2:
+        return 0.0
+    tied = chart(posterior.space, posterior.space.encode(ties[0].duel.options))
+    return 1.5 * float(np.linalg.norm(tied[0] - tied[1]))
+
+
+def _hills_to_search(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> HiddenHills | None:
+    """The hills that may hide, if more is to be won by looking for them than by climbing the known one."""
+    regret = float(np.median(posterior.regret(brief.home[None])))
+    if len(posterior.ensemble.pairs) < 8 or regret > 1 or not brief.new:
+        return None
+    hills = HiddenHills(posterior, brief.home, rng)
+    # `should_stop` waits for the search, so it must not stall once the known hill is climbed.
+    overdue = hills.chance > 0.07 and close_enough(posterior, brief.home, 0.75) > 0.8
+    worthwhile = hills.chance * min(hills.rise, 3) > 4 * regret and hills.chance > 0.01
+    return hills if (overdue or worthwhile) and (brief.turn % 4 != 1 or hills.chance > 0.7) else None
+
+
+def _novelty(posterior: Posterior, brief: Brief, keys: list[bytes]) -> Array:
+    """(N, N): a person who is asked the same again tends to repeat themself, which teaches less."""
+    rows, novelty = {key: row for row, key in enumerate(keys)}, np.ones((len(keys), len(keys)))
+    if posterior.space.size == np.inf:
+        return novelty
+    duels = [answer.duel.options for answer in brief.answers[-_REMEMBERED:]]
+    shown = iter(point_keys(posterior.space.encode([option for options in duels for option in options])))
+    asked: Counter[tuple[int, int]] = Counter()
+    for options in duels:
+        asked.update(
+            itertools.permutations([rows[key] for key in itertools.islice(shown, len(options)) if key in rows], 2)
+        )
+    for pair, count in asked.items():
+        novelty[pair] = 1 / (1 + count)
+    return novelty
+
+
+def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
+    worth, hills = Worth(posterior, brief.home), _hills_to_search(posterior, brief, rng)
+    for duel in brief.open_duels[-_MOST_OPEN:]:
+        worth.discount(posterior.utility(duel))
+
+    shortlist = np.arange(len(brief.earlier))
+    if len(shortlist) > _MOST_EARLIER:
+        shortlist = np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:_MOST_EARLIER]
+    fresh = candidates.pool(posterior, brief.home, rng)
+    if hills:
+        fresh = np.vstack([hills.likely_places(32), fresh[::6]])
+    fresh = candidates.usable(posterior, brief, fresh, rng) if brief.new else fresh[:0]
+    points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
+    chosen_rows, earlier_rows, fresh_rows = np.split(
+        np.arange(len(points)), np.cumsum([len(brief.fixed), len(shortlist)])
+    )
+    utility, keys = posterior.utility(points), point_keys(points)
+    identity = np.unique(np.array(keys, object), return_inverse=True)[1]
+    # Of two equally telling duels, show the better settings.
+    shortfall = utility.mean(axis=1).max() - utility.mean(axis=1)
+    appeal = np.exp(-0.3 * shortfall / (np.median(shortfall) + 1e-9))
+    charted, boldness = chart(posterior.space, points), _boldness(posterior, brief)
+    novelty, searching = _novelty(posterior, brief, keys), hills.worth(points) if hills else None
+
+    def best(sets: Array, last: bool) -> list[int]:
+        """The best row of `sets`. Its last column is the newest option."""
+        newest, others = sets[:, -1], sets[:, :-1].T
+        if searching is not None and len(others) == 1:
+            score = searching[newest, others[0]]
+        else:
+            score = np.sum([worth.of(utility, newest, other) * novelty[newest, other] for other in others], axis=0)
+            score = (score + 1e-6 * score.max() + 1e-30) * appeal[sets[:, -2:]].prod(axis=1)
+        clash = (identity[others] == identity[newest]).any(axis=0)
+        apart = np.linalg.norm(charted[newest] - charted[others[-1]], axis=1)
+        ranked = sets[np.lexsort((-score, apart < min(boldness, 0.8 * apart.max()), clash))][: (~clash).sum() or 1]
+        ranked = ranked[: len(brief.open_duels) + 1]
+        repeats = brief.repeats([[keys[i] for i in row] for row in ranked]) if last else np.zeros(1)
+        return list(ranked[repeats.argmin()])
+
+    chosen, slots = list(chosen_rows), [earlier_rows] * bool(len(shortlist)) + [fresh_rows] * brief.new
+    if not chosen:
+        first, second = np.meshgrid(slots.pop(0), slots.pop(0), indexing="ij")
+        chosen = best(np.column_stack([first[first < second], second[first < second]]), not slots)
+    while slots:
+        rows = slots.pop(0)
+        worth.discount(utility[chosen[-2:]])
+        chosen = best(np.column_stack([np.tile(chosen, (len(rows), 1)), rows]), not slots)
+
+    added = chosen[len(brief.fixed) :]
+    earlier = int(shortlist[added.pop(0) - len(brief.fixed)]) if len(shortlist) else None
+    return Choice(earlier, points[added])

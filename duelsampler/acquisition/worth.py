@@ -1,0 +1,98 @@
+"""What an answer is worth: a knowledge gradient under a quadratic loss.
+
+That is how far the answer is expected to move the estimates of what is still in doubt, and the draws
+give it in closed form.
+"""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from duelsampler.model.geometry import unwrap
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import distinct, point_keys
+
+_CONTENDERS = 32
+
+
+def _levelled(deviations: Array) -> Array:
+    """Centred, with a total variance of 1, and damped so that a few far draws can't decide the duel alone."""
+    squared = (deviations**2).sum(axis=1, keepdims=True)
+    damped = deviations / np.sqrt(1 + squared / (2 * squared.mean() + 1e-30))
+    damped = damped - damped.mean(axis=0)
+    return np.asarray(damped / np.sqrt((damped**2).sum(axis=1).mean() + 1e-30))
+
+
+def _places(posterior: Posterior, home: Array) -> Array:
+    """Where each of the peak family's optima lies from home, scaled so that its square is regret."""
+    space, split, rows = posterior.space, len(posterior.space.ordered), posterior.from_peak
+    optima = unwrap(space, posterior.optima[rows], home)
+    offsets = [np.nan_to_num(optima[:, :split] - np.nan_to_num(home[:split], nan=0.5))]
+    for column, count in enumerate(space.choice_counts, split):
+        offsets.append(0.5 * (optima[:, [column]] == np.arange(count)) - 0.5 * (home[column] == np.arange(count)))
+    stiffness = np.repeat(posterior.stiffness[rows], [1] * split + list(space.choice_counts), axis=1)
+    return np.asarray(stiffness * np.hstack(offsets) / np.sqrt(stiffness.mean(axis=0)))
+
+
+def _contenders(posterior: Posterior) -> Array:
+    """In each draw of the Gaussian process, how much better than the rest each likely optimum is."""
+    assert posterior.process is not None
+    optima = np.random.default_rng(0).permutation(posterior.optima[~posterior.from_peak])
+    # Unordered choices tell nothing of each other, so each needs a column of its own.
+    optima = optima[: _CONTENDERS if posterior.space.ordered and posterior.space.size > 64 else None]
+    rows, keys = distinct(optima), point_keys(optima)
+    chances = np.array([keys.count(keys[row]) for row in rows]) / len(keys)
+    utility = posterior.process.utility(optima[rows]).T
+    utility = utility - (utility @ chances)[:, None]
+    return np.asarray((utility - utility.mean(axis=0)) * np.sqrt(chances))
+
+
+def doubts(posterior: Posterior, home: Array) -> Array:
+    """(S, Q): what each draw says about the things to learn. Each member has columns of its own."""
+    from scipy.linalg import block_diag
+
+    blocks = [] if posterior.peak is None else [_places(posterior, home)]
+    blocks += [] if posterior.process is None else [_contenders(posterior)]
+    return np.asarray(block_diag(*map(_levelled, blocks)), np.float32)
+
+
+class Worth:
+    """What an answer to a pair is worth, given the answers that are already on their way."""
+
+    def __init__(self, posterior: Posterior, home: Array) -> None:
+        self._doubts, self._threshold = doubts(posterior, home), posterior.threshold
+
+    def _outcome(self, margin: Array) -> tuple[Array, Array]:
+        """An answer as 1, 0 (a tie) or -1: its mean in each draw, and its overall variance."""
+        # tanh(0.85 x) is within 0.02 of 2 Φ(x) - 1, and far quicker.
+        mean, decided = np.tanh(0.85 * (margin - self._threshold)), np.ones(len(margin))
+        if self._threshold.any():
+            not_lost = np.tanh(0.85 * (margin + self._threshold))
+            mean, decided = (mean + not_lost) / 2, 1 - (not_lost - mean).mean(axis=1) / 2
+        # The floor keeps a nearly certain answer from looking valuable through a few stray draws.
+        return mean, decided - mean.mean(axis=1) ** 2 + 0.1
+
+    def of(self, utility: Array, first: Array, second: Array) -> Array:
+        worth = []
+        for start in range(0, len(first), 256):
+            rows = slice(start, start + 256)
+            mean, variance = self._outcome(utility[first[rows]] - utility[second[rows]])
+            worth.append(((mean @ self._doubts) ** 2).sum(axis=1) / variance)
+        return np.concatenate(worth)
+
+    def of_pick(self, utility: Array) -> float:
+        """The worth of picking the best of these options: (options, S)."""
+        chances = np.exp(1.7 * (utility - utility.max(axis=0)))  # A softmax of 1.7 x is close to the probit.
+        chances /= chances.sum(axis=0)
+        return float((((chances @ self._doubts) ** 2).sum(axis=1) / (chances.mean(axis=1) + 0.02)).sum())
+
+    def discount(self, utility: Array) -> None:
+        """Takes out what a duel between these options will reveal, as if it were a linear measurement."""
+        for first, second in itertools.combinations(utility, 2):
+            mean, variance = self._outcome((first - second)[None])
+            signal = mean[0] - mean.mean()
+            explained = signal @ self._doubts / (len(signal) * float(variance[0]))
+            self._doubts = self._doubts - np.outer(signal, explained)

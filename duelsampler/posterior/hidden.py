@@ -1,0 +1,83 @@
+"""Could there be a higher hill where no duel has looked?
+
+Neither member can say: both judge the rest of the space by the smooth hill that they know. So a hill is
+planted, at many places, on draws of the utility, and each is weighed by how it would have changed the answers.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from duelsampler.model import priors
+from duelsampler.model.geometry import chart, squared_distances
+from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.space.parameters import Array
+
+_DRAWS = 32
+_PLACES = 768
+_KEPT = 128
+_MOST_PAIRS = 240
+
+
+def _outcome(margin: Array) -> Array:
+    """The mean of an answer of 1 or -1, from a judge who slips now and then. tanh(0.85 x) is near 2 Φ(x) - 1."""
+    return np.asarray(0.97 * np.tanh(0.85 * margin))
+
+
+class HiddenHills:
+    """`chance` is that of a hill which the judge would notice to be higher, from even odds before any answer."""
+
+    def __init__(self, posterior: Posterior, home: Array, rng: np.random.Generator) -> None:
+        self._posterior, space = posterior, posterior.space
+        self.chance = self.rise = 0.0
+        if not posterior.ensemble.model.doubts_one_peak or not space.ordered:
+            return
+        places = space.sample(rng, _PLACES)
+        places = places[np.resize(np.arange(len(places)), _PLACES)]
+        # Beyond three parameters a narrow hill can't be found in any number of duels that a person would give.
+        dims = len(space.ordered)
+        widths = np.exp(rng.uniform(*np.log(priors.HIDDEN_WIDTH), _PLACES)) * math.sqrt(dims * max(dims / 3, 1))
+        away = squared_distances(chart(space, places), chart(space, home[None]))[:, 0] > (1.5 * widths) ** 2
+        away &= posterior.failures.danger(places) < -1
+        if not away.any():
+            return
+        pairs = posterior.own_pairs.take(posterior.own_pairs.tie == 0).sample(_MOST_PAIRS)
+        utility = posterior.sketch(np.vstack([home, places[:32], pairs.points]), _DRAWS)
+        top, typical = utility[:33].max(axis=0), np.median(utility[1:33], axis=0)
+        self._places, self._widths = places[away], widths[away].astype(np.float32)
+        self._draws = np.arange(away.sum()) % utility.shape[1]
+        rises = rng.uniform(*priors.HIDDEN_RISE, len(self._draws)) * (top - typical)[self._draws]
+        self._tops = (top[self._draws] + rises).astype(np.float32)
+
+        def log_likelihood(utility: Array) -> Array:
+            return np.asarray(pairs.weight @ np.log1p(_outcome(utility[pairs.ends[:, 0]] - utility[pairs.ends[:, 1]])))
+
+        planted = self._planted(pairs.points, utility[33:], np.arange(len(rises)))
+        log_ratio = log_likelihood(planted) - log_likelihood(utility[33:])[self._draws]
+        ratio = np.exp(np.minimum(log_ratio, 50.0), dtype=float)
+        noticed = ratio * (rises > JND) + 1e-300
+        self.chance = float(noticed.mean() / (1 + ratio.mean()))
+        self.rise = float(noticed @ rises / noticed.sum())
+        marks = (np.arange(_KEPT) + rng.random()) / _KEPT * noticed.sum()
+        self._kept = rng.permutation(np.searchsorted(np.cumsum(noticed)[:-1], marks))
+
+    def _planted(self, points: Array, utility: Array, hills: Array) -> Array:
+        """(N, hills): the utility with each hill. `utility` is the sketch at these points."""
+        space = self._posterior.space
+        distances = squared_distances(chart(space, points), chart(space, self._places[hills])).astype(np.float32)
+        plain = utility[:, self._draws[hills]]
+        rise = np.maximum(self._tops[hills] - plain, 0)
+        return np.asarray(plain + rise * np.exp(-distances / self._widths[hills] ** 2))
+
+    def likely_places(self, count: int) -> Array:
+        return self._places[self._kept[:count]]
+
+    def worth(self, points: Array) -> Array:
+        """(N, N): how differently each duel would go if there were such a hill."""
+        utility = self._posterior.sketch(points, _DRAWS)
+        planted, plain = self._planted(points, utility, self._kept), _outcome(utility[:, None] - utility)
+        shares = np.bincount(self._draws[self._kept], minlength=utility.shape[1]) / _KEPT
+        without = plain @ shares
+        return np.asarray((_outcome(planted[:, None] - planted).mean(axis=2) - without) ** 2 / (1.15 - without**2))
