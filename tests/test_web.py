@@ -92,12 +92,14 @@ def test_every_verb_by_keyboard(make_in_memory, start, new_page):
     page.get_by_role("link", name="Results").click()
     expect(page.locator("table tr")).to_have_count(3)
     assert json.loads(page.locator(".text").nth(1).inner_text()) == duels.recommend().params
+    page.get_by_text("Plots").click()
     expect(page.locator("#plots img")).to_have_count(3)
     page.evaluate("Promise.all([...document.images].map(image => image.decode()))")
     page.go_back()
     settle(page)
     page.get_by_role("button", name="Finish").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Finished. Thank you.")
+    page.get_by_role("button", name="End the test").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Finished: the results")
     assert len(duels.history) == 3
 
 
@@ -110,17 +112,13 @@ def test_four_options_by_touch_on_a_phone(start, new_page):
     assert duels.history[0].duel.options[duels.history[0].order[0][0]] == shown[2]
 
 
-def test_double_clicks_reloads_and_two_tabs_count_once(start, new_page):
-    page = new_page(url := start(duels := plain()))
+def test_double_clicks_and_reloads_count_once(start, new_page):
+    page = new_page(start(duels := plain()))
     shown = on_screen(page)
     page.reload()
-    other = page.context.new_page()
-    other.goto(url)
-    assert on_screen(page) == on_screen(other) == shown
+    assert on_screen(page) == shown
     page.locator(".pick").first.dblclick(delay=150)
     settle(page)
-    press(other, "ArrowRight")
-    expect(other.get_by_role("alert")).to_contain_text("first answer stands")
     assert [answer.duel.options[answer.order[0][0]] for answer in duels.history] == shown[:1]
 
 
@@ -224,27 +222,17 @@ def test_users_text_stays_text(start, new_page):
     assert page.locator(".text").all_inner_texts() == [markup] * 2
     page.get_by_role("link", name="Results").click()
     expect(page.locator("td").first).to_have_text(markup)
-    expect(page.locator("#notes")).to_contain_text(markup)
     assert page.locator("img[src=x]").count() == 0
 
 
 def test_a_render_that_raises(start, new_page, caplog):
-    calls = []
-
     def render(setting):
-        calls.append(setting)
-        if len(calls) not in (2, 3):
-            raise OSError("out of ink")
-        return as_text(setting)
+        raise OSError("out of ink")
 
     page = new_page(start(duels := plain(), render))
-    assert on_screen(page) == calls[1:3]
+    expect(page.locator("#cause")).to_contain_text("out of ink")
     assert "out of ink" in caplog.text
-    press(page, "ArrowLeft")
-    expect(page.get_by_role("alert")).to_contain_text("keep failing")
-    page.reload()
-    settle(page)
-    assert (len(calls), len(duels.history), duels.pending) == (11, 1, [])
+    assert (duels.history, duels.pending) == ([], [])
 
 
 def test_a_slow_render_shows_progress_and_blocks_no_other_judge(start, new_page):

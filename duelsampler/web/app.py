@@ -3,52 +3,128 @@
 from __future__ import annotations
 
 import io
+import json
+import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
 
-from duelsampler import plot
+from duelsampler import plot, report, tables
 from duelsampler.log.duels import clean_judge
 from duelsampler.web.guard import Guard
+from duelsampler.web.links import Links
 from duelsampler.web.media import DRAWING
-from duelsampler.web.panel import Conflict, Panel
+from duelsampler.web.panel import NotSaved, Panel
+from duelsampler.web.results import results
+from duelsampler.web.showing import Conflict
 
-_STATIC = Path(__file__).parent / "static"
+_STATIC = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
+_STATIC_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_DOWNLOADS = {
+    "report.html": "text/html",
+    "answers.csv": "text/csv",
+    "answers.xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_CLOSING_SECONDS = 30  # The most that the owner's last page gets to load the results.
+_FAREWELL_SECONDS = 2.5  # Each open page asks for the status once a second.
 Body = dict[str, Any]
 
 
-def _action(handle: Callable[[Body], Any]) -> Callable[[Request], Awaitable[Response]]:
+def _static(name: str) -> Response:
+    if name not in _STATIC:
+        raise HTTPException(404)
+    return FileResponse(_STATIC[name], media_type=_STATIC_TYPES[_STATIC[name].suffix])
+
+
+def _require_owner(request: Request) -> None:
+    if request.state.role != "owner":
+        raise HTTPException(403, "This link is for judging only.")
+
+
+def _action(handle: Callable[[Body], Any], owners: bool = False) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
+        if owners:
+            _require_owner(request)
+        is_owner = request.state.role == "owner"
         try:
             body = await request.json()
             if not isinstance(body, dict):
                 raise TypeError("Send a JSON object.")
-            return JSONResponse(await run_in_threadpool(handle, body) or {})
+            reply = await run_in_threadpool(handle, body | {"owner": is_owner})
+            return Response(json.dumps(reply or {}), media_type="application/json")  # In ASCII, any text can be sent.
         except Conflict as error:
-            return PlainTextResponse(str(error), 409)
+            status, text = 409, str(error)
+        except NotSaved as error:
+            status, text = 507, str(error) if is_owner else "Tell whoever runs this test."
+        except ConnectionAbortedError:
+            status, text = 503, "The server is stopping."
         except (KeyError, TypeError, ValueError, RecursionError) as error:
-            return PlainTextResponse(f"Refused: {error}", 400)
+            status, text = 400, f"Refused: {error}"
+        return PlainTextResponse(text.encode(errors="replace"), status)
 
     return endpoint
+
+
+def _tab(body: Body) -> str:
+    return str(body.get("browser"))
 
 
 def _who(body: Body) -> tuple[str, str | None]:
     return str(body["browser"]), clean_judge(body.get("judge"))
 
 
-def create_app(panel: Panel, host: str, secret: str | None, finish: Callable[[], None]) -> Starlette:
+def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
+    def status(body: Body) -> Body:
+        panel.seating.still_open(_tab(body))
+        troubles = {"count": panel.troubles.count, "latest": list(panel.troubles.latest)} if body["owner"] else None
+        return {
+            "question": panel.form.question,
+            "owner": body["owner"],
+            "finished": panel.finished,
+            "troubles": troubles,
+        }
+
+    return {
+        "status": status,
+        "duel": lambda body: panel.current(*_who(body), retry=bool(body.get("retry"))),
+        "answer": lambda body: panel.answer(*_who(body), body["duel"], body["verdict"], body.get("broken", [])),
+        "undo": lambda body: panel.undo(*_who(body), body["duel"]),
+        "progress": lambda body: panel.progress(clean_judge(body.get("judge"))),
+        "leave": lambda body: panel.seating.leave(_tab(body)),
+        "unplayable": lambda body: panel.troubles.report("A judge's browser could not show or play a rendered file."),
+    }
+
+
+def _owning(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> dict[str, Callable[[Body], Any]]:
+    def close(body: Body) -> None:
+        panel.finish()
+        stop_in(_CLOSING_SECONDS)
+
+    def finish(body: Body) -> None:
+        panel.finish()
+        panel.vet_recommendation()
+        stop_in(_FAREWELL_SECONDS * panel.seating.others_watching(_tab(body)))
+
+    return {"results": lambda body: results(panel) | {"link": links.judge}, "close": close, "finish": finish}
+
+
+def create_app(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> Starlette:
     def media(request: Request) -> Response:
-        item = panel.media.get(request.path_params["name"])
-        if item is None or item.file is None or not item.file.exists():
-            return PlainTextResponse("Not found", 404)
+        try:
+            item = panel.gallery.find(request.path_params["name"])
+        except (Conflict, ValueError) as error:
+            raise HTTPException(404) from error
+        if item.file is None:
+            raise HTTPException(404)
         # A rendered SVG may hold a script, and a file's date would tell the old option from the new.
         headers = {
             "Content-Security-Policy": "sandbox",
@@ -57,28 +133,44 @@ def create_app(panel: Panel, host: str, secret: str | None, finish: Callable[[],
         }
         return FileResponse(item.file, media_type=item.content_type, headers=headers)
 
+    def results_page(request: Request) -> Response:
+        _require_owner(request)
+        return _static("results.html")
+
     def picture(request: Request) -> Response:
+        _require_owner(request)
         if request.path_params["name"] not in plot.__all__:
-            return PlainTextResponse("Not found", 404)
+            raise HTTPException(404)
         figure = getattr(plot, request.path_params["name"])(panel.duels)
         with DRAWING:
             figure.savefig(buffer := io.BytesIO(), format="png")
         return Response(buffer.getvalue(), media_type="image/png")
 
-    actions: dict[str, Callable[[Body], Any]] = {
-        "duel": lambda body: panel.current(*_who(body), retry=bool(body.get("retry"))),
-        "answer": lambda body: panel.answer(*_who(body), body["duel"], body["verdict"], body.get("broken", [])),
-        "undo": lambda body: panel.undo(*_who(body), body["duel"]),
-        "progress": lambda body: panel.progress(),
-        "results": lambda body: panel.results(),
-        "finish": lambda body: finish(),
-    }
-    routes = [
-        Route("/", lambda request: FileResponse(_STATIC / "judge.html")),
-        Route("/results", lambda request: FileResponse(_STATIC / "results.html")),
+    def download(request: Request) -> Response:
+        _require_owner(request)
+        if (name := request.path_params["name"]) not in _DOWNLOADS:
+            raise HTTPException(404)
+        with tempfile.TemporaryDirectory() as folder:
+            if name == "report.html":
+                with DRAWING:
+                    report.write(panel.duels, Path(folder, name), title=panel.form.question)
+            else:
+                tables.write(panel.duels, Path(folder, name))
+            content = Path(folder, name).read_bytes()
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return Response(content, media_type=_DOWNLOADS[name], headers=headers)
+
+    actions = {name: _action(handle) for name, handle in _judging(panel).items()}
+    actions |= {name: _action(handle, owners=True) for name, handle in _owning(panel, links, stop_in).items()}
+    routes: list[BaseRoute] = [
+        Route("/", lambda request: _static("judge.html")),
+        Route("/results", results_page),
+        Route("/static/{name}", lambda request: _static(request.path_params["name"])),
         Route("/media/{name}", media),
         Route("/plots/{name}.png", picture),
-        *(Route(f"/api/{name}", _action(handle), methods=["POST"]) for name, handle in actions.items()),
-        Mount("/static", StaticFiles(directory=_STATIC)),
+        Route("/downloads/{name}", download),
+        *(Route(f"/api/{name}", endpoint, methods=["POST"]) for name, endpoint in actions.items()),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(Guard, host=host, secret=secret)])
+    if prefix := urlsplit(links.address).path.rstrip("/"):  # Some proxies pass the whole path on.
+        routes.append(Mount(prefix, routes=list(routes)))
+    return Starlette(routes=routes, middleware=[Middleware(Guard, links=links)])

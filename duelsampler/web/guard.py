@@ -1,45 +1,57 @@
-"""Keeps strangers, other sites and oversized requests out."""
+"""Keeps strangers, other sites and oversized requests out, and finds who is asking."""
 
 from __future__ import annotations
 
-import hmac
+from urllib.parse import urlsplit
 
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp
 
+from duelsampler.web.links import Links
+
 _LARGEST_BODY = 4096
+_POLICY = "default-src 'self' blob:; script-src 'self'; base-uri 'none'; form-action 'self'"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_BEHIND_A_PROXY = " Behind a proxy, give serve the page's address as public_url=."
 
 
 class Guard(BaseHTTPMiddleware):
-    def __init__(self, app: ASGIApp, host: str, secret: str | None) -> None:
+    def __init__(self, app: ASGIApp, links: Links) -> None:
         super().__init__(app)
-        self._hosts, self._secret = {host, "localhost", "127.0.0.1", "::1"}, secret
+        self._links, self._address = links, urlsplit(links.address)
+        self._headers = _HEADERS | {
+            "Content-Security-Policy": _POLICY + "; frame-ancestors 'none'" * (not links.framed)
+        }
 
-    def _is_secret(self, offered: str) -> bool:
-        return self._secret is not None and hmac.compare_digest(offered.encode(), self._secret.encode())
+    def _is_foreign(self, request: Request) -> bool:
+        headers, site = request.headers, request.headers.get("sec-fetch-site", "none")
+        if site == "same-origin" and self._links.owner_key:  # The browser's word holds even if a proxy changed Host.
+            return False
+        destinations = ("document", "iframe") if self._links.framed else ("document",)
+        following_a_link = request.method == "GET" and headers.get("sec-fetch-dest") in destinations
+        if site not in ("none", "same-origin") and not following_a_link:
+            return True
+        own = (headers.get("host"), self._address.netloc)
+        return "origin" in headers and headers["origin"].partition("://")[2] not in own
 
-    def _refusal(self, request: Request, cookie: str) -> tuple[int, str] | None:
-        headers = request.headers
-        if self._secret is None:
-            # A site can point its own name at 127.0.0.1, but can't change the Host that it sends.
-            if request.url.hostname not in self._hosts:
-                return 403, "Open this page by the address that was printed."
-        elif not self._is_secret(request.query_params.get("key") or request.cookies.get(cookie, "")):
+    def _refusal(self, request: Request) -> tuple[int, str] | None:
+        headers, local = request.headers, (self._address.hostname, "localhost", "127.0.0.1", "::1")
+        # A site can point its own name at 127.0.0.1, but can't change the Host that it sends.
+        if not self._links.owner_key and request.url.hostname not in local:
+            return 403, "Open this page by the address that was printed." + _BEHIND_A_PROXY
+        path = request.scope["path"].removeprefix(self._address.path.rstrip("/"))
+        if request.state.role is None and not path.startswith("/static/"):  # Those files are the same for everyone.
             return 403, "This page needs the whole link that was printed, with its key."
-        following_a_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
-        foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not following_a_link
-        if foreign or ("origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")):
-            return 403, "Other sites may not use this page."
+        if self._is_foreign(request):
+            return 403, "Other sites may not use this page." + _BEHIND_A_PROXY
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _LARGEST_BODY:
             return 413, f"A request must state its length, which may be at most {_LARGEST_BODY} bytes."
         if request.method == "POST" and headers.get("content-type", "").partition(";")[0] != "application/json":
@@ -48,10 +60,13 @@ class Guard(BaseHTTPMiddleware):
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         cookie = f"duelsampler-{request.scope['server'][1]}"  # Cookies are shared between a host's ports.
-        refusal = self._refusal(request, cookie)
+        key = request.query_params.get("key", "")
+        remembers = bool(self._links.owner_key) and not self._links.framed
+        request.state.role = self._links.role(key or (request.cookies.get(cookie, "") if remembers else ""))
+        refusal = self._refusal(request)
         response = await call_next(request) if refusal is None else PlainTextResponse(refusal[1], refusal[0])
-        for name, value in _HEADERS.items():
+        for name, value in self._headers.items():
             response.headers.setdefault(name, value)
-        if self._is_secret(key := request.query_params.get("key", "")):
+        if remembers and key and request.state.role:
             response.set_cookie(cookie, key, httponly=True, samesite="strict")
         return response

@@ -8,74 +8,114 @@ import shutil
 import sys
 import threading
 import uuid
-from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy.io import wavfile
 
-from duelsampler.space.space import Setting, setting_key
+from duelsampler import checks
+from duelsampler.web import pictures
 
 DRAWING = threading.Lock()  # Matplotlib shares its font and formula caches between figures.
-_MOST_KEPT = 1024
+
+# The system's own table differs between machines, so it is never asked.
+_COPIED = {
+    ".svg": "image/svg+xml",
+    ".aac": "audio/aac",
+    ".flac": "audio/flac",
+    ".m4a": "audio/mp4",
+    ".mp3": "audio/mpeg",
+    ".oga": "audio/ogg",
+    ".ogg": "audio/ogg",
+    ".opus": "audio/ogg",
+    ".wav": "audio/wav",
+    ".weba": "audio/webm",
+    ".m4v": "video/mp4",
+    ".mkv": "video/x-matroska",
+    ".mov": "video/mp4",
+    ".mp4": "video/mp4",
+    ".ogv": "video/ogg",
+    ".webm": "video/webm",
+}
+_TEXTS = {".json", ".jsonl", ".log", ".markdown", ".md", ".rst", ".srt", ".tex", ".toml", ".xml", ".yaml", ".yml"} | {
+    ending for ending, kind in mimetypes.MimeTypes().types_map[True].items() if kind.startswith("text/")
+}
 
 
 @dataclass(frozen=True)
 class Media:
-    kind: str  # text, image, audio or video
     text: str | None = None
     file: Path | None = None
-    content_type: str = "image/png"
+    content_type: str = "text/plain"
+
+    def describe(self, url: str) -> dict[str, Any]:
+        """For the page. The kind is text, image, audio or video."""
+        return {"kind": self.content_type.partition("/")[0], "text": self.text, "url": self.file and url}
 
 
-def _capture(result: Any, file: Path) -> Media:
-    # A string is never taken for a path: a model's output must not be able to name a file to serve.
-    if isinstance(result, str):
-        return Media("text", result)
-    if isinstance(result, Image.Image):
-        image = result if result.mode in ("1", "L", "RGB", "RGBA") else result.convert("RGBA")
-        image.save(file, format="png", compress_level=1)
-        return Media("image", file=file)
-    if isinstance(result, Figure):
-        with DRAWING:
-            result.savefig(file, format="png")
-            if pyplot := sys.modules.get("matplotlib.pyplot"):
-                pyplot.close(result)
-        return Media("image", file=file)
-    if isinstance(result, os.PathLike):
-        content_type = mimetypes.guess_type(result)[0] or ""
-        kind = content_type.partition("/")[0]
-        if kind == "text":
-            return Media("text", Path(result).read_text(encoding="utf-8-sig"))
-        if kind not in ("image", "audio", "video"):
-            raise ValueError(f"render returned {result}, which by its ending is not text, a picture, sound or video.")
-        shutil.copyfile(result, file)  # The next render may write to the same path.
-        return Media(kind, file=file, content_type=content_type)
-    raise TypeError(
-        f"render must return a string, a pathlib.Path, a Pillow image or a Matplotlib figure, "
-        f"not {type(result).__name__}."
+def kind_of(file: Path) -> str | None:
+    """By its ending: text, image, audio or video, or None if it can't be shown."""
+    ending = file.suffix.lower()
+    if ending in _COPIED:
+        return _COPIED[ending].partition("/")[0]
+    if ending in _TEXTS:
+        return "text"
+    return "image" if ending in pictures.ENDINGS else None
+
+
+def _from_file(source: Path, file: Path) -> Media:
+    ending = source.suffix.lower()
+    if ending in _TEXTS:
+        return Media(source.read_text(encoding="utf-8-sig", errors="replace"))
+    if ending in _COPIED:
+        if not source.stat().st_size:
+            raise ValueError(f"{source} is empty.")
+        shutil.copyfile(source, file)  # The next render may write to the same path.
+        return Media(file=file, content_type=_COPIED[ending])
+    if ending in pictures.ENDINGS:
+        return Media(file=file, content_type=pictures.copy(source, file))
+    raise ValueError(
+        f"A browser can't show {source}. Use a picture, a text, or a file that ends in one of {' '.join(_COPIED)}"
     )
 
 
-class Renders:
-    """Renders each setting once, into files with names that say nothing."""
+def _from_samples(rate: Any, samples: np.ndarray[Any, Any], file: Path) -> Media:
+    if samples.dtype.kind == "f":
+        samples = (np.nan_to_num(samples).clip(-1, 1) * 32767).round().astype(np.int16)
+    if samples.dtype != np.int16 or not samples.size or samples.shape[1:] not in ((), (1,), (2,)):
+        raise ValueError(
+            "A sound's samples are int16, or floats from -1 to 1, in the shape (frames,) or (frames, 2), "
+            f"not {samples.dtype} in the shape {samples.shape}."
+        )
+    wavfile.write(file, checks.whole_number(rate, "A sound's rate"), samples)
+    return Media(file=file, content_type="audio/wav")
 
-    def __init__(self, render: Callable[[Any], object], by_trial: bool, folder: Path) -> None:
-        self._render, self.by_trial, self._folder = render, by_trial, folder
-        self._kept: OrderedDict[object, Media] = OrderedDict()
-        self._lock = threading.Lock()
 
-    def get(self, setting: Setting, trial: int | None) -> Media:
-        key = trial if self.by_trial else setting_key(setting)
-        media = self._kept.get(key)
-        if media is None:
-            media = _capture(self._render(trial if self.by_trial else dict(setting)), self._folder / uuid.uuid4().hex)
-        with self._lock:
-            self._kept[key] = media
-            self._kept.move_to_end(key)
-            if len(self._kept) > _MOST_KEPT and (oldest := self._kept.popitem(last=False)[1].file):
-                oldest.unlink(missing_ok=True)
-        return media
+def capture(result: object, folder: Path) -> Media:
+    """Any file goes into `folder`, under a name that says nothing."""
+    file = folder / uuid.uuid4().hex
+    match result:
+        case str():  # Never taken for a path: a model's output must not be able to name a file to serve.
+            return Media(result)
+        case os.PathLike():
+            return _from_file(Path(result), file)
+        case Image.Image():
+            return Media(file=file, content_type=pictures.write(result, file))
+        case np.ndarray():
+            return Media(file=file, content_type=pictures.write(pictures.from_array(result), file))
+        case (rate, np.ndarray() as samples):
+            return _from_samples(rate, samples, file)
+        case Figure():
+            with DRAWING:
+                result.savefig(file, format="png")
+                if pyplot := sys.modules.get("matplotlib.pyplot"):
+                    pyplot.close(result)
+            return Media(file=file, content_type="image/png")
+    raise TypeError(
+        "Only a string, a pathlib.Path, a Pillow image, a NumPy array, a Matplotlib figure or (rate, samples) "
+        f"can be shown, not {type(result).__name__}."
+    )

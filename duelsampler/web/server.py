@@ -3,85 +3,191 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import ipaddress
 import os
 import secrets
 import socket
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
-from duelsampler.log.duels import check_option_count
+from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
-from duelsampler.space.space import Setting
 from duelsampler.verbs import Duels
 from duelsampler.web.app import create_app
-from duelsampler.web.media import Renders
-from duelsampler.web.panel import Panel
+from duelsampler.web.foreground import Foreground
+from duelsampler.web.form import Form
+from duelsampler.web.gallery import Gallery
+from duelsampler.web.links import Links, clean_public_url
+from duelsampler.web.notes import Notes
+from duelsampler.web.panel import NotSaved, Panel
+from duelsampler.web.renders import Renders
+from duelsampler.web.triage import Troubles
+
+
+def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: bool) -> Callable[..., object]:
+    chosen: Callable[..., object] = render_trial if render is None else render
+    if not callable(chosen) or (render is not None and render_trial is not None):
+        raise TypeError("serve needs one function, as either render or render_trial.")
+    if render is None and isinstance(duels, Optimizer):
+        raise ValueError("A plain Optimizer has no trials, so give it render, not render_trial.")
+    arguments = ["number" if render is None else "setting", *["context"] * with_context]
+    with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+        try:
+            inspect.signature(chosen).bind(*arguments)
+        except TypeError as error:
+            name = "render_trial" if render is None else "render"
+            raise TypeError(f"The function is called as {name}({', '.join(arguments)}), but: {error}.") from error
+    return chosen
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OSError(error.errno, f"Can't listen on port {port} of {host}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def _links(listener: socket.socket, host: str, public_url: str | None, notes: Notes, framed: bool) -> Links:
+    bound, port = listener.getsockname()[:2]
+    name = socket.gethostname() if ipaddress.ip_address(bound).is_unspecified else host
+    address = public_url or f"http://{f'[{name}]' if ':' in name else name}:{port}/"
+    if framed:  # The owner's link is saved with the notebook, so it must not outlive the page.
+        return Links(address, secrets.token_urlsafe(16), notes.judge_key, framed)
+    if ipaddress.ip_address(bound).is_loopback and public_url is None:
+        return Links(address, "", "judge", framed)
+    return Links(address, notes.owner_key, notes.judge_key, framed)
+
+
+class Server:
+    """Takes the arguments of `serve`. It listens at once, and answers while `run` runs."""
+
+    def __init__(
+        self,
+        duels: Duels,
+        render: Callable[..., object] | None,
+        host: str,
+        port: int,
+        *,
+        render_trial: Callable[..., object] | None = None,
+        save_to: str | os.PathLike[str] | None = None,
+        n_options: int | None = None,
+        question: str | None = None,
+        reference: object = None,
+        contexts: Sequence[str] | None = None,
+        answer: str = "pick",
+        personal: bool = False,
+        public_url: str | None = None,
+        framed: bool = False,
+    ) -> None:
+        if not isinstance(duels, Duels):
+            raise TypeError(f"serve needs an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
+        chosen = _choose_render(duels, render, render_trial, contexts is not None)
+        engine, log = duels.backend.read()
+        size = engine.space.size if isinstance(duels, Optimizer) else float("inf")  # A study's space may still grow.
+        form = Form.checked(question, contexts, answer, personal, n_options, size)
+        log.check_room(Audience(None, context) for context in form.contexts)
+        public_url = None if public_url is None else clean_public_url(public_url)
+
+        with contextlib.ExitStack() as resources:
+            self._listener = resources.enter_context(_listen(host, port))
+            folder = Path(resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+            self._foreground, troubles = Foreground(), Troubles()
+            renders = Renders(chosen, render is None, folder, self._foreground)
+            gallery = Gallery(duels.backend, renders, form, reference, troubles)
+            if save_to is not None:
+                _begin_saving(duels, save_to)
+            place = Path(save_to).resolve() if save_to else (type(duels).__name__, self._listener.getsockname()[1])
+            notes = Notes.open(str(place), duels.backend.log())
+            notes.save()
+            self.links = _links(self._listener, host, public_url, notes, framed)
+            self._panel = Panel(duels, form, gallery, notes, troubles, self._foreground, save_to)
+            app = create_app(self._panel, self.links, self.stop_in)
+            config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+            self._uvicorn = uvicorn.Server(config)
+            self._resources = resources.pop_all()
+
+    def stop_in(self, seconds: float) -> None:
+        timer = threading.Timer(seconds, setattr, (self._uvicorn, "should_exit", True))
+        timer.daemon = True
+        timer.start()
+
+    def run(self) -> None:
+        """Renders on this thread, and answers requests on another: a notebook's thread has an event loop already."""
+        done = threading.Event()
+
+        def answer_requests() -> None:
+            try:
+                self._uvicorn.run([self._listener])
+            finally:
+                done.set()
+
+        with self._resources:
+            threading.Thread(target=answer_requests, daemon=True).start()
+            with contextlib.suppress(KeyboardInterrupt):
+                self._foreground.work_until(done)
+            self._uvicorn.should_exit = True
+            done.wait(5)
+            with contextlib.suppress(NotSaved):  # It has been logged, and the caller still has the answers.
+                self._panel.save()
+
+
+def _begin_saving(duels: Duels, path: str | os.PathLike[str]) -> None:
+    if os.path.isfile(path) and os.path.getsize(path) and not duels.backend.continues(path):
+        raise ValueError(f"{path} holds answers that this run lacks. Load it to go on, or save to another file.")
+    duels.backend.save(path)
 
 
 def serve(
     duels: Duels,
-    render: Callable[[Setting], object] | None = None,
+    render: Callable[..., object] | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     *,
-    render_trial: Callable[[int], object] | None = None,
+    render_trial: Callable[..., object] | None = None,
     save_to: str | os.PathLike[str] | None = None,
-    n_options: int = 2,
+    n_options: int | None = None,
+    question: str | None = None,
+    reference: object = None,
+    contexts: Sequence[str] | None = None,
+    answer: str = "pick",
+    personal: bool = False,
+    public_url: str | None = None,
 ) -> None:
-    """Serves a blind test, prints its address, and blocks until Ctrl-C or the page's Finish button.
+    """Serves a blind test, prints its address, and blocks until Ctrl-C or the owner's Finish button.
 
-    `render(setting)` returns text, a `pathlib.Path` to a picture, sound or video, a Pillow image or a
-    Matplotlib figure. In its place, `render_trial` gets a trial's number. `save_to` is the file that an
-    `Optimizer`, or an Ax client without a database, is saved to after each answer.
+    `render(setting)` returns text, a `pathlib.Path` to a picture, sound or video, a Pillow image, a NumPy
+    array, a Matplotlib figure or `(rate, samples)`. In its place, `render_trial` gets a trial's number.
+    With `contexts`, either also gets the context. `answer` is "pick", "rank" or "slider". `save_to` is
+    the file that an `Optimizer`, or an Ax client without a database, is saved to after each answer.
+    docs/web.md has the rest.
     """
-    if not isinstance(duels, Duels):
-        raise TypeError(f"serve needs an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
-    chosen: Any = render_trial if render is None else render
-    if not callable(chosen) or (render is not None and render_trial is not None):
-        raise TypeError("serve needs one function, as either render or render_trial.")
-    if render_trial is not None and isinstance(duels, Optimizer):
-        raise ValueError("A plain Optimizer has no trials, so give it render, not render_trial.")
-    n_options = check_option_count(n_options)
-    if save_to is not None:
-        if os.path.isfile(save_to) and os.path.getsize(save_to) and not duels.backend.continues(save_to):
-            raise ValueError(f"{save_to} holds answers that this run lacks. Load it to go on, or save to another file.")
-        duels.backend.save(save_to)
-
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.create_server((host, port), family=family) as listener, tempfile.TemporaryDirectory() as folder:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        address, port = listener.getsockname()[:2]
-        secret = None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(16)
-        panel = Panel(duels, Renders(chosen, render is None, Path(folder)), n_options, save_to)
-        app = create_app(panel, host, secret, finish=lambda: setattr(server, "should_exit", True))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2))
-        name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
-        link = f"http://{f'[{name}]' if ':' in name else name}:{port}/" + (f"?key={secret}" if secret else "")
-        print(f"Judge at {link}", flush=True)
-        if save_to is None and isinstance(duels, Optimizer):
-            print("Answers are only in memory. Pass save_to= to keep them in a file.", flush=True)
-        _run(server, listener)
-
-
-def _run(server: uvicorn.Server, listener: socket.socket) -> None:
-    """On a thread of its own, since a notebook's thread already runs an event loop."""
-    stopped = threading.Event()
-
-    def run() -> None:
-        try:
-            server.run([listener])
-        finally:
-            stopped.set()
-
-    threading.Thread(target=run, daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt):
-        while not stopped.wait(0.2):
-            pass
-    server.should_exit = True
-    stopped.wait(5)
+    server = Server(
+        duels,
+        render,
+        host,
+        port,
+        render_trial=render_trial,
+        save_to=save_to,
+        n_options=n_options,
+        question=question,
+        reference=reference,
+        contexts=contexts,
+        answer=answer,
+        personal=personal,
+        public_url=public_url,
+    )
+    lines = [f"Judge at {server.links.owner}"]
+    if server.links.owner_key:
+        lines.append(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
+    if save_to is None and isinstance(duels, Optimizer):
+        lines.append("Answers are only in memory. Pass save_to= to keep them in a file.")
+    print("\n".join(lines), flush=True)
+    server.run()

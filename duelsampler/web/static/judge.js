@@ -1,187 +1,188 @@
-import { byId, countAnswers, linkPlayers, mediaElement, post } from "./shared.js";
+// What each button and key does.
+import { byId, confirmFinish, onPress } from "./dom.js";
+import { advance, allStored, halt, judge, player, store, update } from "./flow.js";
+import { send, watch } from "./server.js";
+import * as rules from "./state.js";
+import { recall, remember } from "./tab.js";
 
-const LETTERS = "ABCDEFGH";
-const options = byId("options");
-const address = new URL(location);
-const browser = (localStorage.browser ??= crypto.getRandomValues(new Uint32Array(3)).join("-"));
-let judge = address.searchParams.get("judge")?.trim() || null;
-let view = null; // The duel on screen. While it is null, input is ignored.
-let working = false;
-let front = -1; // The option that is flipped to, or playing.
+const { state } = rules;
+const next = (retry) => advance({ choose, mark }, retry);
+const clipAt = (position) => byId("options").children[position]?.querySelector("audio, video");
+const explain = () => rules.isReady() && update({ notice: rules.obstacle() });
 
-const cards = () => [...options.children];
-const players = () => [...options.querySelectorAll("audio, video")];
-const brokenPositions = () => cards().flatMap((card, position) => (card.classList.contains("failed") ? [position] : []));
-const complain = (text) => (byId("problem").textContent = text);
-
-// Every action is safe to repeat, so keep trying until the server has it.
-async function send(action, body) {
-  for (let attempt = 0; ; attempt++) {
-    const response = await post(action, { browser, judge, ...body }).catch(() => null);
-    if (response && response.status < 500) {
-      if (attempt) complain("");
-      if (response.ok) return response.json();
-      complain(await response.text());
-      return null;
-    }
-    complain("The server is not answering. Keep this page open: it will go on trying.");
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-  }
-}
-
-function makeCard(option, position, all) {
-  const card = document.importNode(byId("option").content.firstElementChild, true);
-  const name = `Option ${LETTERS[position]}`;
-  const [pick, broken] = card.querySelectorAll("button");
-  card.ariaLabel = card.querySelector("h2").textContent = name;
-  card.querySelector(".content").append(mediaElement(option, name));
-  pick.firstChild.textContent = `${LETTERS[position]} is ${all.length === 2 ? "better" : "best"}`;
-  pick.lastChild.textContent = all.length === 2 ? "←→"[position] : position + 1;
-  broken.lastChild.textContent = `⇧${position + 1}`;
-  broken.ariaLabel = `${name} is broken`;
-  onPress(pick, () => answer(position));
-  onPress(broken, () => toggleBroken(position));
-  return card;
-}
-
-async function show(next) {
-  const fresh = next.options.map(makeCard);
-  // All pictures appear at once, so that loading gives nothing away.
-  await Promise.allSettled(fresh.flatMap((card) => [...card.querySelectorAll("img")].map((image) => image.decode())));
-  const focused = [...options.querySelectorAll("button")].indexOf(document.activeElement);
-  options.replaceChildren(...fresh);
-  options.querySelectorAll("button")[focused]?.focus();
-  options.dataset.duel = next.duel;
-  linkPlayers(players());
-  players().forEach((player, position) => player.addEventListener("play", () => (front = position)));
-  unflip();
-  byId("flip").hidden = next.options.every((option) => option.kind === "text");
-  byId("flip").firstChild.textContent = players().length ? "Play the other" : "Flip in place";
-  byId("question").textContent = fresh.length === 2 ? "Which is better?" : "Which is best?";
-  byId("count").textContent = `${countAnswers(next.answers)} so far.`;
-  byId("undo").ariaDisabled = !next.undo;
-  byId("tie").ariaDisabled = false;
-  view = next;
-}
-
-async function showProgress() {
-  const response = await post("progress").catch(() => null);
-  if (!response?.ok) return;
-  const { closeness, enough } = await response.json();
-  byId("closeness").value = closeness;
-  byId("enough").textContent = enough ? "More answers would change little. You can finish." : "";
-}
-
-// Runs an action, if any, and only then moves on to the duel that the server has for this judge.
-async function advance(action, body, retry = false) {
-  if (working) return;
-  [view, working] = [null, true];
-  complain("");
-  options.ariaBusy = true;
-  players().forEach((player) => player.pause());
-  const started = Date.now();
-  const ticker = setInterval(() => {
-    byId("elapsed").textContent = `Preparing the next comparison (${Math.round((Date.now() - started) / 1000)} s)`;
-  }, 500);
-  if (action) await send(action, body);
-  const next = await send("duel", { retry });
-  if (next?.stopped) complain("The options keep failing to render, so no more will be asked. Tell whoever runs this test.");
-  if (next?.options) await show(next);
-  else options.replaceChildren();
-  byId("retry").hidden = Boolean(view);
-  byId("actions").hidden = !view;
-  clearInterval(ticker);
-  byId("elapsed").textContent = "";
-  options.ariaBusy = working = false;
-  if (view) showProgress();
+function storeVerdict(verdict) {
+  const body = { judge: judge(), duel: state.view.duel, verdict, broken: state.draft.broken };
+  state.draft.discard();
+  Object.assign(state, { undo: body.duel, notice: "" });
+  store("answer", () => body);
 }
 
 function answer(verdict) {
-  const broken = brokenPositions();
-  if (!view || broken.includes(verdict) || verdict >= cards().length) return;
-  if (verdict === "tie" && cards().length - broken.length < 2) return;
-  advance("answer", { duel: view.duel, verdict, broken });
+  storeVerdict(verdict);
+  next();
 }
 
-function toggleBroken(position) {
-  const card = cards()[position];
-  if (!view || !card) return;
-  card.querySelector(".broken").ariaPressed = card.querySelector(".pick").ariaDisabled = card.classList.toggle("failed");
-  const left = cards().length - brokenPositions().length;
-  byId("tie").ariaDisabled = left < 2;
-  if (!left) answer(null);
+function edit(change) {
+  change(state.draft);
+  update({ notice: "" });
 }
 
-function flip() {
-  if (!view || byId("flip").hidden) return;
-  front = (front + 1) % cards().length;
-  cards()[front].querySelector("audio, video")?.play().catch(() => {}); // A quick second flip interrupts it.
-  if (options.querySelector("audio")) return;
-  options.classList.add("stacked");
-  cards().forEach((card, position) => card.classList.toggle("front", position === front));
-  byId("unflip").hidden = false;
+function choose(position) {
+  if (!rules.mayChoose(position)) explain();
+  else if (rules.isRanking()) edit((draft) => draft.togglePlace(position));
+  else answer(position);
 }
 
-function unflip() {
-  front = -1;
-  options.classList.remove("stacked");
-  byId("unflip").hidden = true;
+function mark(position) {
+  if (!rules.mayMark(position)) return explain();
+  edit((draft) => draft.toggleBroken(position));
+  if (!state.draft.sound.length) answer(null);
+}
+
+function tie() {
+  if (!rules.mayTie()) explain();
+  else if (rules.isRanking()) edit((draft) => draft.tieLastTwo());
+  else answer("tie");
+}
+
+function done() {
+  if (rules.mayRank()) answer(state.draft.ranking);
+  else if (rules.isReady()) update({ notice: rules.obstacle() || "Give each option a place first." });
+}
+
+function skip() {
+  if (rules.isReady()) answer("skip");
 }
 
 function undo() {
-  if (view?.undo) advance("undo", { duel: view.undo });
+  if (!rules.mayUndo()) return;
+  if (rules.isReady() && state.draft.steps.length) return edit((draft) => draft.undo());
+  state.notice = "";
+  store("undo", () => ({ judge: judge(), duel: state.undo }));
+  next(true);
+}
+
+function bringToFront(position, play = player.playing) {
+  if (!(position >= 0 && position < state.view.options.length)) return;
+  const focused = [...byId("options").children[state.front].querySelectorAll("button")].indexOf(document.activeElement);
+  state.seen.add(position);
+  if (play && clipAt(position)) player.play(clipAt(position));
+  update({ front: position, notice: "" });
+  if (rules.isStacked()) byId("options").children[position].querySelectorAll("button")[focused]?.focus();
+}
+
+function flip(step = 1) {
+  if (!state.view) return;
+  const count = state.view.options.length;
+  if (rules.isSlider()) return player.playing ? player.pause() : bringToFront(state.front, true);
+  if (rules.hasSound()) {
+    const playing = state.draft.positions.findIndex((position) => clipAt(position) === player.current);
+    return bringToFront((playing + 1) % count, true);
+  }
+  const position = state.flipped ? (state.front + step + count) % count : 0;
+  state.flipped = remember("flipped", true);
+  bringToFront(position, true);
+}
+
+function unflip() {
+  if (!state.view || rules.isSlider()) return;
+  update({ flipped: remember("flipped", false), seen: new Set(state.draft.positions), notice: "" });
+}
+
+// While the options are stacked, an arrow or a hidden option's number only changes which is on show.
+function arrow(step) {
+  if (rules.isSlider()) bringToFront(state.front + step);
+  else if (rules.isStacked()) flip(step);
+  else if (state.view?.options.length === 2 && !rules.isRanking()) choose(step < 0 ? 0 : 1);
+}
+
+function number(position, shifted) {
+  if (!state.view) return;
+  const shown = rules.isOnShow(position);
+  if (rules.isStacked() && (!shown || (!shifted && !rules.isRanking()))) bringToFront(position);
+  else if (shown) (shifted ? mark : choose)(position);
+}
+
+function enter() {
+  if (rules.isRanking()) done();
+  else if (rules.isStacked()) choose(state.front);
+}
+
+// Broken marks are answers too, so they are stored before the page is left.
+async function stop(phase) {
+  if (rules.isReady() && state.draft.broken.length) storeVerdict("skip");
+  halt("loading");
+  await allStored();
+  halt(phase);
 }
 
 async function finish() {
-  if (!(await send("finish"))) return;
-  view = null;
-  document.querySelector("header").replaceChildren(byId("question"));
-  byId("question").textContent = "Finished. Thank you.";
-  document.querySelector("main").hidden = true;
+  player.pause();
+  if (!(await confirmFinish())) return;
+  await stop("loading");
+  await send("close", {}, (delay) => update({ delay }));
+  location.replace(byId("results").href);
 }
 
-// The second click of a double click would land on a duel that the judge has not seen.
-function onPress(button, action) {
-  button.addEventListener("click", (event) => event.detail < 2 && action());
+function hear(status) {
+  if (!status) return;
+  const troubles = status.troubles?.count ?? 0;
+  if (troubles > (recall("troubles") ?? 0) && state.phase !== "stopped") {
+    state.notice = "Something went wrong while preparing or saving a comparison. Results says what.";
+  }
+  remember("troubles", troubles);
+  update({ status });
+  if (!status.finished) return;
+  stop("finished").then(() => status.owner && location.replace(byId("results").href));
 }
-
-const ACTIONS = { tie: () => answer("tie"), skip: () => answer("skip"), undo, finish, retry: () => advance(null, null, true) };
-for (const [id, action] of Object.entries(ACTIONS)) onPress(byId(id), action);
-byId("flip").addEventListener("click", flip);
-byId("unflip").addEventListener("click", unflip);
-
-const KEYS = {
-  arrowleft: () => answer(0),
-  arrowright: () => answer(cards().length - 1),
-  t: ACTIONS.tie,
-  s: ACTIONS.skip,
-  u: undo,
-  f: flip,
-  escape: unflip,
-};
-addEventListener("keydown", (event) => {
-  if (event.target === byId("judge") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const position = Number(/^(?:Digit|Numpad)([1-8])$/.exec(event.code)?.[1]) - 1;
-  const byNumber = () => (event.shiftKey ? toggleBroken(position) : answer(position));
-  const action = KEYS[event.key.toLowerCase()] ?? (position >= 0 ? byNumber : null);
-  if (action || (event.repeat && event.key === "Enter")) event.preventDefault();
-  if (action && !event.repeat) action();
-}, true);
 
 function showName() {
-  byId("judge").value = judge ?? "";
-  if (judge) address.searchParams.set("judge", judge);
+  const address = new URL(location);
+  if (judge()) address.searchParams.set("judge", judge());
   else address.searchParams.delete("judge");
   history.replaceState(null, "", address);
-  byId("results").search = address.search;
+  byId("results").href = `results${address.search}`;
 }
 
-// A new name keeps the duel on screen, which the judge may be in the middle of.
-byId("judge").addEventListener("change", (event) => {
-  judge = event.target.value.trim() || null;
-  showName();
-  event.target.blur();
+const BUTTONS = { tie, skip, undo, done, finish, leave: () => stop("left"), resume: () => next(true) };
+for (const [id, action] of Object.entries(BUTTONS)) onPress(byId(id), action);
+byId("flip").addEventListener("click", () => flip());
+byId("unflip").addEventListener("click", unflip);
+byId("slider").addEventListener("input", (event) => bringToFront(Number(event.target.value)));
+byId("judge").addEventListener("change", showName);
+
+// The pointer leaves the focus on nothing, so that a later Space or arrow can't repeat its work unseen.
+addEventListener("mousedown", (event) => {
+  if (!event.target.closest?.("button, video")) return;
+  event.preventDefault();
+  if (!event.target.closest("dialog")) document.activeElement.blur();
+  window.focus(); // In a notebook, the keys would otherwise stay with the notebook.
 });
-addEventListener("pageshow", (event) => event.persisted && advance());
+byId("seek").addEventListener("pointerup", (event) => setTimeout(() => event.target.blur()));
+
+const KEYS = { arrowleft: () => arrow(-1), arrowright: () => arrow(1), t: tie, s: skip, u: undo, f: () => flip(), escape: unflip };
+
+function actionFor(event) {
+  const name = event.key.toLowerCase();
+  const digit = /^(?:Digit|Numpad)([1-8])$/.exec(event.code);
+  if (event.target === byId("judge")) return name === "enter" || name === "escape" ? () => event.target.blur() : null;
+  if (event.target === byId("seek") && name.startsWith("arrow")) return null;
+  if (name === "enter") return event.target.matches?.("button, a") ? null : enter;
+  return KEYS[name] ?? (digit && (() => number(digit[1] - 1, event.shiftKey)));
+}
+
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !event.key) return;
+  if (document.querySelector("dialog") || state.phase === "left" || state.phase === "finished") return;
+  const action = actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat || (rules.isSlider() && event.key.startsWith("Arrow"))) action();
+});
+
+addEventListener("pageshow", (event) => event.persisted && next());
+byId("judge").value = new URL(location).searchParams.get("judge")?.trim() ?? "";
 showName();
-advance();
+watch(hear);
+next();

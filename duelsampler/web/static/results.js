@@ -1,26 +1,88 @@
-import { byId, countAnswers, element, linkPlayers, mediaElement, post } from "./shared.js";
+import { byId, confirmFinish, element, onPress, write } from "./dom.js";
+import { fetchWhole, load, Player } from "./media.js";
+import { keyed, post, send, watch } from "./server.js";
 
 const PLOTS = {
-  peak: "Where the optimum lies, for each parameter",
+  peak: "Where the best setting lies, for each parameter",
   utility: "The learned preference, with the duels drawn on it",
   progress: "The estimate and its interval, answer by answer",
 };
+const player = new Player();
+const downloads = [...document.querySelectorAll("a[download]")];
+const complain = (text) => write(byId("problem"), text);
+
+async function gallery(views) {
+  const card = async (view) => {
+    const content = player.frame(await load(view, view.title), view.title);
+    return element("div", { className: "card" }, element("h2", {}, view.title), content);
+  };
+  return element("div", { className: "gallery", hidden: !views.length }, ...(await Promise.all(views.map(card))));
+}
+
+async function section({ title, header, rows, note, views }) {
+  const row = (cells, tag) => element("tr", {}, ...cells.map((cell) => element(tag, { className: cell.length > 28 ? "long" : "" }, cell)));
+  const table = element("table", {}, element("thead", {}, row(header, "th")), element("tbody", {}, ...rows.map((cells) => row(cells, "td"))));
+  const scroller = element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: title }, table);
+  return element("section", {}, element("h2", {}, title), scroller, element("p", { className: "note" }, note), await gallery(views));
+}
+
+function warnings(notes) {
+  const list = element("ul", { id: "notes" }, ...notes.map((note) => element("li", {}, note)));
+  return element("section", { hidden: !notes.length }, element("h2", {}, "Worth knowing"), list);
+}
+
+async function showResults() {
+  try {
+    const { summary, extent, answers, views, sections, notes, link } = await send("results", {}, complain);
+    write(byId("summary"), summary);
+    write(byId("extent"), `${extent}.`);
+    write(byId("link"), link);
+    player.clear();
+    byId("findings").replaceChildren(await gallery(views), ...(await Promise.all(sections.map(section))), warnings(notes));
+    byId("keeping").hidden = byId("plots").hidden = !answers;
+  } catch (error) {
+    write(byId("summary"), `The results could not be loaded: ${error.message}`);
+  }
+}
+
+// The server stops after this, so the page takes its own copy of each download first. The report has the plots.
+async function takeLastCopies() {
+  write(document.querySelector("h1"), "Finished: the results");
+  byId("plots").remove();
+  for (const link of downloads) link.ariaDisabled = true;
+  for (const link of byId("keeping").hidden ? [] : downloads.toReversed()) {
+    try {
+      link.href = URL.createObjectURL(await fetchWhole(`downloads/${link.download}`));
+      link.ariaDisabled = false;
+    } catch {
+      link.remove();
+    }
+  }
+  await post("finish").catch(() => {});
+}
+
+let shown = null;
+
+async function hear(status) {
+  if (!status) return;
+  byId("menu").hidden = status.finished;
+  byId("troubles").hidden = !status.troubles.count;
+  if (byId("troubles").dataset.count !== `${status.troubles.count}`) {
+    byId("troubles").dataset.count = status.troubles.count;
+    byId("troubles").lastElementChild.replaceChildren(...status.troubles.latest.map((text) => element("pre", {}, text)));
+  }
+  if (shown && !status.finished) return;
+  await (shown = Promise.resolve(shown).then(showResults)); // At the end again, for the answers that came since.
+  byId("sharing").hidden = status.finished;
+  if (status.finished) await takeLastCopies();
+  document.querySelector("main").ariaBusy = false;
+}
 
 byId("back").search = location.search;
-try {
-  const response = await post("results");
-  if (!response.ok) throw new Error(await response.text());
-  const { answers, rows, notes, views } = await response.json();
-  byId("summary").textContent = `After ${countAnswers(answers)}.`;
-  for (const view of views) {
-    const content = element("div", { className: "content" }, mediaElement(view, view.title));
-    byId("options").append(element("section", { className: "option" }, element("h2", {}, view.title), content));
-  }
-  linkPlayers(document.querySelectorAll("audio, video"));
-  const row = (cells, index) => element("tr", {}, ...cells.map((cell) => element(index ? "td" : "th", {}, cell)));
-  document.querySelector("table").append(...rows.map(row));
-  byId("notes").append(...notes.map((note) => element("li", {}, note)));
-  for (const [name, alt] of Object.entries(PLOTS)) byId("plots").append(element("img", { src: `plots/${name}.png`, alt }));
-} catch (error) {
-  byId("summary").textContent = `The results could not be loaded: ${error.message}`;
-}
+for (const link of downloads) link.href = keyed(`downloads/${link.download}`);
+onPress(byId("finish"), async () => (await confirmFinish()) && send("close", {}, complain));
+
+// Plots take a while to draw, which would slow the judges down each time that the owner looks in.
+const drawPlots = () => Object.entries(PLOTS).map(([name, alt]) => element("img", { src: keyed(`plots/${name}.png`), alt }));
+byId("plots").addEventListener("toggle", () => byId("plots").append(...drawPlots()), { once: true });
+watch(hear);

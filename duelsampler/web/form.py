@@ -1,0 +1,43 @@
+"""What the judges are asked, and how they answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from duelsampler import checks
+from duelsampler.log.duels import Duel, check_option_count, clean_context
+
+_USUAL_OPTIONS = {"pick": 2, "rank": 4, "slider": 8}
+
+
+@dataclass(frozen=True)
+class Form:
+    question: str | None
+    contexts: tuple[str | None, ...]  # Without any, it holds None alone.
+    answer: str
+    personal: bool
+    n_options: int
+
+    @classmethod
+    def checked(cls, question: Any, contexts: Any, answer: Any, personal: Any, n_options: Any, size: float) -> Form:
+        """From the arguments of `serve`. `size` is how many settings there are."""
+        if question is not None and not isinstance(question, str):
+            raise TypeError(f"question must be a sentence, as a string, not {question!r}.")
+        if not isinstance(answer, str) or answer not in _USUAL_OPTIONS:
+            raise ValueError(f"answer must be 'pick', 'rank' or 'slider', not {answer!r}.")
+        names = [None] if contexts is None else [clean_context(name) for name in checks.sequence(contexts, "contexts")]
+        if contexts is not None and (not names or None in names or len(set(names)) < len(names)):
+            raise ValueError(f"contexts must list one or more different names, not {contexts!r}.")
+        count = check_option_count(int(min(_USUAL_OPTIONS[answer], size)) if n_options is None else n_options)
+        if count > size:
+            raise ValueError(f"The space has only {size:.0f} settings, too few for n_options={count}.")
+        return cls((question or "").strip() or None, tuple(names), answer, checks.flag(personal, "personal"), count)
+
+    def suits(self, duel: Duel, judge: str | None) -> bool:
+        """Whether an open duel can be put to this judge."""
+        return duel.context in self.contexts and duel.asked_for in (None, judge)
+
+    def answer_for(self, duel: Duel) -> str:
+        """A duel that was attached, or is left from an earlier test, may not lie along a line."""
+        return "pick" if self.answer == "slider" and not duel.line else self.answer

@@ -1,0 +1,143 @@
+// Makes the judging page show the state. Nothing here changes the state.
+import { byId, element, enable, onPress, write } from "./dom.js";
+import { arrange } from "./layout.js";
+import * as rules from "./state.js";
+
+const { LETTERS, state } = rules;
+const ORDINALS = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"];
+const PAUSES = {
+  stopped: ["Nothing more can be shown", "The options keep failing to render.", "Try again"],
+  left: ["Thank you", "Your answers are stored. You can close this page.", "Go on judging"],
+  finished: ["Finished. Thank you.", "The test has ended. You can close this page.", ""],
+};
+const options = byId("options");
+const key = () => element("kbd", { ariaHidden: true });
+
+export const optionName = (view, position) => (view.answer === "slider" ? `Step ${position + 1} of ${view.options.length}` : `Option ${LETTERS[position]}`);
+
+// Puts a new duel on the stage. `contents` are its options, loaded and framed.
+export function mount(contents, reference, { choose, mark }) {
+  const cards = contents.map((content, position) => {
+    const name = optionName(state.view, position);
+    const pick = element("button", { className: "pick primary" }, element("span"), " ", key());
+    const broken = element("button", { className: "broken", ariaLabel: `${name} is broken` }, "Broken ", key());
+    onPress(pick, () => choose(position));
+    onPress(broken, () => mark(position));
+    const buttons = element("div", { className: "buttons" }, pick, broken);
+    return element("section", { className: "card option", ariaLabel: name }, element("h2", {}, name), content, buttons);
+  });
+  const focused = [...options.querySelectorAll("button")].indexOf(document.activeElement);
+  options.replaceChildren(...cards);
+  options.dataset.duel = state.view.duel;
+  byId("reference").hidden = !reference;
+  byId("reference").replaceChildren(...(reference ? [element("h2", {}, "Reference"), reference] : []));
+  if (reference?.querySelector("img, video")) options.before(byId("reference"));
+  else byId("board").before(byId("reference"));
+  draw();
+  byId("board").scrollTop = 0;
+  options.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
+}
+
+function pickLabel(position) {
+  if (rules.isSlider()) return "This one is best";
+  if (!rules.isRanking()) return `${LETTERS[position]} is ${state.view.options.length === 2 ? "better" : "best"}`;
+  const placed = state.draft.placeOf(position);
+  if (placed) return `${LETTERS[position]}: ${placed.tied ? "joint " : ""}${ORDINALS[placed.place - 1]}`;
+  return `Put ${LETTERS[position]} ${state.draft.places.length ? "next" : "first"}`;
+}
+
+function pickKey(position) {
+  if (rules.isRanking()) return `${position + 1}`;
+  if (rules.isStacked()) return "Enter";
+  return state.view.options.length === 2 ? "←→"[position] : `${position + 1}`;
+}
+
+function drawCard(card, position) {
+  const [pick, broken] = card.querySelectorAll(".buttons button");
+  const failed = state.draft.broken.includes(position);
+  card.classList.toggle("front", position === state.front);
+  card.classList.toggle("failed", failed);
+  write(pick.firstChild, pickLabel(position));
+  write(pick.lastChild, pickKey(position));
+  write(broken.lastChild, `⇧${position + 1}`);
+  if (rules.isRanking()) pick.setAttribute("aria-pressed", Boolean(state.draft.placeOf(position)));
+  broken.setAttribute("aria-pressed", failed);
+  enable(pick, rules.mayChoose(position));
+  enable(broken, rules.mayMark(position));
+}
+
+function hint() {
+  if (!state.view) return "";
+  if (rules.isSlider()) return "Slide to the best, then pick it.";
+  const front = LETTERS[state.front];
+  if (rules.isStacked()) return rules.obstacle() || `You see ${front} alone, so only ${front} can be picked.`;
+  return rules.isRanking() ? "Pick them in order, the best first." : "";
+}
+
+function drawDuel() {
+  const { view } = state;
+  [...options.children].forEach(drawCard);
+  options.classList.toggle("stacked", rules.isStacked());
+  byId("context").hidden = !view.context;
+  write(byId("context"), view.context ?? "");
+  byId("sliding").hidden = !rules.isSlider();
+  Object.assign(byId("slider"), { max: view.options.length - 1, value: state.front, ariaValueText: optionName(view, state.front) });
+  byId("seeking").hidden = !byId("stage").querySelector("audio, video");
+  arrange(rules.isStacked());
+}
+
+// No view changes which buttons there are or what they say, so none moves under the pointer.
+function drawActions() {
+  byId("flip").hidden = rules.isSlider() && !rules.hasSound();
+  byId("unflip").hidden = rules.isSlider() || rules.hasSound();
+  byId("done").hidden = !rules.isRanking();
+  write(byId("flip").firstChild, !rules.hasSound() ? "Flip in place" : rules.isSlider() ? "Play or pause" : "Play the other");
+  write(byId("tie").firstChild, rules.isRanking() ? "Tie last two" : rules.isSlider() ? "All alike" : "Tie");
+  enable(byId("flip"), Boolean(state.view));
+  enable(byId("unflip"), state.flipped);
+  enable(byId("tie"), rules.mayTie());
+  enable(byId("skip"), rules.isReady());
+  enable(byId("undo"), rules.mayUndo());
+  enable(byId("done"), rules.mayRank());
+}
+
+function drawPause() {
+  const [title, text, resume] = PAUSES[state.phase];
+  const cause = state.phase === "stopped" && state.status?.troubles?.latest.at(-1);
+  write(byId("pause").querySelector("h2"), title);
+  write(byId("pause").querySelector("p"), text + (state.phase === "stopped" && !cause ? " Tell whoever runs this test." : ""));
+  write(byId("cause"), cause || "");
+  write(byId("resume"), resume);
+  byId("cause").hidden = !cause;
+  byId("resume").hidden = !resume;
+}
+
+function question() {
+  if (state.status?.question) return state.status.question;
+  if (rules.isRanking()) return "Which is best, and which next?";
+  return state.view?.options.length > 2 ? "Which is best?" : "Which is better?";
+}
+
+export function draw() {
+  const { phase, status, answers } = state;
+  const paused = phase in PAUSES;
+  const gone = phase === "left" || phase === "finished";
+  const newlyPaused = paused && byId("pause").hidden;
+  write(byId("question"), question());
+  write(byId("problem"), state.delay || state.notice);
+  write(byId("hint"), paused ? "" : hint());
+  write(byId("count"), answers === null ? "" : `${answers} answer${answers === 1 ? "" : "s"} so far.`);
+  byId("menu").hidden = !status || gone;
+  byId("results").hidden = byId("finish").hidden = !status?.owner;
+  byId("leave").hidden = Boolean(status?.owner);
+  byId("stage").hidden = paused;
+  byId("pause").hidden = !paused;
+  byId("actions").hidden = document.querySelector("footer").hidden = gone;
+  options.setAttribute("aria-busy", phase === "loading");
+  drawActions();
+  if (paused) drawPause();
+  else if (state.view) drawDuel();
+  if (newlyPaused) byId("pause").querySelector("h2").focus();
+}
+
+new ResizeObserver(() => arrange(rules.isStacked())).observe(byId("board"));
