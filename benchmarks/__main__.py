@@ -9,18 +9,22 @@ from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
 
-from benchmarks import animation, judges, paper, regret, speed
+from benchmarks import choices, colours, judges, messages, paper, prediction, regret, speed, teams
 from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
-PARTS = ["regret", "judges", "paper", "animation", "speed"]
+PARTS = ["prediction", "replay", "regret", "judges", "messages", "choices", "teams", "paper", "speed"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="two seeds of a few problems; leaves the docs alone")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--animation", type=Path, help="the folder of recorded comparisons; else that part is left out")
+    recorded = parser.add_argument_group("recorded answers", "docs/results.md has their sources. Each may be left out.")
+    recorded.add_argument("--colours", type=Path, help="CPdata.mat")
+    recorded.add_argument("--animation", type=Path, help="the folder with responses.txt")
+    recorded.add_argument("--sound", type=Path, help="the folder with first-round.csv and second-round.csv")
+    recorded.add_argument("--coffee", type=Path, help="the folder with ratings.csv")
     parser.add_argument("--cached-peers", action="store_true", help="do not run peers on seeds that the cache lacks")
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
@@ -35,7 +39,11 @@ def main() -> None:
         "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),
         "judges": lambda: judges.report(runner, images),
         "paper": lambda: paper.report(runner, images),
-        "animation": lambda: animation.report(arguments.animation) if arguments.animation else {},
+        "prediction": lambda: prediction.report(runner, arguments.colours, arguments.animation, arguments.sound),
+        "replay": lambda: colours.report(runner, arguments.colours) if arguments.colours else {},
+        "messages": lambda: messages.report(runner),
+        "choices": lambda: choices.report(runner),
+        "teams": lambda: teams.report(runner, arguments.colours, arguments.coffee),
         "speed": lambda: speed.report(arguments.quick),
     }
     for part in arguments.only:

@@ -77,7 +77,7 @@ def _likelihood_maps(path: Path) -> None:
 def report(runner: Runner, images: Path) -> dict[str, str]:
     _likelihood_maps(images / "likelihood.png")
     methods = ["Cone-Thompson", "GP-Thompson"]
-    rows = runner.rows(play, itertools.product(methods, _UTILITIES), seeds=runner.seeds * 5 // 2)
+    rows = runner.rows(play, itertools.product(methods, _UTILITIES), share=1.5)
     figure, lines = Figure(figsize=(8, 3.3), layout="constrained"), []
     for axes, name in zip(figure.subplots(1, 2), _UTILITIES, strict=True):
         totals: list[Array] = [np.cumsum(column(rows, "values", method=m, problem=name), axis=1) for m in methods]

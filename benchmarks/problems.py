@@ -18,6 +18,7 @@ from scipy.stats import special_ortho_group
 
 Array = NDArray[np.float64]
 Utility = Callable[[Array], Array]
+BROAD_HILL = 0.7  # its height in `two_hills`, beside a narrow one of 1
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def two_hills(rng: np.random.Generator, dims: int) -> Landscape:
         broad, narrow = rng.uniform(0.1, 0.9, (2, dims))
 
     def utility(x: Array) -> Array:
-        low = 0.7 * np.exp(-((x - broad) ** 2).mean(-1) / 0.25**2)
+        low = BROAD_HILL * np.exp(-((x - broad) ** 2).mean(-1) / 0.25**2)
         return np.maximum(low, np.exp(-((x - narrow) ** 2).mean(-1) / 0.12**2))
 
     return Landscape([Axis()] * dims, utility, narrow)
@@ -310,4 +311,6 @@ TUNING = [
     Problem("table-protein", table("protein_structure"), 9, 0.1, "tables"),
 ]
 
-PROBLEMS = {problem.name: problem for problem in [*REPORTED, *TUNING, Problem("tilted", tilted, 4, 0.2)]}
+_FOR_SCENARIOS = [Problem("tilted", tilted, 4, 0.2), Problem("listener", bell, 4, 0.2)]
+
+PROBLEMS = {problem.name: problem for problem in [*REPORTED, *TUNING, *_FOR_SCENARIOS]}

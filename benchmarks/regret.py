@@ -8,29 +8,33 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+import duelsampler as ds
 from benchmarks.peers import PEERS
 from benchmarks.players import Ours, score
-from benchmarks.problems import PROBLEMS, REPORTED, Problem
-from benchmarks.runs import FLOOR, Row, Runner, column, geometric_mean, table
+from benchmarks.problems import BROAD_HILL, PROBLEMS, REPORTED, Array, Landscape, Problem
+from benchmarks.runs import Row, Runner, column, log_regret, mean_text, share_text, standard_error, table
 
 OURS = {"ours": {}, "reuse": {"reuse": True}, "thompson": {"strategy": "thompson"}}
-_WARNINGS = ["at a bound", "makes no difference", "one peak does not explain", "answers look random"]
+_SAID = ["at a bound", "makes no difference", "other hills", "answers look random", "one-sided judge"]
 
 
-def _warning_outcomes(problem: Problem, landscape, said: list[str]) -> dict[str, list[tuple[bool, bool]]]:
+def _warning_outcomes(
+    problem: Problem, landscape: Landscape, advice: ds.Recommendation
+) -> dict[str, list[tuple[bool, bool]]]:
     """For each warning, (whether it is true, whether it was given), for each parameter or for the run."""
 
     def given(*words: str) -> bool:
-        return any(all(word in warning for word in words) for warning in said)
+        return any(all(word in warning for word in words) for warning in advice.warnings)
 
     axes = list(enumerate(landscape.axes))
     outcomes = [
         [(landscape.optimum[i] in (0, 1), given(f"'x{i}'", "bound")) for i, axis in axes if not axis.levels],
         [(i in landscape.irrelevant, given(f"'x{i}'", "no difference")) for i, _ in axes],
-        [(problem.group == "several hills", given("One peak"))],
+        [(problem.group != "one peak", bool(advice.alternatives))],
         [(False, given("look random"))],
+        [(False, given("one-sided"))],
     ]
-    return dict(zip(_WARNINGS, outcomes, strict=True)) if problem.group != "tables" else {}
+    return dict(zip(_SAID, outcomes, strict=True)) if problem.group != "tables" else {}
 
 
 def play(method: str, name: str, seed: int) -> Row:
@@ -49,56 +53,69 @@ def play(method: str, name: str, seed: int) -> Row:
     if method in PEERS:
         return {"regret": float(landscape.regret(player.recommend()) / instance.jnd), "shown": float(np.mean(shown))}
     advice = player.optimizer.recommend()
-    outcomes = _warning_outcomes(problem, landscape, advice.warnings)
+    outcomes = _warning_outcomes(problem, landscape, advice)
     return row | score(advice, instance) | {"shown": float(np.mean(shown)), "warnings": outcomes}
 
 
-def _mean(rows: list[Row], field: str, method: str, problem: Problem) -> float:
-    return geometric_mean(column(rows, field, method=method, problem=problem.name))
+def _logs(rows: list[Row], field: str, method: str, problem: Problem) -> Array:
+    return log_regret(column(rows, field, method=method, problem=problem.name))
 
 
-def _ratio(rows: list[Row], field: str, method: str, problems: list[Problem]) -> float:
-    ratios = [
-        _mean(rows, field, method, problem) / np.nanmin([_mean(rows, field, peer, problem) for peer in PEERS])
-        for problem in problems
-    ]
-    return geometric_mean(ratios, floor=0)
+def _log_ratio(rows: list[Row], field: str, method: str, problem: Problem) -> tuple[float, float]:
+    """Of ours to the best peer's, with its standard error."""
+    ours = _logs(rows, field, method, problem)
+    theirs = min((logs for peer in PEERS if len(logs := _logs(rows, field, peer, problem))), key=np.mean)
+    return ours.mean() - theirs.mean(), float(np.hypot(standard_error(ours), standard_error(theirs)))
 
 
-def _share(flags: list[bool]) -> str:
-    return f"{np.mean(flags):.0%} of {len(flags)}" if flags else "–"
+def _ratio(rows: list[Row], field: str, method: str, problems: list[Problem]) -> str:
+    if not problems:
+        return "–"
+    logs, errors = np.array([_log_ratio(rows, field, method, problem) for problem in problems]).T
+    return f"{(ratio := np.exp(logs.mean())):.2f} ± {ratio * np.linalg.norm(errors) / len(errors):.2f}"
+
+
+def _found(rows: list[Row], method: str, problem: Problem) -> list[bool]:
+    """Whether each run's pick is better than anything on the broad hill."""
+    runs = (row for row in rows if (row["method"], row["problem"]) == (method, problem.name))
+    return [run["regret"] * problem.instance(run["seed"]).jnd < 1 - BROAD_HILL for run in runs]
 
 
 def _summary(rows: list[Row], problems: list[Problem]) -> str:
-    groups = {group: [p for p in problems if p.group == group] for group in ("one peak", "several hills", "tables")}
-    peaked = groups["one peak"]
+    def group(name: str) -> list[Problem]:
+        return [problem for problem in problems if problem.group == name]
+
+    peaked = group("one peak")
 
     def figures(method: str) -> list[object]:
-        runs = [row for row in rows if row["method"] == method and PROBLEMS[row["problem"]] in peaked]
-        easy = [run for run in runs if PROBLEMS[run["problem"]].dims <= 2 and PROBLEMS[run["problem"]].noise <= 0.1]
+        runs = [row for row in rows if row["method"] == method]
+        easy = [run for run in runs if run["problem"] in [p.name for p in peaked if p.dims <= 2 and p.noise <= 0.1]]
+        worst = max(peaked, key=lambda problem: _log_ratio(rows, "regret", method, problem)[0])
+        others = ("several hills", "noisy hills", "narrow hill", "tables")
         return [
             _ratio(rows, "regret", method, peaked),
-            max(_ratio(rows, "regret", method, [problem]) for problem in peaked),
-            _ratio(rows, "regret", method, groups["several hills"]),
-            _ratio(rows, "regret", method, groups["tables"]),
+            _ratio(rows, "regret", method, [worst]),
+            *(_ratio(rows, "regret", method, group(name)) for name in others),
             _ratio(rows, "shown", method, peaked),
-            f"{np.mean(column(runs, 'covered')):.1%}",
-            f"{min(np.mean(column(runs, 'covered', problem=p.name)) for p in peaked):.0%}",
+            mean_text(column(runs, "covered"), ".0%"),
+            f"{min(np.mean(column(runs, 'covered', problem=problem.name)) for problem in problems):.0%}",
             f"{np.mean(column(runs, 'width')):.0%}",
-            _share([run["right"] for run in runs if run["stopped"]]),
-            _share([run["stopped"] is not None for run in easy if method != "thompson"]),
+            share_text([run["right"] for run in runs if run["stopped"]]),
+            share_text([run["stopped"] is not None for run in easy if method != "thompson"]),
         ]
 
     targets = {
-        "Regret ratio, one peak": "at most 0.6",
-        "Regret ratio, worst one-peak family": "at most 1.25",
-        "Regret ratio, several hills": "at most 1.0",
-        "Regret ratio, tuning table": "",
+        "Regret ratio, one peak": "at most 0.5",
+        "The same, worst family": "at most 1",
+        "Regret ratio, several hills": "at most 1",
+        "Regret ratio, several favourites and a noisy judge": "at most 1",
+        "Regret ratio, a narrow high hill": "at most 1",
+        "Regret ratio, tuning table": "at most 1",
         "Ratio for the options shown, one peak": "at most 0.7 with Thompson",
         "90% intervals that hold the optimum": "85 to 95%",
-        "The same, worst family": "at least 75%",
+        "The same, worst family of all": "at least 80%",
         "Their mean width, of the range": "",
-        "`should_stop` is right when it first fires": "at least 85%",
+        "`should_stop` is right when it first fires": "at least 90%",
         "It fires in 40 duels (1 or 2 parameters, sharp judge)": "most runs",
     }
     header = ["", "Target", "Default", "`reuse=True`", '`strategy="thompson"`']
@@ -106,13 +123,13 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
 
 
 def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
-    figure = Figure(figsize=(8, 5), layout="constrained")
+    figure = Figure(figsize=(8, 6), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="regret of the recommendation, in just-noticeable differences")
     styles = {"ours": "o", "reuse": "o", "botorch": "s", "dashboard": "^", "random": "x"}
     labels = ["duelsampler", "with reuse", "BoTorch EUBO", "dashboard's GP", "random"]
     for index, ((method, marker), label) in enumerate(zip(styles.items(), labels, strict=True)):
         runs = [column(rows, "regret", method=method, problem=problem.name) for problem in problems]
-        logs = [np.log(np.maximum(regrets, FLOOR)) if regrets else np.array([np.nan]) for regrets in runs]
+        logs = [log_regret(regrets) if regrets else np.array([np.nan]) for regrets in runs]
         mean, error = np.array([(log.mean(), 2 * log.std() / len(log) ** 0.5) for log in logs]).T
         bars = np.abs(np.exp([mean - error, mean + error]) - np.exp(mean))
         axes.errorbar(
@@ -130,52 +147,41 @@ def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
     figure.savefig(path)
 
 
-def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> dict[str, str]:
-    rows = runner.rows(play, [(method, problem.name) for problem in problems for method in [*OURS, *PEERS]])
-    _draw(rows, problems, images / "regret.png")
-
-    def peer(method: str, problem: Problem) -> str:
-        seeds = len(column(rows, "regret", method=method, problem=problem.name))
-        return f"{_mean(rows, 'regret', method, problem):.2f}" + f" ({seeds})" * (seeds != runner.seeds)
-
-    by_problem = [
-        [
+def _by_problem(rows: list[Row], problems: list[Problem]) -> str:
+    def line(problem: Problem) -> list[object]:
+        logs = [_logs(rows, "regret", method, problem) for method in ("ours", "botorch", "dashboard", "random")]
+        runs = [row for row in rows if (row["method"], row["problem"]) == ("ours", problem.name)]
+        return [
             problem.name,
             f"{problem.noise:g}",
-            *(_mean(rows, "regret", method, problem) for method in ("ours", "reuse")),
-            *(peer(method, problem) for method in ("botorch", "dashboard", "random")),
+            *(f"{np.exp(own.mean()):.2f} ({len(own)})" if len(own) else "–" for own in logs),
             _ratio(rows, "regret", "ours", [problem]),
-            _ratio(rows, "shown", "thompson", [problem]),
-            *(
-                f"{np.mean(column(rows, field, method='ours', problem=problem.name)):.0%}"
-                for field in ("covered", "width")
-            ),
+            *(f"{np.mean(column(runs, field)):.0%}" for field in ("covered", "width")),
+            share_text([run["right"] for run in runs if run["stopped"]]),
         ]
-        for problem in problems
-    ]
-    header = [
-        "Problem",
-        "Noise",
-        "Ours",
-        "Reuse",
-        "BoTorch",
-        "Dashboard",
-        "Random",
-        "Ratio",
-        "Shown ratio",
-        "Held",
-        "Width",
-    ]
+
+    header = ["Problem", "Noise", "Ours", "BoTorch", "Dashboard", "Random", "Ratio", "Held", "Width", "Stops rightly"]
+    return table(header, map(line, problems))
+
+
+def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> dict[str, str]:
+    rows = runner.rows(play, [(method, problem.name) for problem in problems for method in ["ours", *PEERS]])
+    rows += runner.rows(play, [(m, problem.name) for problem in problems for m in ("reuse", "thompson")], share=0.25)
+    _draw(rows, problems, images / "regret.png")
 
     def rate(name: str, method: str, case: bool) -> str:
         runs = column(rows, "warnings", method=method)
-        return _share([given for run in runs for true, given in run.get(name, []) if true == case])
+        return share_text([given for run in runs for true, given in run.get(name, []) if true == case])
 
-    fired = [
-        [name, *(rate(name, m, case) for m in ("ours", "thompson") for case in (True, False))] for name in _WARNINGS
+    fired = [[name, *(rate(name, m, case) for m in ("ours", "thompson") for case in (True, False))] for name in _SAID]
+    found = [
+        [problem.name, *(share_text(_found(rows, method, problem)) for method in ("ours", "botorch", "dashboard"))]
+        for problem in problems
+        if problem.group == "narrow hill"
     ]
     return {
         "summary": _summary(rows, problems),
-        "problems": table(header, by_problem),
-        "warnings": table(["Warning", "Given when true", "When false", "Thompson: when true", "When false"], fired),
+        "problems": _by_problem(rows, problems),
+        "narrow": table(["The narrow hill is found", "duelsampler", "BoTorch", "Dashboard"], found),
+        "warnings": table(["Message", "Given when true", "When false", "Thompson: when true", "When false"], fired),
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import multiprocessing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -17,17 +17,21 @@ import numpy as np
 import duelsampler
 
 Row = dict[str, Any]
+Job = tuple[str, str, int]  # method, problem, seed
+Play = Callable[[str, str, int], Row]
+
 FIRST_SEED = 1000  # Tuning used the seeds below this.
 FLOOR = 0.1  # No judge could notice a tenth of a just-noticeable difference.
 PEER_CACHE = Path(__file__).with_name("peers.jsonl")
 _PACKAGES = {"botorch": "botorch", "dashboard": "optuna-dashboard", "random": "numpy"}
+_NUMERICS = ("space", "model", "inference", "posterior", "acquisition", "results")
 
 
 def _version(method: str) -> str:
     if method in _PACKAGES:
         return f"{_PACKAGES[method]} {version(_PACKAGES[method])}"
     package = Path(duelsampler.__file__).parent
-    sources = sorted({*package.glob("*.py"), *package.glob("model/*.py")} - {package / "plot.py"})
+    sources = [package / "engine.py", *sorted(path for name in _NUMERICS for path in package.glob(f"{name}/*.py"))]
     return "duelsampler " + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
@@ -38,9 +42,13 @@ class Runner:
     run_peers: bool
     workers: int
 
-    def rows(self, play: Callable[[str, str, int], Row], cases: Iterable[tuple[str, str]], seeds: int = 0) -> list[Row]:
-        """`play(method, problem, seed)` for each case and seed, unless this version has run it already."""
-        jobs = [(*case, FIRST_SEED + seed) for case in cases for seed in range(seeds or self.seeds)]
+    def rows(self, play: Play, cases: Iterable[tuple[str, str]], share: float = 1.0) -> list[Row]:
+        """Each method and problem, on this share of the usual number of seeds."""
+        seeds = range(FIRST_SEED, FIRST_SEED + max(round(self.seeds * share), 1))
+        return self.run(play, [(*case, seed) for case in cases for seed in seeds])
+
+    def run(self, play: Play, jobs: Sequence[Job]) -> list[Row]:
+        """`play(method, problem, seed)` for each job, unless this version has run it already."""
         versions = {method: _version(method) for method in {job[0] for job in jobs}}
         ours, done = self.output / "runs.jsonl", {}
         for cache in (PEER_CACHE, ours):
@@ -64,9 +72,26 @@ def column(rows: list[Row], field: str, **where: Any) -> list[Any]:
     return [row[field] for row in rows if all(row[key] == value for key, value in where.items())]
 
 
-def geometric_mean(values: Iterable[float], floor: float = FLOOR) -> float:
-    logs = np.log(np.maximum(list(values), floor))
-    return float(np.exp(logs.mean())) if len(logs) else np.nan
+def standard_error(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else np.nan
+
+
+def mean_text(values: Sequence[float], style: str = ".2f") -> str:
+    """The mean ± its standard error."""
+    return f"{np.mean(values):{style}} ± {standard_error(values):{style.lstrip('+')}}" if len(values) else "–"
+
+
+def geometric_text(logs: Sequence[float]) -> str:
+    """The geometric mean ± its standard error, from the logarithms."""
+    return f"{(mean := np.exp(np.mean(logs))):.2f} ± {mean * standard_error(logs):.2f}" if len(logs) else "–"
+
+
+def log_regret(regrets: Any) -> Any:
+    return np.log(np.maximum(regrets, FLOOR))
+
+
+def share_text(flags: Sequence[bool]) -> str:
+    return f"{np.mean(flags):.0%} of {len(flags)}" if len(flags) else "–"
 
 
 def table(header: list[str], rows: Iterable[Iterable[Any]]) -> str:
