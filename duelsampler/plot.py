@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.best import estimate, intervals
 from duelsampler.engine import Engine
 from duelsampler.extras import needs_extra
 from duelsampler.log.duels import Audience, Log
 from duelsampler.model.pairs import Pairs
 from duelsampler.posterior.ensemble import Ensemble
+from duelsampler.posterior.estimate import estimate, intervals
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.results.parameters import effects
 from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
