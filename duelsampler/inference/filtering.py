@@ -39,6 +39,9 @@ class Component:
     whitener: Array  # the inverse of root
     mean: Array
     covariance: Array
+    # The Gaussian measurement that stands for each pair: its precision, and that times its value.
+    precision: Array
+    pull: Array
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ def _screen(space: Space, pairs: Pairs) -> tuple[list[Kernel], Array, Array]:
 
 
 def _condition(space: Space, pairs: Pairs, basis: Pairs, prior: Covariance, tried: list[Kernel]) -> list[Array]:
-    """For each kernel: the log evidence, the whitener, and the mean and covariance of w."""
+    """For each kernel: the log evidence, and the arrays of a Component."""
     from scipy.linalg.lapack import dtrtri
 
     size = len(basis)
@@ -118,6 +121,7 @@ def _condition(space: Space, pairs: Pairs, basis: Pairs, prior: Covariance, trie
     whitener = np.array([dtrtri(root, lower=1)[0] for root in roots]) if size else roots
     log_evidence, mean = np.zeros(len(tried)), np.zeros((len(tried), size, 1))
     covariance = np.tile(np.eye(size), (len(tried), 1, 1))
+    precisions, pulls = np.zeros((2, len(tried), len(pairs)))
     for start in range(0, len(pairs), _BLOCK):
         block = pairs.take(slice(start, start + _BLOCK))
         if basis is pairs:
@@ -131,11 +135,12 @@ def _condition(space: Space, pairs: Pairs, basis: Pairs, prior: Covariance, trie
         spread = features @ covariance if start else features
         margins, joint = (features @ mean)[..., 0], spread @ features.mT
         evidence, precision, pull = _filter(margins, joint, noise, block)
+        precisions[:, start : start + _BLOCK], pulls[:, start : start + _BLOCK] = precision, pull
         system = np.eye(len(block)) + precision[..., None] * joint
         targets = np.concatenate([(pull - precision * margins)[..., None], precision[..., None] * spread], axis=2)
         update = spread.mT @ np.linalg.solve(system, targets)
         log_evidence, mean, covariance = log_evidence + evidence, mean + update[..., :1], covariance - update[..., 1:]
-    return [log_evidence, whitener, mean[..., 0], covariance]
+    return [log_evidence, whitener, mean[..., 0], covariance, precisions, pulls]
 
 
 def fit_process(space: Space, pairs: Pairs, thorough: bool) -> ProcessFit:

@@ -14,7 +14,6 @@ from duelsampler.inference.request import FitError
 from duelsampler.log.duels import Audience
 from duelsampler.model import priors
 from duelsampler.model.base import Model
-from duelsampler.model.ops import ndtr
 from duelsampler.model.pairs import Pairs
 from duelsampler.posterior import process
 from duelsampler.posterior.peak import PeakDraws
@@ -26,11 +25,11 @@ _MOST_CELLS = 12
 _NEGLIGIBLE = 0.02
 
 
-def _held_out(pairs: Pairs, log_likelihood: Array, chance: Array) -> Array:
-    """(M): each pair's mean `chance`, had its whole answer not been given. By truncated importance sampling."""
+def _held_out(pairs: Pairs, log_likelihood: Array, chance: Array, weights: Array | float = 1.0) -> Array:
+    """(M): each pair's mean `chance`, had its whole answer not been given. By importance sampling."""
     _, starts, answer = np.unique(pairs.answer, return_index=True, return_inverse=True)
     log_ratio = -np.add.reduceat(pairs.weight[:, None] * log_likelihood, starts)
-    ratio = np.exp(log_ratio - log_ratio.max(axis=1, keepdims=True))[answer]
+    ratio = weights * np.exp(log_ratio - log_ratio.max(axis=1, keepdims=True))[answer]
     return np.asarray(np.clip((ratio * chance).sum(axis=1) / ratio.sum(axis=1), 0.002, 1))
 
 
@@ -76,10 +75,10 @@ class Ensemble:
         assert self.process is not None
         if not len(pairs := self.checked):
             return np.zeros(0)
-        count = DRAWS if len(pairs) > 200 else self.count
-        margins = process.draw_margins(self.space, self.process, pairs, count, np.random.default_rng([self.seed, 7]))
-        chance = ndtr(margins.astype(np.float32)) + 1e-9
-        return _held_out(pairs, np.log(chance) * (1 - pairs.tie[:, None]), chance)
+        rows = np.flatnonzero(np.isin(self.pairs.answer, pairs.answer))
+        chance = process.held_out_chances(self.space, self.process, self.pairs, rows) + 1e-9
+        weights = np.array([component.weight for component in self.process.components])
+        return _held_out(pairs, np.log(chance) * (1 - pairs.tie[:, None]), chance, weights)
 
     def _score(self, predictions: Array) -> float:
         return float((self.checked.weight * (1 - self.checked.tie)) @ np.log(predictions))

@@ -86,16 +86,24 @@ def draw_functions(
     return ProcessDraws(space, centres, weights)
 
 
-def draw_margins(space: Space, fit: ProcessFit, pairs: Pairs, count: int, rng: np.random.Generator) -> Array:
-    """(M, S): draws of the pairs' margins, in units of the noise and of what the basis can't express."""
-    cross = fit.prior if pairs is fit.basis else kernels.Covariance(space, pairs, fit.basis)
-    parts = []
-    for component, share in _allot(fit, count):
+def held_out_chances(space: Space, fit: ProcessFit, pairs: Pairs, rows: Array) -> Array:
+    """(M, kernels): the chance of each of these pairs' outcomes, with its whole answer's measurements taken out."""
+    chosen = pairs if len(rows) == len(pairs) else pairs.take(rows)
+    cross = fit.prior if chosen is fit.basis else kernels.Covariance(space, chosen, fit.basis)
+    _, starts, sizes = np.unique(chosen.answer, return_index=True, return_counts=True)
+    chances = np.empty((len(rows), len(fit.components)))
+    for column, component in enumerate(fit.components):
         features = cross.of(component.kernel) @ component.whitener.T
-        rest = np.maximum(kernels.variances(space, pairs, component.kernel) - (features**2).sum(axis=1), 0)
-        draws = component.mean[:, None] + _noise(rng, component.covariance, share)
-        parts.append(features @ draws / np.sqrt(1 + rest)[:, None])
-    return np.hstack(parts)
+        rest = np.maximum(kernels.variances(space, chosen, component.kernel) - (features**2).sum(axis=1), 0)
+        spread, means = features @ component.covariance, features @ component.mean
+        for size in np.unique(sizes):
+            own = starts[sizes == size, None] + np.arange(size)
+            covariance = spread[own] @ features[own].mT
+            undo = np.linalg.inv(np.eye(size) - covariance * component.precision[rows[own]][:, None])
+            mean = undo @ (means[own, None] - covariance @ component.pull[rows[own], None])
+            variance = np.diagonal(undo @ covariance, axis1=1, axis2=2)
+            chances[own, column] = ndtr(mean[..., 0] / np.sqrt(1 + rest[own] + variance))
+    return chances
 
 
 def win_probabilities(space: Space, fit: ProcessFit, pairs: Pairs) -> Array:
