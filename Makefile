@@ -11,7 +11,7 @@ demo: .venv/examples
 judge: .venv/examples
 	$(BIN)/python examples/judge_photograph.py $(ARGS)
 
-test: .venv/dev programs
+test: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: .venv/dev
@@ -32,12 +32,26 @@ bench: .venv/dev programs
 	$(INSTALL) --editable '.[ax,plot,web]' --group dev
 	touch $@
 
-# The tests start PostgreSQL, MariaDB and Chromium themselves. Without apt, install them by hand.
+# The tests start databases, browsers, a sound server and a proxy themselves. Without apt, install them by hand.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 MISSING = $(if $(shell command -v chromium || command -v chromium-browser),,chromium) \
+	$(if $(shell command -v chromedriver),,chromium-driver) \
+	$(if $(shell command -v firefox-esr || command -v firefox),,firefox-esr) \
+	$(if $(shell command -v WebKitWebDriver),,webkit2gtk-driver gstreamer1.0-plugins-good) \
+	$(if $(shell command -v Xvfb),,xvfb) \
+	$(if $(shell command -v pulseaudio && command -v parec),,pulseaudio pulseaudio-utils) \
+	$(if $(shell command -v nginx)$(wildcard /usr/sbin/nginx),,nginx-light) \
 	$(if $(shell command -v mariadbd)$(wildcard /usr/sbin/mariadbd),,mariadb-server-core mariadb-client-core) \
 	$(if $(shell convert -version 2>&1 | grep '^Version: ImageMagick'),,imagemagick) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 
 programs:
 	$(if $(strip $(MISSING)),$(APT) update && $(APT) install --yes $(MISSING))
+
+# Debian has neither Firefox's driver nor the accessibility checker.
+.venv/bin/geckodriver: | .venv/examples
+	command -v geckodriver || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/gecko --channel conda-forge geckodriver=0.37.1
+	ln -sf $$(command -v geckodriver || echo ../gecko/bin/geckodriver) $@
+
+.venv/node_modules/axe-core: | .venv/examples
+	npm install --silent --no-save --prefix .venv axe-core@4.14.1
