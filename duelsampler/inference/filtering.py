@@ -130,7 +130,7 @@ def _condition(space: Space, pairs: Pairs, basis: Pairs, prior: Covariance, trie
         else:  # What the basis can't express counts as noise.
             cross = Covariance(space, block, basis)
             features = np.array([cross.of(kernel) for kernel in tried]) @ whitener.mT
-            whole = np.array([kernels.variances(space, block, kernel) for kernel in tried])
+            whole = np.array([cross.variances(kernel) for kernel in tried])
             noise = 1 + np.maximum(whole - (features**2).sum(axis=2), 0)
         spread = features @ covariance if start else features
         margins, joint = (features @ mean)[..., 0], spread @ features.mT

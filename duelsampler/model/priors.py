@@ -41,9 +41,10 @@ TIE_THRESHOLD = LogNormal(0.8, 0.8)
 LAPSE_LOG_ODDS = -4.0  # The median judge answers at random about once in fifty.
 
 # The Gaussian process
-LENGTH = LogNormal(0.5, 0.8)
+ADDITIVE_SHARE = 0.5  # of the variance, in the functions of one parameter alone
+LENGTH = LogNormal(0.4, 0.8)
 LENGTHS = (0.15, 0.3, 0.6, 1.2)
-AMPLITUDE = LogNormal(1.2, 0.8)
+AMPLITUDE = LogNormal(1.5, 0.8)
 AMPLITUDES = (0.5, 1.0, 2.0, 4.0, 8.0)
 OWN_VARIANCES = (0.03, 0.2, 1.0, 6.0)  # of a judge's or a context's own part, against 1 for the shared part
 SIDE_BIAS = 0.25  # the standard deviation of a judge's liking for one side

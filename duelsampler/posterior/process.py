@@ -8,6 +8,7 @@ import numpy as np
 
 from duelsampler.inference.filtering import Component, ProcessFit
 from duelsampler.model import kernel as kernels
+from duelsampler.model import priors
 from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.model.ops import ndtr
 from duelsampler.model.pairs import Pairs
@@ -28,9 +29,11 @@ def _noise(rng: np.random.Generator, covariance: Array, count: int) -> Array:
 
 
 def _waves(charted: Array, length: float) -> Array:
-    """Random Fourier features: with standard normal weights, they give a draw of the prior."""
+    """Random Fourier features: with standard normal weights, they give a draw of the prior's joint part."""
     angles = charted @ (kernels.frequencies(charted.shape[1]) / np.float32(length))
-    return np.hstack([np.cos(angles), np.sin(angles)]) / np.float32(angles.shape[1] ** 0.5)
+    return np.hstack([np.cos(angles), np.sin(angles)]) * np.float32(
+        ((1 - priors.ADDITIVE_SHARE) / angles.shape[1]) ** 0.5
+    )
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class ProcessDraws:
 
     space: Space
     centres: Array  # charted
-    weights: dict[float, Array]  # for each length, (waves + centres, draws)
+    weights: dict[float, Array]  # for each length, (separate features + waves + centres, draws)
 
     def __len__(self) -> int:
         return sum(weights.shape[1] for weights in self.weights.values())
@@ -52,10 +55,10 @@ class ProcessDraws:
         """(N, S), in units of the judge's noise."""
         charted = chart(self.space, points)
         distances = np.sqrt(squared_distances(charted, self.centres)).astype(np.float32)
-        charted = charted.astype(np.float32)
+        charted, separate = charted.astype(np.float32), kernels.separate_features(self.space, points)
         return np.hstack(
             [
-                np.hstack([_waves(charted, length), kernels.matern(distances, length)]) @ weights
+                np.hstack([separate, _waves(charted, length), kernels.together(distances, length)]) @ weights
                 for length, weights in self.weights.items()
             ]
         )
@@ -68,11 +71,13 @@ def draw_functions(
     basis, by_length = fit.basis, dict[float, list[Array]]()
     centres, sides = chart(space, basis.points), np.zeros((len(basis), len(basis.points)))
     sides[np.arange(len(basis))[:, None], basis.ends] = 1, -1
+    separate = kernels.separate_features(space, basis.points)
     for component, half in _allot(fit, (count + 1) // 2):
         kernel = component.kernel
         own = float(kernel.shared(judges @ judges, contexts @ contexts))
         shared = kernel.shared(judges[basis.judge], contexts[basis.context])
-        waves = sides @ _waves(centres.astype(np.float32), kernel.length)
+        scales = kernels.separate_scales(space, kernel.length)
+        waves = sides @ np.hstack([separate * scales, _waves(centres.astype(np.float32), kernel.length)])
         prior = own**0.5 * rng.standard_normal((waves.shape[1], half))
         # The basis's margins in that draw of the prior: the part that the audience's utility explains, and the rest.
         rest = fit.prior.of(kernel) - fit.prior.spatial(kernel.length) * np.outer(shared, shared / own)
@@ -81,7 +86,10 @@ def draw_functions(
         bumps = to_bumps @ (_noise(rng, component.covariance, half) - component.whitener @ margins)
         mean = np.concatenate([np.zeros(len(prior)), to_bumps @ component.mean])[:, None]
         deviation = np.vstack([prior, bumps])
-        by_length.setdefault(kernel.length, []).extend([mean + deviation, mean - deviation])
+        draws = np.hstack([mean + deviation, mean - deviation])
+        # The bumps' separate parts are sums of the features, so they join those features' weights.
+        draws[: len(scales)] = scales[:, None] * (draws[: len(scales)] + (separate * scales).T @ draws[len(prior) :])
+        by_length.setdefault(kernel.length, []).append(draws)
     weights = {length: np.hstack(parts).astype(np.float32) for length, parts in by_length.items()}
     return ProcessDraws(space, centres, weights)
 
@@ -94,7 +102,7 @@ def held_out_chances(space: Space, fit: ProcessFit, pairs: Pairs, rows: Array) -
     chances = np.empty((len(rows), len(fit.components)))
     for column, component in enumerate(fit.components):
         features = cross.of(component.kernel) @ component.whitener.T
-        rest = np.maximum(kernels.variances(space, chosen, component.kernel) - (features**2).sum(axis=1), 0)
+        rest = np.maximum(cross.variances(component.kernel) - (features**2).sum(axis=1), 0)
         spread, means = features @ component.covariance, features @ component.mean
         for size in np.unique(sizes):
             own = starts[sizes == size, None] + np.arange(size)
@@ -112,6 +120,6 @@ def win_probabilities(space: Space, fit: ProcessFit, pairs: Pairs) -> Array:
     for component in fit.components:
         features = cross.of(component.kernel) @ component.whitener.T
         learned = ((features - features @ component.covariance) * features).sum(axis=1)
-        variance = np.maximum(kernels.variances(space, pairs, component.kernel) - learned, 0)
+        variance = np.maximum(cross.variances(component.kernel) - learned, 0)
         chances.append(ndtr(features @ component.mean / np.sqrt(1 + variance)))
     return np.average(chances, axis=0, weights=[component.weight for component in fit.components])
