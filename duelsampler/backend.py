@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from duelsampler.engine import Engine
+from duelsampler.files import FilePath
 from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, sourced_id
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space
@@ -32,10 +32,14 @@ class Backend(ABC):
     def read(self) -> tuple[Engine, Log]: ...
 
     @abstractmethod
+    def space(self) -> Space:
+        """The space as it stands. It is quick."""
+
+    @abstractmethod
     def ask(self, size: int, audience: Audience, line: bool) -> Duel: ...
 
     @abstractmethod
-    def attach(self, options: list[Any], audience: Audience, source: str | None = None) -> Duel: ...
+    def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel: ...
 
     @abstractmethod
     def open(self, duel: Duel) -> Duel:
@@ -80,10 +84,19 @@ class Backend(ABC):
         """Surrounds many writes, so that a back end may put off until the end what each would cost."""
         yield
 
-    def skip_forbidden(self, space: Space, log: Log) -> None:
-        """Skips the open duels with an option that the space no longer allows."""
-        for duel in log.pending:
-            if not space.allows(space.encode(duel.options)).all():
+    def showable(self, duels: list[Duel]) -> list[Duel]:
+        """Those with no option that is ruled out."""
+        if not duels:
+            return []
+        space = self.space()
+        allowed = iter(space.allows(space.encode([option for duel in duels for option in duel.options])).tolist())
+        return [duel for duel in duels if sum(next(allowed) for _ in duel.options) == len(duel.options)]
+
+    def skip_forbidden(self) -> None:
+        pending = self.log().pending
+        kept = {duel.id for duel in self.showable(pending)}
+        for duel in pending:
+            if duel.id not in kept:
                 self.close(self.log(), duel, None)
 
     def recommend(self, level: float, audience: Audience) -> Recommendation:
@@ -98,9 +111,9 @@ class Backend(ABC):
         """As `clean`, for a setting that may be shown. It raises what `attach` and `rate` would."""
         return space.clean_option(setting, what)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath, overwrite: bool = False) -> None:
         raise ValueError("This run keeps its answers in its own storage, so leave out save_to.")
 
-    def continues(self, path: str | os.PathLike[str]) -> bool:
+    def continues(self, path: FilePath) -> bool:
         """Whether saving over this file would lose no answer."""
         return True

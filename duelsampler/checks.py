@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import math
 import numbers
+import reprlib
+import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
@@ -29,9 +32,19 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def brief(value: Any) -> str:
+    """Its repr, cut short enough for a message."""
+    short = reprlib.Repr()
+    short.maxlist = short.maxtuple = short.maxdict = 12
+    short.maxstring = short.maxother = 80
+    return short.repr(value)
+
+
 def number(value: Any, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{what} must be a number, not {value!r}.")
+        raise TypeError(f"{what} must be a number, not {brief(value)}.")
+    if isinstance(value, numbers.Rational) and not -sys.float_info.max <= value <= sys.float_info.max:
+        raise ValueError(f"{what} is too large: the limit is {sys.float_info.max:.1e}.")
     if not math.isfinite(value):
         raise ValueError(f"{what} must be finite, not {value}.")
     return float(value)
@@ -39,7 +52,7 @@ def number(value: Any, what: str) -> float:
 
 def integer(value: Any, what: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{what} must be an integer, not {plain(value)!r}.")
+        raise TypeError(f"{what} must be an integer, not {brief(plain(value))}.")
     return int(value)
 
 
@@ -62,12 +75,15 @@ def share(value: Any, what: str, above: float = 0.0) -> float:
     return float(value)
 
 
-def sequence(value: Any, what: str) -> list[Any]:
+def sequence(value: Any, what: str, limit: int | None = None) -> list[Any]:
     """The items of a list, tuple or array. A set is refused: its order differs between processes."""
     if isinstance(value, str | bytes | Mapping | set | frozenset) or not isinstance(value, Iterable):
-        kind = "a set, which has no order" if isinstance(value, Set) else repr(value)
+        kind = "a set, which has no order" if isinstance(value, Set) else brief(value)
         raise TypeError(f"{what} must be a list, not {kind}.")
-    return [plain(item) for item in value]
+    items = [plain(item) for item in itertools.islice(value, limit and limit + 1)]
+    if limit and len(items) > limit:
+        raise ValueError(f"{what} are too many: the limit is {limit:,}.")
+    return items
 
 
 def at_most(count: int, limit: int, what: str) -> None:

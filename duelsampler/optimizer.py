@@ -2,76 +2,83 @@
 
 from __future__ import annotations
 
-import json
-import os
+import itertools
+import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from duelsampler import checks
+from duelsampler import checks, saving
 from duelsampler.acquisition.situation import Situation
 from duelsampler.backend import Backend
 from duelsampler.config import Config
 from duelsampler.engine import Engine
-from duelsampler.files import write_atomically
-from duelsampler.log.answers import answer_from_record, answer_record
-from duelsampler.log.duels import (
-    Answer,
-    Audience,
-    Duel,
-    Log,
-    Rating,
-    check_distinct,
-    check_option_count,
-    duel_id,
-    rating_id,
-    sourced_id,
-)
+from duelsampler.files import FilePath, locked, write_atomically
+from duelsampler.log import merging
+from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
 from duelsampler.model.base import Layout
 from duelsampler.model.paper import PaperModel
+from duelsampler.saving import Run, Version
 from duelsampler.space.constraints import Linear
-from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
+from duelsampler.space.parameters import Parameter
 from duelsampler.space.space import Setting, Space
 from duelsampler.verbs import Duels
 
-_FORMAT = "duelsampler.Optimizer"
-_FORMAT_VERSION = 2
-_KINDS = {kind.__name__: kind for kind in (Float, Int, Ordinal, Categorical)}
+_WAYS_OUT = "Save to another file, or pass overwrite=True to drop them."
+
+
+def _engine(space: Space, config: Config) -> Engine:
+    if not space.parameters:
+        raise ValueError("The space is empty: it needs at least one parameter.")
+    if space.size < 2:
+        raise ValueError(f"The space holds only one setting: each of {list(space.parameters)} has a single value.")
+    config.model.constants(space, Layout.of(space, 1))  # Refuses priors of the wrong length.
+    return Engine(space, config)
 
 
 class MemoryBackend(Backend):
-    def __init__(self, space: Space, config: Config, reuse: bool, start: Setting | None) -> None:
-        self.engine, self.reuse, self.first, self.entries = Engine(space, config), reuse, start, Log()
+    def __init__(self, run: Run, space: Space, loaded: bool) -> None:
+        self.run, self.engine = run, _engine(space, run.config)
+        self._loaded = loaded
+        self._written: dict[Path, bytes] = {}  # What each file held when this run last saved there.
 
     def log(self) -> Log:
-        return self.entries
+        return self.run.log
+
+    def space(self) -> Space:
+        return self.engine.space
 
     def read(self) -> tuple[Engine, Log]:
-        return self.engine, self.entries
+        return self.engine, self.run.log
+
+    def _new_id(self, *parts: Any) -> str:
+        """The first choice is taken only where duels were deleted from a file."""
+        duels, seed = self.run.log.duels, self.run.config.seed
+        return next(key for n in itertools.count(len(duels)) if (key := duel_id(n, seed, *parts)) not in duels)
 
     def ask(self, size: int, audience: Audience, line: bool) -> Duel:
-        engine, log, number = self.engine, self.entries, len(self.entries.duels)
+        engine, log, start = self.engine, self.run.log, self.run.start
         engine.space.check_room(size)
-        shown = [option for duel in log.duels.values() for option in duel.options]
-        chosen = [] if self.first is None or self.first in shown else [self.first]
+        self.skip_forbidden()
+        chosen: list[Setting] = []
+        if start and engine.space.permits([start]) and not any(start in duel.options for duel in log.duels.values()):
+            chosen = [start]
         reusable: list[Setting] = []
-        if not line and engine.reuses(log, self.reuse):
+        if not line and engine.reuses(log, self.run.reuse):
             reusable = [o for duel in log.duels.values() if duel.context == audience.context for o in duel.options]
-        options = tuple(engine.choose(Situation(log, number, size, audience, line, chosen, reusable)))
-        key = duel_id(number, engine.config.seed, options, audience, line)
+        options = tuple(engine.choose(Situation(log, len(log.duels), size, audience, line, chosen, reusable)))
+        key = self._new_id(options, audience, line)
         return self.open(Duel(key, options, None, False, audience.context, audience.judge, line))
 
-    def attach(self, options: list[Any], audience: Audience, source: str | None = None) -> Duel:
+    def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel:
         settings = tuple(self.engine.space.clean_option(option, f"Option {i}") for i, option in enumerate(options))
         check_distinct(settings)
-        key = duel_id(len(self.entries.duels), self.engine.config.seed, settings, audience)
-        key = key if source is None else sourced_id(source, settings, audience)
-        return self.open(Duel(key, settings, None, True, audience.context, audience.judge, source=source))
+        key = self._new_id(settings, audience) if source is None else sourced_id(source, settings, audience)
+        return self.open(Duel(key, settings, None, True, audience.context, audience.judge, line, source))
 
     def open(self, duel: Duel) -> Duel:
-        if duel.id not in self.entries.duels:
-            self.entries.add(duel)
+        if duel.id not in self.run.log.duels:
+            self.run.log.add(duel)
         return duel
 
     def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
@@ -83,37 +90,58 @@ class MemoryBackend(Backend):
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
         setting = self.engine.space.clean_option(setting, "The rated setting")
         key = rating_id(source, setting, value, audience)
-        self.entries.add_rating(rating := Rating(setting, value, audience.judge, audience.context, None, key, source))
+        self.run.log.add_rating(rating := Rating(setting, value, audience.judge, audience.context, None, key, source))
         return rating
 
     def unrate(self, log: Log, rating: Rating) -> None:
         log.remove_rating(rating)
 
-    def change_space(self, space: Any) -> None:
-        raise NotImplementedError
+    def change_space(self, space: Any, constraints: Sequence[Linear] | None = None) -> None:
+        today = self.run.versions[-1]
+        Space(space)
+        for name in space:
+            if name not in today.parameters:
+                raise checks.unknown_name(name, today.parameters, "The new space")
+        if missing := [name for name in today.parameters if name not in space]:
+            raise ValueError(f"The new space is missing parameter {missing[0]!r}. To fix it, give it a single value.")
+        rules = today.constraints if constraints is None else Space(space, constraints).constraints
+        if (version := Version({name: space[name] for name in today.parameters}, rules)) != today:
+            self._use([*self.run.versions, version])
+        self.skip_forbidden()
+
+    def _use(self, versions: list[Version]) -> None:
+        self.engine = _engine(saving.space_of(versions, self.engine.space.listed), self.run.config)
+        self.run.versions = versions
 
     def given_start(self) -> tuple[Setting | None, int | None]:
-        return self.first, None
+        return self.run.start, None
 
-    def continues(self, path: str | os.PathLike[str]) -> bool:
-        return all(answer.duel.id in self.entries.duels for answer in Optimizer.load(path).history)
+    def continues(self, path: FilePath) -> bool:
+        saved = saving.decode(Path(path).read_bytes(), path)[0]
+        return saved.id == self.run.id or not merging.unseen(self.run.log, saved.log)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        log, space = self.entries, self.engine.space
-        record = {
-            "format": _FORMAT,
-            "format_version": _FORMAT_VERSION,
-            **self.engine.config.record(),
-            "reuse": self.reuse,
-            "start": self.first,
-            "space": [{"name": name, "kind": type(p).__name__, **asdict(p)} for name, p in space.parameters.items()],
-            "constraints": [asdict(constraint) for constraint in space.constraints],
-            "candidates": space.candidates,
-            "duels": [vars(duel) for duel in log.duels.values()],
-            "closed": [{"duel": key, "answer": answer and answer_record(answer)} for key, answer in log.closed.items()],
-            "ratings": [vars(rating) for rating in log.ratings],
-        }
-        write_atomically(path, json.dumps(record, indent=1))
+    def save(self, path: FilePath, overwrite: bool = False) -> None:
+        with locked(target := Path(path).resolve()):
+            if not overwrite and target.is_file() and (data := target.read_bytes()) != self._written.get(target):
+                self._take_in(data, path, may_replace=not self._loaded and target not in self._written)
+            write_atomically(target, text := saving.encode(self.run, self.engine.space))
+            self._written[target] = text.encode()
+
+    def _take_in(self, data: bytes, path: FilePath, may_replace: bool) -> None:
+        """Merges what the file holds. Only a newly built run may replace another that it finds there."""
+        try:
+            saved = saving.decode(data, path)[0]
+        except ValueError as error:
+            if may_replace or not saving.resembles_a_run(data):
+                return
+            raise ValueError(f"{error} It may hold answers that this run has not seen. {_WAYS_OUT}") from error
+        if saved.id == self.run.id:
+            if (versions := saving.merged_versions(self.run.versions, saved.versions)) != self.run.versions:
+                self._use(versions)
+            merging.merge(self.run.log, saved.log)
+            self.skip_forbidden()
+        elif not may_replace and (count := merging.unseen(self.run.log, saved.log)):
+            raise ValueError(f"{path} holds another run, with answers that this one lacks ({count:,}). {_WAYS_OUT}")
 
 
 class Optimizer(Duels):
@@ -134,60 +162,28 @@ class Optimizer(Duels):
         candidates: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         checked = Space(space, constraints, candidates)
-        if not space:
-            raise ValueError("The space is empty: it needs at least one parameter.")
-        if not checked.names:
-            raise ValueError(f"The space holds only one setting: each of {list(space)} has a single value.")
-        config = Config.of(seed, model, strategy)
-        config.model.constants(checked, Layout.of(checked, 1))  # Refuses priors of the wrong length.
         first = None if start is None else checked.clean_option(start, "start")
-        self.backend = MemoryBackend(checked, config, checks.flag(reuse, "reuse"), first)
+        config, versions = Config.of(seed, model, strategy), [Version(checked.allowed, checked.constraints)]
+        run = Run(uuid.uuid4().hex, config, checks.flag(reuse, "reuse"), first, versions, Log())
+        self.backend = MemoryBackend(run, checked, loaded=False)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the whole run to one JSON file. A crash leaves the old file or the new one."""
-        self.backend.save(path)
+    def change_space(self, space: Mapping[str, Parameter], *, constraints: Sequence[Linear] | None = None) -> None:
+        """Gives the same parameters new ranges, steps or choices. Every answer is kept, and still teaches.
+
+        `constraints` replaces the constraints, which otherwise stay.
+        """
+        self.backend.change_space(space, constraints)
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Writes the whole run to one JSON file, after taking in what other programs have saved of it there.
+
+        `overwrite` drops that instead, to go back to an older state. A crash leaves the old file or the new one.
+        """
+        self.backend.save(path, checks.flag(overwrite, "overwrite"))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Optimizer:
+    def load(cls, path: FilePath) -> Optimizer:
         """The run that `save` wrote. It goes on exactly as the saved one would have."""
-        try:
-            record = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path} is cut off, or is not a saved Optimizer: invalid JSON ({error}).") from error
-        if not isinstance(record, dict) or record.get("format") != _FORMAT:
-            raise ValueError(f"{path} is JSON, but is not a saved duelsampler Optimizer.")
-        checks.format_version(record.get("format_version"), _FORMAT_VERSION, str(path))
-        try:
-            return cls._from_record(record)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is a damaged Optimizer file: {type(error).__name__}: {error}") from error
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> Optimizer:
-        config = Config.from_record(record)
-        space = {}
-        for fields in record["space"]:
-            name, kind = fields.pop("name"), fields.pop("kind")
-            space[name] = _KINDS[kind](**fields)
-        optimizer = cls(
-            space,
-            seed=config.seed,
-            model=config.model if isinstance(config.model, PaperModel) else "auto",
-            strategy=config.strategy,
-            reuse=record["reuse"],
-            start=record["start"],
-            constraints=[Linear(**constraint) for constraint in record["constraints"]],
-            candidates=record["candidates"],
-        )
-        log = optimizer.backend.entries
-        for duel in record["duels"]:
-            check_option_count(len(duel["options"]))
-            options = tuple(optimizer.backend.engine.space.clean(o, f"Duel {duel['id']}") for o in duel["options"])
-            check_distinct(options)
-            log.add(Duel(**duel | {"options": options}))
-        for entry in record["closed"]:
-            duel = log.find(entry["duel"])
-            log.close(duel, None if entry["answer"] is None else answer_from_record(duel, entry["answer"]))
-        for rating in record.get("ratings", ()):
-            log.add_rating(Rating(**rating))
+        optimizer = cls.__new__(cls)
+        optimizer.backend = MemoryBackend(*saving.decode(Path(path).read_bytes(), path), loaded=True)
         return optimizer

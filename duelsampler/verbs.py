@@ -32,7 +32,7 @@ class Duels:
         self, options: Sequence[Mapping[str, Any] | int], *, judge: str | None = None, context: str | None = None
     ) -> Duel:
         """A duel between settings of your own choice. On Optuna and Ax, trial numbers work too."""
-        listed, audience = checks.sequence(options, "options"), Audience.of(judge, context)
+        listed, audience = checks.sequence(options, "options", checks.MAX_CANDIDATES), Audience.of(judge, context)
         check_option_count(len(listed))
         self.backend.log().check_room([audience])
         return self.backend.attach(listed, audience).copy()
@@ -101,7 +101,7 @@ class Duels:
     @property
     def pending(self) -> list[Duel]:
         """The open duels, oldest first."""
-        return [duel.copy() for duel in self.backend.log().pending]
+        return [duel.copy() for duel in self.backend.showable(self.backend.log().pending)]
 
     @property
     def history(self) -> list[Answer]:

@@ -57,6 +57,9 @@ class TrialBackend(Backend):
         shelf: Shelf = {(setting_key(s), survey.log.made_for.get(trial)): trial for trial, s in survey.ready.items()}
         return survey.engine.space, shelf
 
+    def space(self) -> Space:
+        return self.catalogue()[0]
+
     def read(self) -> tuple[Engine, RecordedLog]:
         survey = self.survey()
         return survey.engine, survey.log
@@ -81,7 +84,8 @@ class TrialBackend(Backend):
                 survey.engine.space.check_room(size)
                 draft.restart(survey)
         trials, settings = tuple(options), tuple(options.values())
-        key = duel_id(max(trials), trials, settings)
+        key = duel_id(max(trials), trials, settings, audience)
+        self.skip_forbidden()
         return self.open(Duel(key, settings, trials, False, audience.context, audience.judge, line))
 
     def _trials_for(self, options: dict[str, Any], context: str | None) -> dict[int, Setting]:
@@ -96,6 +100,8 @@ class TrialBackend(Backend):
             else:
                 trial = checks.integer(option, f"{what}, unless it is a dict of parameter values,")
                 settings.append(self.setting_of(trial))
+                if not space.permits(settings[-1:]):
+                    raise ValueError(f"{what}: trial {trial} has {settings[-1]}, which the space no longer allows.")
                 trials.append(trial)
         check_distinct(settings)
         self._check_context([trial for trial in trials if trial is not None], context)
@@ -118,12 +124,12 @@ class TrialBackend(Backend):
                 )
             context = context or own
 
-    def attach(self, options: list[Any], audience: Audience, source: str | None = None) -> Duel:
+    def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel:
         found = self._trials_for({f"Option {i}": option for i, option in enumerate(options)}, audience.context)
         trials, settings = tuple(found), tuple(found.values())
         # Two workers may attach the same trials at once, and those are two duels.
         key = duel_id(max(trials), uuid.uuid4()) if source is None else sourced_id(source, settings, audience)
-        return self.open(Duel(key, settings, trials, True, audience.context, audience.judge, source=source))
+        return self.open(Duel(key, settings, trials, True, audience.context, audience.judge, line, source))
 
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
         [(trial, setting)] = self._trials_for({"The rated setting": setting}, audience.context).items()

@@ -160,23 +160,32 @@ class Log:
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
         self.undone: list[Answer | Rating] = []  # So that a merge, or a table read again, does not bring them back.
+        self.unskipped: list[str] = []  # The duel of each skip that was taken back.
         self.answer_count = 0
+        self._places: dict[str, int] = {}
+        self._open: dict[str, Duel] = {}
         self._judges: Counter[str | None] = Counter()
         self._contexts: Counter[str | None] = Counter()
 
     def add(self, duel: Duel) -> None:
-        self.duels[duel.id] = duel
+        self._places[duel.id] = len(self._places)
+        self.duels[duel.id] = self._open[duel.id] = duel
         _count(self._contexts, duel.context, 1)
 
     def close(self, duel: Duel, answer: Answer | None) -> None:
-        self.reopen(duel)
+        if duel.id in self.closed:
+            self.reopen(duel)
         self.closed[duel.id] = answer
+        del self._open[duel.id]
         if answer is not None:
             self.answer_count += 1
             _count(self._judges, answer.judge, 1)
 
     def reopen(self, duel: Duel) -> None:
-        if (answer := self.closed.pop(duel.id, None)) is not None:
+        self._open[duel.id] = self.duels[duel.id]
+        if (answer := self.closed.pop(duel.id)) is None:
+            self.unskipped.append(duel.id)
+        else:
             self.undone.append(answer)
             self.answer_count -= 1
             _count(self._judges, answer.judge, -1)
@@ -208,7 +217,7 @@ class Log:
 
     @property
     def pending(self) -> list[Duel]:
-        return [duel for duel in list(self.duels.values()) if duel.id not in self.closed]
+        return sorted(self._open.copy().values(), key=lambda duel: self._places[duel.id])
 
     @property
     def skipped(self) -> list[Duel]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.space.parameters import Array, Categorical, Ordinal, Parameter
+from duelsampler.space.parameters import Array, Categorical, Float, Ordinal
+from duelsampler.space.window import Window
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,15 @@ class Linear:
 
 
 class _Axis:
-    """A constrained parameter, measured in shares: 0 to 1, and linear in its value."""
+    """A constrained parameter, measured in shares: 0 to 1 over today's range, and linear in its value."""
 
-    def __init__(self, name: str, parameter: Parameter) -> None:
+    def __init__(self, name: str, window: Window) -> None:
+        parameter = window.today
         if isinstance(parameter, Categorical):
             raise ValueError(f"A constraint can't use {name!r}: it is categorical.")
-        self.parameter = parameter
+        if isinstance(parameter, Float) and parameter.circular:
+            raise ValueError(f"A constraint can't use {name!r}: it is circular.")
+        self.window, self.parameter = window, parameter
         self.levels: Array | None = None
         if isinstance(parameter, Ordinal):
             what = f"Each choice of {name!r}, which a constraint uses,"
@@ -67,26 +71,24 @@ class _Axis:
         return self.parameter.numbers(coordinates)
 
     def to_share(self, coordinates: Array) -> Array:
-        return (self._values(coordinates) - self.low) / self.width
+        return (self._values(self.window.inward(coordinates)) - self.low) / self.width
 
     def to_coordinate(self, shares: Array) -> Array:
         values = self.low + shares * self.width
         if self.levels is not None:
-            return np.interp(values, self.levels, np.linspace(0, 1, len(self.levels)))
-        return self.parameter.encode(values)
+            return self.window.outward(np.interp(values, self.levels, np.linspace(0, 1, len(self.levels))))
+        return self.window.outward(self.parameter.encode(values))
 
 
 class Region:
     """The points with `rows @ shares <= limits`. It works on the columns that constraints name."""
 
-    def __init__(
-        self, constraints: Sequence[Linear], parameters: Mapping[str, Parameter], names: Sequence[str]
-    ) -> None:
+    def __init__(self, constraints: Sequence[Linear], windows: Mapping[str, Window], names: Sequence[str]) -> None:
         used = {name for constraint in constraints for name in constraint.weights}
-        for name in sorted(used - set(parameters), key=str):
-            raise checks.unknown_name(name, parameters, "A constraint")
-        axes = {name: _Axis(name, parameters[name]) for name in parameters if name in used}
-        free = [name for name in names if name in used]
+        for name in sorted(used - set(windows), key=str):
+            raise checks.unknown_name(name, windows, "A constraint")
+        axes = {name: _Axis(name, windows[name]) for name in windows if name in used}
+        free = [name for name in names if name in used and windows[name].today.size > 1]
         self.columns = [names.index(name) for name in free]
         self.axes = [axes[name] for name in free]
         self.continuous = np.array([axis.parameter.size == np.inf for axis in self.axes], bool)
@@ -146,13 +148,16 @@ class Region:
 
     def _round(self, shares: Array) -> Array:
         coordinates = self._coordinates(shares).T
-        return np.column_stack([a.to_share(a.parameter.snap(c)) for a, c in zip(self.axes, coordinates, strict=True)])
+        return np.column_stack([a.to_share(a.window.snap(c)) for a, c in zip(self.axes, coordinates, strict=True)])
 
     def _inside(self, shares: Array) -> Array:
         return np.all(shares @ self.rows.T <= self.limits + 1e-13, axis=1)
 
     def holds(self, points: Array) -> Array:
-        return self._inside(self._shares(points))
+        """A constraint on a parameter that is inactive, which is NaN, does not apply."""
+        applies = ~(np.isnan(points[:, self.columns]) @ (self.rows != 0).T)
+        excess = self._shares(np.nan_to_num(points)) @ self.rows.T - self.limits
+        return np.all((excess <= 1e-9) | ~applies, axis=1)
 
     @cached_property
     def _interior(self) -> Array:
@@ -210,12 +215,12 @@ class Region:
 
     def repair(self, points: Array, stiffness: Array) -> Array:
         """The points moved into the region and onto steps. Stiff columns move least."""
-        coordinates = points[:, self.columns]
+        low, high = np.transpose([axis.window.bounds for axis in self.axes])
+        coordinates, reach = np.clip(points[:, self.columns], low, high), 0.01 * (high - low)
         lower, upper = points.copy(), points.copy()
-        lower[:, self.columns], upper[:, self.columns] = coordinates - 0.01, coordinates + 0.01
-        stretch = np.abs(self._shares(upper) - self._shares(lower)) / np.maximum(
-            np.clip(coordinates + 0.01, 0, 1) - np.clip(coordinates - 0.01, 0, 1), 0.01
-        )
+        lower[:, self.columns] = np.maximum(coordinates - reach, low)
+        upper[:, self.columns] = np.minimum(coordinates + reach, high)
+        stretch = np.abs(self._shares(upper) - self._shares(lower)) / (upper - lower)[:, self.columns]
         freedom = (stretch + 1e-6) ** 2 / (stiffness[:, self.columns] + 1e-12)
         freedom = np.maximum(freedom / freedom.max(axis=1, keepdims=True), 1e-3)
         relaxed = self._pull_in(self._project(self._shares(points), freedom))
