@@ -15,7 +15,7 @@ import pytest
 from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
 
 # Many tests start a process of their own. This spares each one most of the compiling.
-os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={tempfile.gettempdir()}/duelsampler-xla"
+os.environ.setdefault("DUELSAMPLER_CACHE", f"{tempfile.gettempdir()}/duelsampler-tests")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PYTHONPATH"] = str(ROOT)
 optuna.logging.set_verbosity(logging.WARNING)

@@ -14,7 +14,7 @@ import threading
 from collections import deque
 from concurrent.futures import Future
 
-from duelsampler.inference.process import Worker, WorkerDied
+from duelsampler.inference.process import Worker, WorkerDied, xla_flags
 from duelsampler.inference.request import Fit, FitError, Request
 from duelsampler.model.joint import Joint
 
@@ -25,9 +25,11 @@ class Client:
     """Only a background thread talks to the worker, so no pipe blocks a caller and no interrupt cuts a message."""
 
     def __init__(self) -> None:
+        self._unknown_flags: set[str] = set()
         self._reset()
 
     def _reset(self) -> None:
+        self.starting = threading.Lock()
         self._lock = threading.Lock()
         self._jobs: deque[tuple[Request, Future[Fit] | None]] = deque()
         self._serving = False
@@ -68,8 +70,7 @@ class Client:
                     return
                 request, future = self._jobs.popleft()
             if future is None:
-                with contextlib.suppress(Exception):  # The fit that needs the worker will try again, and report it.
-                    self._running().prepare(request)
+                self._prepare(request)
                 continue
             try:
                 future.set_result(self._fit(request))
@@ -77,20 +78,41 @@ class Client:
                 future.set_exception(error if isinstance(error, FitError) else FitError(repr(error)))
 
     def _fit(self, request: Request) -> Fit:
-        try:
-            return self._running().fit(request)
-        except WorkerDied:  # It may have been killed since the last fit.
-            return self._running().fit(request)
+        """A worker may have been killed since the last fit. If the next one dies too, its cached code may be why."""
+        deaths = 0
+        while True:
+            try:
+                return self._running(renew_cache=deaths == 2).fit(request)
+            except WorkerDied as death:
+                deaths += not self._drop_unknown_flags(death)
+                if deaths > 2:
+                    raise
 
-    def _running(self) -> Worker:
-        if self.worker is None or self.worker.stopped:
-            self.worker = Worker()
-        return self.worker
+    def _prepare(self, request: Request) -> None:
+        with contextlib.suppress(Exception):  # The fit that needs the worker will try again, and report it.
+            self._running().prepare(request)
+
+    def _drop_unknown_flags(self, death: WorkerDied) -> bool:
+        """XLA aborts on a flag that it does not know, and names it."""
+        complaints = " ".join(line for line in death.last_words.splitlines() if "Unknown flag" in line)
+        named = {name for flags in xla_flags("").values() for name in flags if name in complaints}
+        new = named - self._unknown_flags
+        self._unknown_flags |= new
+        return bool(new)
+
+    def _running(self, renew_cache: bool = False) -> Worker:
+        with self.starting:
+            if self.worker is None or self.worker.stopped:
+                if self.worker is not None:
+                    self._prepared.clear()
+                self.worker = Worker(self._unknown_flags, renew_cache)
+            return self.worker
 
     def stop(self) -> None:
         """Ends the worker. The next fit starts another."""
-        if self.worker is not None:
-            self.worker.stop()
+        with self.starting:
+            if self.worker is not None:
+                self.worker.stop()
 
     def disown(self) -> None:
         """After a fork: the worker is the parent's, so the child lets go and starts its own."""
@@ -102,4 +124,9 @@ class Client:
 CLIENT = Client()
 atexit.register(CLIENT.stop)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=CLIENT.disown)
+    # A fork in the middle of a start would keep copies of the new worker's pipes open.
+    os.register_at_fork(
+        before=lambda: CLIENT.starting.acquire(),
+        after_in_parent=lambda: CLIENT.starting.release(),
+        after_in_child=CLIENT.disown,
+    )

@@ -12,7 +12,9 @@ from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Tensors
 from duelsampler.space.parameters import Array
 
+CHAINS = 32
 DRAWS_PER_CHAIN = 12
+LEAPFROGS = 8
 
 
 class FitError(RuntimeError):
@@ -26,10 +28,18 @@ class Effort(NamedTuple):
     warm_up_moves: int
     moves_per_draw: int
     rounds: int = 1  # Each has starts of its own, and gives 384 draws.
+    # The variational stage fits the posterior to this power. Unsharpened, a mean-field Gaussian settles on
+    # "the answers are mostly noise", which the moves are slow to leave; widening a sharp fit is quick.
+    power: float = 3.0
+
+    @property
+    def gradients(self) -> int:
+        moves = self.warm_up_moves + self.moves_per_draw * DRAWS_PER_CHAIN
+        return self.rounds * (self.variational_steps + moves * LEAPFROGS)
 
     def doubled(self) -> Effort:
         """Twice the work, for as many draws."""
-        return Effort(2 * self.variational_steps, 2 * self.warm_up_moves, 2 * self.moves_per_draw, self.rounds)
+        return Effort(2 * self.variational_steps, 2 * self.warm_up_moves, 2 * self.moves_per_draw, *self[3:])
 
 
 QUICK = Effort(variational_steps=50, warm_up_moves=14, moves_per_draw=1)
@@ -43,6 +53,10 @@ class Request:
     data: Tensors  # Each array has one row a pair. Rows of zeros pad it, so "weight" 0 must count for nothing.
     effort: Effort
     seed: tuple[int, ...]
+
+    @property
+    def pairs(self) -> int:
+        return len(self.data["weight"])
 
     def identity(self) -> tuple[object, ...]:
         """Equal for requests that give the same fit."""

@@ -1,36 +1,124 @@
-"""The process in which TensorFlow runs: requests on standard input, draws on standard output."""
+"""The process in which TensorFlow runs: requests on standard input, fits on standard output."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import pickle
-import queue
+import shutil
+import signal
 import sys
 import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
-from duelsampler.inference.request import Request
+from duelsampler.inference.cache import Cache, default_folder
+from duelsampler.inference.process import GREETING, WorkerFault
+from duelsampler.inference.request import Fit, FitError, Request
+from duelsampler.model.joint import Joint
+
+if TYPE_CHECKING:
+    from duelsampler.inference.program import Program
+
+# Array sizes are compiled in, so the pairs are padded. A program for more is made ahead, before this one is full.
+_LEAST_CAPACITY, _GROWTH, _NEARLY_FULL = 1024, 8, 0.75
+_MOST_PROGRAMS = 16
+# TensorFlow loads these if it can, for features that the fit does not use. Keras alone is a third of its import.
+_UNUSED = ("keras", "jax", "pandas")
 
 
-def _read(inbox: queue.SimpleQueue[tuple[Request, bool]]) -> None:
+def _capacity(pairs: float) -> int:
+    capacity = _LEAST_CAPACITY
+    while capacity < pairs:
+        capacity *= _GROWTH
+    return capacity
+
+
+class _Fitter:
+    """Compiling ahead has a thread of its own, so that it never holds up a fit that could run."""
+
+    def __init__(self, scratch: Path, cache: Cache) -> None:
+        self._scratch, self._cache = scratch, cache
+        self._ahead = ThreadPoolExecutor(1)
+        self._lock = threading.Lock()
+        self._programs: dict[tuple[Joint, int], Callable[[], Program]] = {}
+
+    def _program(self, request: Request, capacity: int) -> Program:
+        """Whichever thread needs it first builds it, and the other waits."""
+        key = request.joint, capacity
+        with self._lock:
+            get = self._programs[key] = self._programs.pop(key, None) or self._builder(request, capacity)
+            if len(self._programs) > _MOST_PROGRAMS:
+                del self._programs[next(iter(self._programs))]
+        return get()
+
+    def _builder(self, request: Request, capacity: int) -> Callable[[], Program]:
+        building = threading.Lock()
+
+        @functools.cache
+        def build() -> Program:
+            from duelsampler.inference.program import Program
+
+            return Program(request, capacity, self._cache, self._scratch)
+
+        def get() -> Program:
+            with building:
+                return build()
+
+        return get
+
+    def prepare(self, request: Request) -> None:
+        self._ahead.submit(self._program, request, _capacity(request.pairs))
+
+    def fit(self, request: Request) -> Fit:
+        capacity = _capacity(request.pairs)
+        fit = self._program(request, capacity).fit(request)
+        if request.pairs > _NEARLY_FULL * capacity:
+            self._ahead.submit(self._program, request, capacity * _GROWTH)
+        return fit
+
+
+def _answer(fitter: _Fitter, message: bytes, replies: BinaryIO) -> None:
+    reply: Fit | FitError
     try:
-        while True:
-            inbox.put(pickle.load(sys.stdin.buffer))
-    finally:  # The parent has gone, however it went.
-        os._exit(0)
+        reply = fitter.fit(pickle.loads(message))
+    except FitError as error:
+        reply = error
+    except BaseException as error:  # The parent could not unpickle one of TensorFlow's errors.
+        lines = str(error).strip().splitlines() or [""]
+        reply = WorkerFault(f"{type(error).__name__}: {lines[0]}")
+    pickle.dump(reply, replies)
+    replies.flush()
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+def _private_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Libraries print to descriptor 1. And on Windows, a read that waits on 0 blocks SciPy's loading (numpy#24290)."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    inbox: queue.SimpleQueue[tuple[Request, bool]] = queue.SimpleQueue()
-    threading.Thread(target=_read, args=(inbox,), daemon=True).start()
+    return requests, replies
 
-    from duelsampler.inference.fit import fit
 
-    while True:
-        request, awaited = inbox.get()
-        if awaited:
-            pickle.dump(fit(request), replies)
-            replies.flush()
-        elif inbox.empty():  # Compiling ahead must not hold up someone who is waiting.
-            fit(request)
+def main(scratch: str, cache_use: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
+    sys.setswitchinterval(0.0005)  # A fit gets the interpreter back quickly from a thread that is tracing.
+    requests, replies = _private_pipes()
+    fitter = _Fitter(Path(scratch), Cache(default_folder(), renew=cache_use == "renew"))
+    fits = ThreadPoolExecutor(1)
+    try:
+        replies.write(GREETING)
+        replies.flush()
+        while True:
+            message, awaited = pickle.load(requests)
+            if awaited:
+                fits.submit(_answer, fitter, message, replies)
+            else:
+                with contextlib.suppress(Exception):  # The fit will meet the same error, and report it.
+                    fitter.prepare(pickle.loads(message))
+    finally:  # The parent has gone, however it went.
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)

@@ -1,0 +1,115 @@
+"""The compiled fit for one layout: from the cache or newly traced, and run on a request's arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import threading
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from duelsampler.inference.cache import Cache
+from duelsampler.inference.request import CHAINS, Effort, Fit, FitError, Request
+from duelsampler.model.ops import Tensors
+
+_CHUNK = 32  # pairs
+_POOL = 2**15
+_MOST_STEPS = 2048
+_GRAPH = "graph"
+_TRACING = threading.Lock()  # Two threads that import TFP at once could each see half of it.
+
+
+def _padded_data(request: Request, capacity: int) -> Tensors:
+    data = {}
+    for name, values in request.data.items():
+        padded = np.zeros((capacity, *values.shape[1:]), np.float32)
+        padded[: len(values)] = values
+        data[f"data_{name}"] = padded.reshape(capacity // _CHUNK, _CHUNK, *values.shape[1:])
+    return data
+
+
+def _round_inputs(request: Request, effort: Effort, rng: np.random.Generator) -> Tensors:
+    """All that the graph takes, but for the data."""
+    start = request.joint.draw_prior(rng, CHAINS, request.constants).T
+    chunks = math.ceil(request.pairs / _CHUNK)
+    return {f"constant_{name}": np.asarray(values, np.float32) for name, values in request.constants.items()} | {
+        "start": start,
+        "counts": np.array([chunks, effort.variational_steps, effort.warm_up_moves, effort.moves_per_draw], np.int32),
+        "power": np.float32(effort.power),
+        "seed": rng.integers(2**30, size=2, dtype=np.int32),
+        "pool": rng.standard_normal(_POOL + start.size, np.float32),
+        "offsets": rng.integers(_POOL, size=(2, _MOST_STEPS), dtype=np.int32),
+    }
+
+
+class Program:
+    """Fits any request with the example's `joint` and at most `capacity` pairs.
+
+    XLA keeps machine code in `scratch`, and takes it from there unchecked. So the code is cached together with its
+    graph, and is put back only for the moment in which XLA looks for it.
+    """
+
+    def __init__(self, example: Request, capacity: int, cache: Cache, scratch: Path) -> None:
+        self._capacity = capacity
+        least = Effort(variational_steps=1, warm_up_moves=0, moves_per_draw=1)
+        inputs = _padded_data(example, capacity) | _round_inputs(example, least, np.random.default_rng(0))
+        inputs["counts"][0] = 0
+        key = cache.key(example.joint, {name: values.shape for name, values in inputs.items()}, tf.__version__)
+        if entry := cache.read(key):
+            with contextlib.suppress(OSError, tf.errors.OpError):
+                self._load(entry, inputs, key, scratch)
+                return
+        with _TRACING:
+            from duelsampler.inference.graph import trace
+
+            graph = trace(example.joint, inputs, key)
+        cache.write(key, {_GRAPH: graph} | self._load({_GRAPH: graph}, inputs, key, scratch))
+
+    def _load(self, entry: dict[str, bytes], inputs: Tensors, key: str, scratch: Path) -> dict[str, bytes]:
+        """Returns the files of machine code."""
+        with tf.Graph().as_default() as graph:
+            tf.graph_util.import_graph_def(tf.compat.v1.GraphDef.FromString(entry[_GRAPH]), name="")
+        config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)  # in the caller's thread
+        config.graph_options.rewrite_options.disable_meta_optimizer = True  # XLA does the optimising.
+        self._session = tf.compat.v1.Session(graph=graph, config=config)
+        code = {}
+        try:
+            for name in entry.keys() - {_GRAPH}:
+                (scratch / name).write_bytes(entry[name])
+            self._run(inputs, "draws")
+        finally:
+            for path in scratch.glob("*.pb"):
+                with contextlib.suppress(OSError):  # It may be another thread's, and gone.
+                    if key.encode() in (content := path.read_bytes()):
+                        code[path.name] = content
+                        path.unlink()
+        return code
+
+    def _run(self, inputs: Tensors, *outputs: str) -> Tensors:
+        feed = {f"{name}:0": values for name, values in inputs.items()}
+        return self._session.run({name: f"out_{name}:0" for name in outputs}, feed)
+
+    def fit(self, request: Request) -> Fit:
+        rng, data = np.random.default_rng(request.seed), _padded_data(request, self._capacity)
+        rounds = [
+            self._run(
+                data | _round_inputs(request, request.effort, rng), "draws", "watched", "mean", "log_scale", "elbo"
+            )
+            for _ in range(request.effort.rounds)
+        ]
+        draws, watched = (np.concatenate([one[name] for one in rounds], axis=1) for name in ("draws", "watched"))
+        mean, log_scale, elbo = (
+            np.concatenate([one[name] for one in rounds]) for name in ("mean", "log_scale", "elbo")
+        )
+        alive = (np.isfinite(watched).all(axis=2) & (watched[..., 0] > -1e29)).all(axis=0)
+        if alive.sum() < 2:
+            raise FitError("it diverged")
+        convergence = self._run({"chains": watched[:, alive]}, "r_hat", "effective_size")
+        return Fit(
+            latent=draws[:, alive].reshape(-1, draws.shape[2]).T.copy(),
+            elbo=float(elbo.max()),
+            r_hat=float(np.nanmax(convergence["r_hat"])),
+            effective_size=float(np.nanmin(convergence["effective_size"])),
+        )
