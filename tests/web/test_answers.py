@@ -1,0 +1,178 @@
+"""Every stored answer is the one that was meant, and none is dropped."""
+
+import threading
+
+import pytest
+from PIL import Image
+
+import duelsampler as ds
+from tests.support import free_port, plain
+from tests.web.browsers import eventually, everywhere, in_chromium
+from tests.web.serving import as_text, failed, killed_afterwards, winner
+
+
+def every_verb(duels, tab):
+    for key, side in (("←", 0), ("→", 1)):
+        shown = tab.options()
+        tab.press(key)
+        answer = duels.history[-1]
+        assert (winner(answer), answer.judge) == (shown[side], "first seat")
+        assert [answer.duel.options[index] for index in answer.shown] == shown
+    shown = tab.options()
+    tab.press("t")
+    assert duels.history[-1].order == ((0, 1),)
+    tab.press("u")
+    assert (tab.options(), len(duels.history)) == (shown, 2)
+    tab.press("s")
+    assert tab.options() != shown
+    tab.press("u", "⇧1", "→")
+    assert failed(duels.history[-1]) == shown[:1]
+    tab.sees("3 answers so far.")
+
+
+@everywhere
+def test_every_verb_by_its_key(start, visit):
+    every_verb(duels := plain(), visit(start(duels).owner + "?judge=first+seat"))
+
+
+@in_chromium
+@pytest.mark.parametrize("make_in_memory", ["optuna", "ax"], indirect=True)
+def test_every_verb_on_the_frameworks(make_in_memory, start, visit):
+    every_verb(duels := make_in_memory(), visit(start(duels).owner + "?judge=first+seat"))
+
+
+@everywhere
+def test_flipping_moves_no_button_and_only_what_is_on_show_can_be_picked(start, visit):
+    tab = visit(start(duels := plain(), lambda setting: Image.new("RGB", (600, 400))).owner).ready()
+    before = tab.boxes("#actions button")
+    tab.click("Flip in place")
+    first = tab.boxes("img")
+    tab.press("Esc")
+    tab.click("Flip in place", times=2)
+    assert (tab.each("img", "node.alt"), tab.boxes("img"), tab.boxes("#actions button")) == (
+        ["Option B"],
+        first,
+        before,
+    )
+    tab.press("←")
+    assert (tab.each("img", "node.alt"), duels.history) == (["Option A"], [])
+    tab.press("2", "Enter")
+    assert duels.history[0].winner == duels.history[0].shown[1]
+    assert tab.each("img", "node.alt") == ["Option A"], "The view outlasts the duel."
+    tab.press("Enter", "t")
+    tab.sees("Flip to B before you answer")
+    assert len(duels.history) == 1
+
+
+@everywhere
+def test_a_stray_press_answers_nothing(start, visit):
+    tab = visit(start(duels := plain()).owner)
+    first = tab.options()
+    tab.click("A is better", times=2, pause=0.15)
+    tab.press("Space", "Enter")
+    second = tab.options()
+    tab.type("→", "→")
+    tab.ready().sees("2 answers so far.")
+    assert [winner(answer) for answer in duels.history] == [first[0], second[1]]
+
+
+def test_two_tabs_keep_their_own_duels_and_undo_after_typing_a_name(start, visit):
+    url = start(duels := plain()).judge
+    tabs = {name: visit(url).ready() for name in ("ann", "bo")}
+    shown = {name: tab.options() for name, tab in tabs.items()}
+    assert shown["ann"] != shown["bo"]
+    tabs["ann"].press("→")
+    for name, tab in tabs.items():
+        tab.give_name(name)
+    tabs["ann"].press("u")
+    for name, tab in tabs.items():
+        assert tab.reload().options() == shown[name]
+        tab.press("←")
+    assert [(a.judge, winner(a)) for a in duels.history] == [(name, options[0]) for name, options in shown.items()]
+
+
+def test_a_broken_mark_outlasts_a_reload_and_a_skip(start, visit):
+    tab = visit(start(duels := plain()).owner)
+    tab.press("←", "⇧1", "u")
+    assert (len(duels.history), tab.each(".failed")) == (1, []), "U takes back the mark, not the answer before."
+    shown = tab.options()
+    tab.click("Option B is broken")
+    tab.reload().press("s")
+    assert failed(duels.history[1]) == shown[1:]
+
+
+def test_nothing_is_picked_while_the_next_duel_loads_but_undo_works(start, visit):
+    release, shown = threading.Event(), []
+
+    def render(setting):
+        if shown and setting not in shown:
+            release.wait(90)
+        return as_text(setting)
+
+    tab = visit(start(duels := plain(), render).owner)
+    shown += tab.options()
+    tab.type("←")
+    tab.sees("Preparing the next comparison")
+    tab.type("→", "t", "s")
+    assert [winner(answer) for answer in duels.history] == shown[:1]
+    tab.type("u")
+    assert (tab.options(), duels.history) == (shown, [])
+    release.set()
+    tab.press("→")
+    assert [winner(answer) for answer in duels.history] == shown[1:]
+
+
+@in_chromium
+def test_an_answer_to_a_duel_that_another_has_answered_is_kept_on_a_copy(start, visit):
+    tab = visit(start(duels := plain()).owner + "?judge=late")
+    shown = tab.options()
+    duels.tell(duel := duels.pending[0], winner=duel.options.index(shown[0]), judge="early")
+    tab.press("→")
+    assert [(answer.judge, winner(answer)) for answer in duels.history] == [("early", shown[0]), ("late", shown[1])]
+    tab.press("u")
+    assert ([answer.judge for answer in duels.history], len(tab.options())) == (["early"], 2)
+
+
+@in_chromium
+def test_a_failed_save_says_so_and_is_made_good(tmp_path, start, visit):
+    (folder := tmp_path / "drive").mkdir()
+    tab = visit(start(plain(), save_to=folder / "run.json").owner)
+    shown = tab.options()
+    folder.rename(tmp_path / "unplugged")
+    tab.type("←")
+    tab.sees("Saving failed")
+    tab.sees("does not exist")
+    tab.reload().sees("Saving failed")
+    (tmp_path / "unplugged").rename(folder)
+    tab.sees("1 answer so far.")
+    assert [winner(answer) for answer in ds.Optimizer.load(folder / "run.json").history] == shown[:1]
+
+
+RESUMING = """
+    import json, os, sys
+    import duelsampler as ds
+    from duelsampler.web import serve
+    path, port = sys.argv[1:]
+    optimizer = ds.Optimizer.load(path) if os.path.exists(path) else ds.Optimizer({"x": ds.Float(0, 1)}, seed=0)
+    serve(optimizer, json.dumps, port=int(port), save_to=path, public_url=f"http://127.0.0.1:{port}")
+    """
+
+
+@in_chromium
+def test_a_killed_server_loses_neither_an_answer_nor_a_seat(tmp_path, visit):
+    arguments = RESUMING, (path := tmp_path / "run.json"), free_port()
+    with killed_afterwards(*arguments) as (_, url):
+        first, second, third = (visit(url).ready() for _ in range(3))
+        undone = first.options()
+        first.press("←")
+        answered, kept = second.options(), third.options()
+    second.type("→")
+    second.sees("The server is not answering")
+    with killed_afterwards(*arguments) as (server, same_url):
+        eventually(lambda: second.options() != answered)
+        first.press("u")
+        assert (same_url, first.options(), third.reload().options()) == (url, undone, kept)
+        assert second.options() not in (undone, kept)
+        server.send_signal(2)
+        assert server.wait(60) == 0
+    assert [winner(answer) for answer in ds.Optimizer.load(path).history] == answered[1:]
