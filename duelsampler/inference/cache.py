@@ -80,11 +80,13 @@ class Cache:
     def write(self, key: str, files: dict[str, bytes]) -> None:
         with contextlib.suppress(OSError):
             folder = self._private_folder()
-            with tempfile.NamedTemporaryFile(dir=folder, prefix=key, delete=False) as file:
-                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                    archive.comment = _label(key, files)
-                    for name, content in files.items():
-                        archive.writestr(name, content)
+            with (
+                tempfile.NamedTemporaryFile(dir=folder, prefix=key, delete=False) as file,
+                zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            ):
+                archive.comment = _label(key, files)
+                for name, content in files.items():
+                    archive.writestr(name, content)
             os.replace(file.name, folder / f"{key}.zip")
             self._drop_least_used(folder)
 

@@ -11,6 +11,7 @@ from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Ops, Tensor, Tensors
 
 Density = Callable[[Tensor], Tensor]  # latent (chains, L) -> the log density (chains), up to a constant
+Noise = Callable[[Tensor, tuple[int, ...]], Tensor]  # a step's number and a shape -> standard normals
 
 TENSORFLOW = Ops(
     concat=lambda parts: tf.concat(parts, axis=0),

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from duelsampler.inference.density import TENSORFLOW, posterior_density
+from duelsampler.inference.density import TENSORFLOW, Noise, posterior_density
 from duelsampler.inference.hamiltonian import run_chains
+from duelsampler.inference.request import SPARE_NOISE
 from duelsampler.inference.variational import fit_gaussians, resample
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import Tensor, Tensors
 
+_WINDOWS = 2048
 
-def _noise(pool: Tensor, offsets: Tensor) -> Tensor:
-    return lambda index, shape: tf.reshape(tf.slice(pool, tf.gather(offsets, [index]), [math.prod(shape)]), shape)
+
+def _noise(pool: Tensor, stream: int) -> Noise:
+    """Windows on a pool of standard normals, since XLA's own generator is slow to compile and to run."""
+    # Not an input: XLA would compile anew for each value of one that says where a slice begins.
+    offsets = np.random.default_rng(stream).integers(SPARE_NOISE, size=_WINDOWS, dtype=np.int32)
+
+    def window(index: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return tf.reshape(tf.slice(pool, tf.gather(offsets, [index % _WINDOWS]), [math.prod(shape)]), shape)
+
+    return window
 
 
 def _one_round(joint: Joint, inputs: Tensors) -> Tensors:
@@ -26,8 +37,8 @@ def _one_round(joint: Joint, inputs: Tensors) -> Tensors:
     chunks, steps, warm_up, thinning = tf.unstack(inputs["counts"])
     density = posterior_density(joint, constants, data, chunks)
     power, seed = inputs["power"], inputs["seed"]
-    noise = _noise(inputs["pool"], inputs["offsets"][1])
-    fitted = fit_gaussians(density, inputs["start"], steps, power, _noise(inputs["pool"], inputs["offsets"][0]))
+    noise = _noise(inputs["pool"], 1)
+    fitted = fit_gaussians(density, inputs["start"], steps, power, _noise(inputs["pool"], 0))
     mean, log_scale, _ = resample(fitted, seed)
     scale = tf.minimum(tf.sqrt(power) * tf.exp(tf.reduce_mean(log_scale, axis=0)), 1.0)
     start = mean + tf.exp(log_scale) * noise(0, mean.shape)

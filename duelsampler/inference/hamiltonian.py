@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from duelsampler.inference.density import Density
+from duelsampler.inference.density import Density, Noise
 from duelsampler.inference.request import DRAWS_PER_CHAIN, LEAPFROGS
 from duelsampler.model.ops import Tensor
 
@@ -18,7 +18,7 @@ _ADAPTATION_RATE = 0.6
 
 
 def run_chains(
-    density: Density, start: Tensor, scale: Tensor, warm_up: Tensor, thinning: Tensor, seed: Tensor, noise: Any
+    density: Density, start: Tensor, scale: Tensor, warm_up: Tensor, thinning: Tensor, seed: Tensor, noise: Noise
 ) -> tuple[Tensor, Tensor]:
     """The kept draws (DRAWS_PER_CHAIN, chains, L), and their log densities. `scale` is each variable's rough spread."""
     chains = start.shape[0]

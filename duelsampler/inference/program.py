@@ -11,13 +11,12 @@ import numpy as np
 import tensorflow as tf
 
 from duelsampler.inference.cache import Cache
-from duelsampler.inference.request import CHAINS, Effort, Fit, FitError, Request
+from duelsampler.inference.request import CHAINS, SPARE_NOISE, Effort, Fit, FitError, Request
 from duelsampler.model.ops import Tensors
 
 _CHUNK = 32  # pairs
-_POOL = 2**15
-_MOST_STEPS = 2048
 _GRAPH = "graph"
+_OUTPUTS = ("draws", "watched", "mean", "log_scale", "elbo")
 _TRACING = threading.Lock()  # Two threads that import TFP at once could each see half of it.
 
 
@@ -39,8 +38,7 @@ def _round_inputs(request: Request, effort: Effort, rng: np.random.Generator) ->
         "counts": np.array([chunks, effort.variational_steps, effort.warm_up_moves, effort.moves_per_draw], np.int32),
         "power": np.float32(effort.power),
         "seed": rng.integers(2**30, size=2, dtype=np.int32),
-        "pool": rng.standard_normal(_POOL + start.size, np.float32),
-        "offsets": rng.integers(_POOL, size=(2, _MOST_STEPS), dtype=np.int32),
+        "pool": rng.standard_normal(SPARE_NOISE + start.size, np.float32),
     }
 
 
@@ -78,7 +76,7 @@ class Program:
         try:
             for name in entry.keys() - {_GRAPH}:
                 (scratch / name).write_bytes(entry[name])
-            self._run(inputs, "draws")
+            self._run(inputs, *_OUTPUTS)
         finally:
             for path in scratch.glob("*.pb"):
                 with contextlib.suppress(OSError):  # It may be another thread's, and gone.
@@ -94,9 +92,7 @@ class Program:
     def fit(self, request: Request) -> Fit:
         rng, data = np.random.default_rng(request.seed), _padded_data(request, self._capacity)
         rounds = [
-            self._run(
-                data | _round_inputs(request, request.effort, rng), "draws", "watched", "mean", "log_scale", "elbo"
-            )
+            self._run(data | _round_inputs(request, request.effort, rng), *_OUTPUTS)
             for _ in range(request.effort.rounds)
         ]
         draws, watched = (np.concatenate([one[name] for one in rounds], axis=1) for name in ("draws", "watched"))
@@ -109,6 +105,8 @@ class Program:
         convergence = self._run({"chains": watched[:, alive]}, "r_hat", "effective_size")
         return Fit(
             latent=draws[:, alive].reshape(-1, draws.shape[2]).T.copy(),
+            mean=mean.T,
+            scale=np.exp(log_scale).T,
             elbo=float(elbo.max()),
             r_hat=float(np.nanmax(convergence["r_hat"])),
             effective_size=float(np.nanmin(convergence["effective_size"])),

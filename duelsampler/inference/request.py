@@ -15,6 +15,7 @@ from duelsampler.space.parameters import Array
 CHAINS = 32
 DRAWS_PER_CHAIN = 12
 LEAPFROGS = 8
+SPARE_NOISE = 2**15  # how many more normals a round is given than one step takes
 
 
 class FitError(RuntimeError):
@@ -69,6 +70,8 @@ class Request:
 @dataclass(frozen=True)
 class Fit:
     latent: Array  # (L, S), draws from the posterior
+    mean: Array  # (L, starts): the variational Gaussians, from which the chains set out
+    scale: Array  # (L, starts)
     elbo: float  # the best start's lower bound on the log evidence
     r_hat: float  # 1 when the chains agree, and more when they don't
     effective_size: float  # how many independent draws these are worth

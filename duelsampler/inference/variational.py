@@ -7,7 +7,7 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from duelsampler.inference.density import Density
+from duelsampler.inference.density import Density, Noise
 from duelsampler.model.ops import Tensor
 
 _FIRST_LOG_SCALE = -1.25
@@ -40,8 +40,8 @@ class _Normal(tfp.distributions.Normal):  # type: ignore[misc]
         return (self.loc + self.scale * self._noise)[None]
 
 
-def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor, noise: Tensor) -> Gaussians:
-    """Adam on TFP's ELBO of the density to this `power`. `noise` is (any number, starts, L) standard normals."""
+def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor, noise: Noise) -> Gaussians:
+    """Adam on TFP's ELBO of the density to this `power`."""
 
     def step(index: Tensor, state: Tensor, first: Tensor, second: Tensor, elbo: Tensor) -> tuple[Tensor, ...]:
         with tf.GradientTape() as tape:
