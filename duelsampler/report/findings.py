@@ -75,7 +75,7 @@ def describe(space: Space) -> Table:
         )
         limits += [f"{total} is at least {constraint.lower:g}."] if constraint.lower is not None else []
         limits += [f"{total} is at most {constraint.upper:g}."] if constraint.upper is not None else []
-    rows = [[name, _range(parameter)] for name, parameter in space.parameters.items()]
+    rows = [[name, _range(parameter)] for name, parameter in space.allowed.items()]
     return Table(["parameter", "values"], rows, " ".join(limits))
 
 
@@ -128,8 +128,8 @@ def _ranking(
     engine: Engine, log: Log, advice: Recommendation, audience: Audience
 ) -> tuple[list[Setting], Table | None]:
     space = engine.space
-    free = [name for name, parameter in space.parameters.items() if parameter.size > 1]
-    parameter = space.parameters[free[0]] if len(free) == 1 else None
+    free = [name for name, parameter in space.allowed.items() if parameter.size > 1]
+    parameter = space.allowed[free[0]] if len(free) == 1 else None
     if not isinstance(parameter, Choice) or parameter.size > _MOST_RANKED or not (log.evidence or log.ratings):
         return [], None
     name, record = free[0], _records(log, free[0])
@@ -191,7 +191,7 @@ def gather(duels: Duels, *, judge: str | None = None, context: str | None = None
     extent = " and ".join(amounts) or "No answers yet"
     extent += f" from {counted(len(judges), 'named judge')}" * bool(judges)
     extent += f", in {counted(len(contexts), 'context')}" * bool(contexts)
-    names = [name for name, parameter in engine.space.parameters.items() if parameter.size > 1]
+    names = [name for name, parameter in engine.space.allowed.items() if parameter.size > 1]
     ranked, ranking = _ranking(engine, log, advice, Audience.of(judge, context))
     return Findings(
         advice,

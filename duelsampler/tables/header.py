@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from string import ascii_lowercase
 
 from duelsampler import checks
@@ -71,9 +71,9 @@ class Header:
         count = max((LETTERS.index(letter) + 1 for letter in LETTERS if options.get(letter)), default=0)
         return [options.get(letter, {}) for letter in LETTERS[:count]]
 
-    def plain_columns(self, names: Iterable[str]) -> dict[str, int]:
+    def plain_columns(self, names: Iterable[str], taken: Collection[int] = ()) -> dict[str, int]:
         """The column of each parameter that has one without a letter, as in a table of ratings."""
-        return self._match(list(names), self.others)
+        return self._match(list(names), {index: name for index, name in self.others.items() if index not in taken})
 
     def _match(self, names: list[str], columns: dict[int, str]) -> dict[str, int]:
         found: dict[str, int] = {}

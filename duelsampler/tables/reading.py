@@ -10,7 +10,7 @@ from duelsampler.backend import Backend
 from duelsampler.callbacks import making_for
 from duelsampler.integrations.trials import TrialBackend
 from duelsampler.tables import matching, sheets, storing
-from duelsampler.tables.header import Header, find_header
+from duelsampler.tables.header import CODES, Header, find_header
 from duelsampler.tables.infer import infer
 from duelsampler.tables.rows import RowReader
 
@@ -39,8 +39,10 @@ def _learn_space(backend: TrialBackend, table: TableFile) -> None:
         try:
             with making_for(context):
                 backend.attach_trial(setting)
-        except ValueError as error:
-            raise ValueError(f"{table.path}: {error}") from error
+        except ValueError:
+            # The table spells a name or a value otherwise than the code. One free trial shows how the code does.
+            backend.propose_trial(lambda _: None)
+            return
 
 
 class Reading:
@@ -63,6 +65,8 @@ class Reading:
         self.new = sum(step.row.is_answer for step in self._steps)  # corrections included
         self.corrected = sum(step.corrects for step in self._steps)
         self.blank = sum(row.said is None for row in rows)
+        coded = {row.known.id for row in rows if row.known is not None and row.line[CODES[0]]}
+        self.has_open_samples = not coded <= log.closed.keys()
         self.known = sum(row.is_answer for row in rows) - self.new
 
     def store(self) -> None:

@@ -74,7 +74,8 @@ class RowReader:
 
     def rows(self, header: Header) -> Iterator[Row]:
         lines, lettered = lines_of(header), header.option_columns(self._values)
-        rated = header.plain_columns(self._values) if "rating" in header.fields else {}
+        taken = {index for columns in lettered for index in columns.values()} if header.holds_duels else set()
+        rated = header.plain_columns(self._values, taken) if "rating" in header.fields else {}
         used = {index for columns in (*lettered, rated) for index in columns.values()}
         self.unused += [name for index, name in header.others.items() if index not in used]
         rated_columns = [rated] if rated or (not header.holds_duels and not lettered) else lettered[:1]

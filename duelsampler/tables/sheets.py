@@ -17,6 +17,7 @@ MAX_ROWS = 100_000
 _TOP_ROWS = 50  # The header is among these.
 _WORKBOOKS = (".xlsx", ".xlsm")
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+ENDINGS = (*_DELIMITERS, ".xlsx")  # that can be written
 _FORMULA = re.compile(r"'*[=+\-@]")
 _QUOTED_FORMULA = re.compile(r"'+[=+\-@]")
 
@@ -147,13 +148,9 @@ def _workbook_bytes(rows: Sequence[Sequence[Any]]) -> bytes:
     return buffer.getvalue()
 
 
-def check_ending(path: Path) -> None:
-    if path.suffix.lower() not in (".xlsx", *_DELIMITERS):
-        raise ValueError(f"{path}: a table's name must end in .csv, .tsv or .xlsx.")
-
-
 def write(path: Path, rows: Sequence[Sequence[Any]]) -> None:
     """The first row is the header. Text stays text, even where a spreadsheet would take it for a formula."""
-    check_ending(path)
+    if path.suffix.lower() not in ENDINGS:
+        raise ValueError(f"{path}: the name must end in {' or '.join(ENDINGS)}.")
     delimiter = _DELIMITERS.get(path.suffix.lower())
     path.write_bytes(_workbook_bytes(rows) if delimiter is None else _csv_bytes(rows, delimiter))

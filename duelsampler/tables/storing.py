@@ -39,7 +39,7 @@ def _duel_for(step: Step, backend: Backend) -> Duel:
     if isinstance(row.known, Duel):
         return backend.repeat(row.known, step.source)
     asked_for = None if step.row.is_answer else row.audience.judge
-    return backend.attach(list(row.options), Audience(asked_for, row.audience.context), step.source, line=row.slider)
+    return backend.attach(list(row.options), Audience(asked_for, row.audience.context), step.source, row.slider)
 
 
 def _answer(step: Step, verdict: Verdict, duel: Duel) -> Answer:

@@ -1,0 +1,70 @@
+"""The report, as a browser shows it."""
+
+import numpy as np
+import pytest
+
+import duelsampler as ds
+from duelsampler import report
+from duelsampler.report.findings import gather
+from tests.support import cone, plain
+
+MARKUP = "<img src=x onerror=alert(1)> & $a_$"
+
+
+def opened(new_page, path):
+    return new_page(path.as_uri(), offline=True)
+
+
+def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path):
+    duels, rng = make_in_memory(), np.random.default_rng(0)
+    for index in range(16):
+        options = [dict(zip("xy", rng.random(2), strict=True)) for _ in "ab"]
+        duel = duels.attach(options, context=["cafe", "street"][index % 2])
+        duels.tell(duel, winner=np.argmax(list(map(cone, options))), judge=["Ana", "Ben"][index // 8])
+    report.write(duels, path := tmp_path / "report.html")
+    page, advice = opened(new_page, path), duels.recommend()
+    assert page.locator(".summary").inner_text() == advice.summary
+    assert page.locator(".warnings li").all_inner_texts() == advice.warnings
+    assert {"Recommendation", "Plots", "Each judge", "Each context", "Method"} <= {
+        *page.locator("h2").all_inner_texts()
+    }
+    shown = [float(text) for text in page.locator(".best td:nth-child(2)").all_inner_texts()]
+    assert shown == pytest.approx(list(advice.params.values()), abs=0.05)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert all(page.get_by_role("cell", name=name).count() == 1 for name in ("Ana", "Ben", "cafe", "street"))
+
+
+def test_markup_stays_text_and_nothing_overflows_a_sheet_of_paper(new_page, tmp_path):
+    space = {MARKUP: ds.Categorical([MARKUP, "w" * 150]), **{f"long_parameter_{n}": ds.Float(0, 1) for n in range(4)}}
+    start = {name: MARKUP if name == MARKUP else 0.5 for name in space}
+    duels = plain(space, start=start)
+    for name in (MARKUP, "n" * 200):
+        duels.tell(duels.ask(judge=name, context=name), winner=0)
+    report.write(duels, path := tmp_path / "report.html", title=MARKUP)
+    page = opened(new_page, path)
+    assert page.title() == page.locator("h1").inner_text() == MARKUP
+    assert not page.locator(":is([src], [href]):not([src^='data:'], [href^='data:']), script").count()
+    assert page.locator(".best tbody tr").first.locator("td").last.inner_text() == MARKUP  # the start
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4, within its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+
+
+def test_a_run_without_answers(make_in_memory, tmp_path):
+    report.write(make_in_memory(), path := tmp_path / "report.html")
+    assert "No answers yet" in path.read_text()
+
+
+def test_choices_are_ranked_with_their_records():
+    duels = plain({"c": ds.Categorical(list("spqrt"))})
+    for pair in ["pq", "qr", "pr"] * 6:
+        duels.tell(duels.attach([{"c": choice} for choice in pair]), winner=0)
+    duels.tell(duels.attach([{"c": "s"}, {"c": "r"}]), failed=[0])
+    records = {row[1]: row[-1] for row in gather(duels).ranking.rows}
+    assert records.pop("t") == "not judged yet"
+    assert list(records.items()) == [
+        ("p", "won 12 of 12"),
+        ("q", "won 6 of 12"),
+        ("r", "won 1 of 13"),
+        ("s", "won 0 of 1, marked unacceptable in 1"),
+    ]
