@@ -1,7 +1,10 @@
-"""A spoiled photograph and its correction, shared by the examples.
+"""The spoiled photograph that demo.py and judge_photograph.py correct. Run alone, it writes that picture.
 
 The picture is scikit-image's `coffee`, by Rachel Michetti (CC0).
 """
+
+import argparse
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -27,3 +30,12 @@ def corrected(setting, every=1):
 
 def render(setting):
     return Image.fromarray((corrected(setting) * 255).round().astype(np.uint8))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, default=Path("output/spoiled.png"))
+    path = parser.parse_args().output
+    path.parent.mkdir(parents=True, exist_ok=True)
+    render(dict.fromkeys(RANGES, 0)).save(path)
+    print(f"Wrote {path}")

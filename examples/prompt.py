@@ -1,4 +1,6 @@
-"""Asks for one answer in a terminal, shared by the examples."""
+"""Asks for one answer in a terminal. It is a part of terminal.py and taste_test.py: run one of those."""
+
+import argparse
 
 ANSWERS = {"a": {"winner": 0}, "b": {"winner": 1}, "t": {"tie": True}}
 
@@ -25,3 +27,9 @@ def ask_person(duels, duel):
 
 def next_duel(duels):
     return duels.pending[0] if duels.pending else duels.ask()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.parse_args()
+    parser.print_help()

@@ -1,0 +1,166 @@
+"""The commands and their options. Each imports its work only when it runs, so that --help is quick."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+_RUNS = """\b
+RUN is one of:
+  tuning.toml                  a tuning, whose answers are in tuning.json
+  photos/                      a folder that has been judged
+  run.json                     a saved Optimizer, or a saved Ax client
+  sqlite:///db.sqlite3         an Optuna storage, with --study NAME
+  answers.csv, answers.xlsx    a bare table (for best and report)"""
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_run = click.argument("run")
+_study = click.option("--study", metavar="NAME", help="The study, in an Optuna storage that has several.")
+_encoding = click.option("--encoding", metavar="NAME", help="Of a CSV file that is not UTF-8, such as cp1252.")
+_ignore = click.option("--ignore", metavar="COLUMN", multiple=True, help="A bare table's column that is no parameter.")
+_options = click.option("--options", type=click.IntRange(2, 8), metavar="N", help="Options in each duel, from 2 to 8.")
+_question = click.option("--question", metavar="TEXT", help="The sentence above the options.")
+
+
+def _output(default: str, what: str) -> Any:
+    return click.option("-o", "--output", type=_FILE, default=default, show_default=True, help=what)
+
+
+def _examples(*lines: str, runs: bool = True) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  duelsampler {line}" for line in lines) + f"\n\n{_RUNS}" * runs
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=_examples(
+        "judge photos/",
+        "judge tuning.toml",
+        "ask tuning.toml -n 12 -o forms.csv",
+        "tell tuning.toml forms.csv",
+        "best tuning.toml",
+        "report old-answers.csv -o report.html",
+        "export tuning.toml -o answers.xlsx",
+        runs=False,
+    ),
+)
+@click.version_option(package_name="duelsampler", message="%(prog)s %(version)s")
+def commands() -> None:
+    """Finds the best setting, or the best file, from a few dozen answers of the kind "B is better than A"."""
+
+
+@commands.command(
+    epilog=_examples("judge photos/", "judge tuning.toml --port 8080", runs=False)
+    + """
+
+\b
+A tuning.toml:
+  question = "Which looks sharper, without halos?"
+  command = ["convert", "photo.jpg", "-unsharp", "0x{radius}+{amount}", "{output}"]
+  output = "png"
+  [parameters]
+  radius = { low = 0.3, high = 5, log = true }
+  amount = { low = 0, high = 3, start = 0 }"""
+)
+@click.argument("source", metavar="TOML_OR_FOLDER", type=click.Path(exists=True, path_type=Path))
+@_question
+@click.option("--answer", type=click.Choice(["pick", "rank", "slider"]), help="How judges answer.  [default: pick]")
+@_options
+@click.option("--save", type=_FILE, help="Another file to keep the answers in.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen. 0.0.0.0 lets others judge.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 picks one.  [default: 8000]")
+@click.option("--public-url", metavar="URL", help="The page's address behind a proxy.")
+def judge(**arguments: Any) -> None:
+    """Judge a folder or a program's output in a browser.
+
+    A TOML file names a program and its parameters. A folder holds pictures, sounds, videos or texts.
+    Every answer is saved at once, and the same command goes on from there.
+    """
+    from duelsampler.cli import judging
+
+    judging.judge(**arguments)
+
+
+@commands.command(
+    epilog=_examples("ask tuning.toml -n 12 -o forms.csv", "ask tuning.toml --judge Ana --judge Ben -o day2.xlsx")
+)
+@_run
+@click.option("-n", "--count", type=click.IntRange(1, 1000), metavar="N", default=12, help="Duels.  [default: 12]")
+@_output("forms.csv", "The table: .csv or .xlsx.")
+@click.option("--form", type=_FILE, help="The printable form.  [default: the table's name, with .html]")
+@click.option("--judge", "judges", metavar="NAME", multiple=True, help="Gets rows and a form of their own. Repeat it.")
+@click.option("--context", "contexts", metavar="NAME", multiple=True, help="The duels take these in turn.")
+@_options
+@_question
+@_study
+def ask(**arguments: Any) -> None:
+    """Write new duels as a table and a printable form.
+
+    The table is yours: it has each sample's setting and its blind code. The form is the judges': it has only the codes.
+    """
+    from duelsampler.cli import paper
+
+    paper.ask(**arguments)
+
+
+@commands.command(
+    epilog=_examples("tell tuning.toml forms.csv", "tell sqlite:///db.sqlite3 --study biscuits day2.xlsx")
+)
+@_run
+@click.argument("table", type=_FILE)
+@click.option("--correct", is_flag=True, help="A row that differs from its judge's earlier answer replaces it.")
+@_encoding
+@_study
+def tell(**arguments: Any) -> None:
+    """Read answers or ratings from a table.
+
+    In the column "winner", write the better option's letter or sample code, or "tie". For a second judge, copy the row
+    and fill in "judge". Reading a table again adds nothing twice.
+    """
+    from duelsampler.cli import paper
+
+    paper.tell(**arguments)
+
+
+@commands.command(epilog=_examples("best tuning.toml", "best old-answers.csv --judge Ana --json"))
+@_run
+@click.option("--json", "as_json", is_flag=True, help="For a program to read.")
+@click.option("--judge", metavar="NAME", help="The best for this judge.")
+@click.option("--context", metavar="NAME", help="The best in this context.")
+@_ignore
+@_encoding
+@_study
+def best(**arguments: Any) -> None:
+    """Print the recommendation."""
+    from duelsampler.cli import results
+
+    results.best(**arguments)
+
+
+@commands.command(epilog=_examples("report tuning.toml -o report.html", "report old-answers.xlsx"))
+@_run
+@_output("report.html", "The report.")
+@click.option("--title", metavar="TEXT", help="Its heading.  [default: the question]")
+@_ignore
+@_encoding
+@_study
+def report(**arguments: Any) -> None:
+    """Write the results as one HTML file, to send or print.
+
+    It prints the recommendation too.
+    """
+    from duelsampler.cli import results
+
+    results.report(**arguments)
+
+
+@commands.command(epilog=_examples("export tuning.toml -o answers.xlsx"))
+@_run
+@_output("answers.csv", "The table: .csv or .xlsx.")
+@_study
+def export(**arguments: Any) -> None:
+    """Write every duel and rating as a table."""
+    from duelsampler.cli import paper
+
+    paper.export(**arguments)

@@ -1,0 +1,130 @@
+"""`judge`: the page, for a TOML file's program or a folder's files."""
+
+from __future__ import annotations
+
+import logging
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from duelsampler.cli import results, runs
+from duelsampler.cli.program import Program
+from duelsampler.cli.runs import Run
+from duelsampler.cli.tuning import Tuning
+from duelsampler.extras import needs_extra
+from duelsampler.files import locked
+from duelsampler.report.findings import counted, gather
+
+with needs_extra("web", "duelsampler judge"):
+    from duelsampler.web.media import kind_of
+    from duelsampler.web.server import Server
+
+
+class _NoTraceback(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return record.getMessage()
+
+
+@contextmanager
+def _in_a_terminal() -> Iterator[None]:
+    """The page's troubles are printed, and `kill` stops it as Ctrl-C does, so that no program is left running."""
+    logger, handler = logging.getLogger("duelsampler.web"), logging.StreamHandler()
+    handler.setFormatter(_NoTraceback())
+    logger.addHandler(handler)
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+        logger.removeHandler(handler)
+
+
+def _checked_program(tuning: Tuning) -> Program:
+    """Checks what only the page needs of the file."""
+    if (program := tuning.program) is None:
+        raise ValueError("it has no command, so there is nothing to show. For paper forms, use 'duelsampler ask'.")
+    if not program.is_installed:
+        raise ValueError(f"command: the program {program.arguments[0]!r} is not installed, or not on the PATH.")
+    used = program.uses(tuning.space.names)
+    if tuning.contexts and "context" not in used:
+        raise ValueError("command: it has no {context}, so every context would look the same.")
+    if used.isdisjoint(tuning.space.names):
+        raise ValueError(
+            f"command: it has no parameter, such as {{{tuning.space.names[0]}}}, so every option would be the same."
+        )
+    if kind_of(Path(f"output.{program.ending}")) is None:
+        raise ValueError(
+            f"output: a browser can't show a .{program.ending} file. Make one such as png, wav, mp4 or txt."
+        )
+    for context in (tuning.contexts or [""]) if tuning.reference else ():
+        if not (file := tuning.reference_file(context)).is_file():
+            raise ValueError(f"reference: there is no file {file}.")
+    return program
+
+
+@contextmanager
+def _page_for(run: Run) -> Iterator[tuple[Callable[..., Path], dict[str, Any]]]:
+    """The render, and what else the source says about the page."""
+    if run.folder is not None:
+        yield run.folder.file_for, {}
+        return
+    assert run.tuning is not None
+    tuning = run.tuning
+    program = _checked_program(tuning)
+    used = program.uses(tuning.space.names)
+    run.notes += [
+        f"The command has no {{{name}}}, so that changes nothing." for name in tuning.space.names if name not in used
+    ]
+    with program.renderer() as render:
+        yield (
+            render,
+            {
+                "question": tuning.question,
+                "answer": tuning.answer,
+                "n_options": tuning.options,
+                "contexts": tuning.contexts or None,
+                "reference": tuning.reference_file if tuning.reference else None,
+                "personal": tuning.personal,
+            },
+        )
+
+
+def judge(
+    source: Path,
+    question: str | None,
+    answer: str | None,
+    options: int | None,
+    save: Path | None,
+    host: str,
+    port: int,
+    public_url: str | None,
+) -> None:
+    if not runs.describes_a_run(source):
+        raise ValueError(f"{source} is neither a .toml file nor a folder, so there is nothing to show.")
+    if answer == "slider" and source.is_dir():
+        raise ValueError("--answer slider needs values in an order, and a folder's files have none. Use pick or rank.")
+    with _in_a_terminal(), ExitStack() as stack:
+        with locked(file := save or runs.file_of(source)):  # Two first starts must not each begin a run of their own.
+            run = runs.described_by(source, file)
+            given = {"question": question, "answer": answer, "n_options": options}
+            try:
+                render, page = stack.enter_context(_page_for(run))
+                page |= {name: value for name, value in given.items() if value is not None}
+                server = Server(run.duels, render, host, port, save_to=file, public_url=public_url, **page)
+            except ValueError as error:
+                raise ValueError(f"{source}: {error}") from error
+        before = len(run.duels.history)
+        going_on = f"Going on from {counted(before, 'answer')}. " * bool(before)
+        run.say(f"{going_on}Answers are kept in {file}. Stop with Finish or Ctrl-C.")
+        click.echo(f"Judge at {server.links.owner}")
+        if server.links.owner_key:
+            click.echo(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
+        server.run()
+    run.duels.backend.save(file)
+    if run.duels.history:
+        run.say("Working out the result…")
+        results.show(gather(run.duels, most=0))

@@ -1,0 +1,132 @@
+"""Renders a setting by running the user's program: without a shell, and with a time limit."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from duelsampler.space.space import Setting
+
+_ERROR_BYTES = 2000
+_FILES_KEPT = 256  # The page copies each file as soon as it is made.
+
+
+def _text(value: Any, style: str | None) -> str:
+    if style:
+        return format(value, style)
+    if isinstance(value, float):
+        return np.format_float_positional(value, trim="-")  # Few programs read 1e-05.
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _placeholders(names: Sequence[str]) -> re.Pattern[str]:
+    name = "|".join([*map(re.escape, names), r"[^\W\d]\w*"])
+    return re.compile(rf"\{{(?P<literal>\{{[^{{}}]*\}})\}}|\{{(?P<name>{name})(?::(?P<style>[\w.+]+))?\}}")
+
+
+def names_in(text: str, known: Sequence[str]) -> list[str]:
+    return [match["name"] for match in _placeholders(known).finditer(text) if match["name"]]
+
+
+def fill(text: str, values: Mapping[str, Any]) -> str:
+    """Replaces {name} and {name:.2f}. {{name}} gives {name}, and other braces stay as they are."""
+    return _placeholders(list(values)).sub(lambda m: m["literal"] or _text(values[m["name"]], m["style"]), text)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # with the programs that it started
+    process.wait()
+
+
+def _ending(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, os.SEEK_END) - _ERROR_BYTES, 0))
+    return file.read().decode(errors="replace").strip()
+
+
+@dataclass(frozen=True)
+class Program:
+    arguments: Sequence[str]
+    ending: str  # of the file that it makes
+    folder: Path  # where it runs
+    seconds: float
+
+    def uses(self, parameters: Sequence[str] = ()) -> set[str]:
+        """The names in its placeholders."""
+        return {name for argument in self.arguments for name in names_in(argument, parameters)}
+
+    @property
+    def is_installed(self) -> bool:
+        name = self.arguments[0]
+        return bool(
+            names_in(name, ()) or shutil.which(self.folder.absolute() / name if os.path.dirname(name) else name)
+        )
+
+    def command_for(self, setting: Setting, context: str | None, output: str) -> list[str]:
+        return [fill(argument, {**setting, "context": context, "output": output}) for argument in self.arguments]
+
+    @contextlib.contextmanager
+    def renderer(self) -> Iterator[Callable[..., Path]]:
+        """A `render` for the page. Its files and its processes end with this block."""
+        running: set[subprocess.Popen[bytes]] = set()
+        made: deque[Path] = deque()
+
+        def render(setting: Setting, context: str | None = None) -> Path:
+            made.append(output := Path(scratch, f"{uuid.uuid4().hex}.{self.ending}"))
+            if len(made) > _FILES_KEPT:
+                made.popleft().unlink(missing_ok=True)
+            self._run(self.command_for(setting, context, str(output)), output, running)
+            return output
+
+        with tempfile.TemporaryDirectory(prefix="duelsampler-", ignore_cleanup_errors=True) as scratch:
+            try:
+                yield render
+            finally:
+                for process in list(running):
+                    _stop(process)
+
+    def _run(self, command: list[str], output: Path, running: set[subprocess.Popen[bytes]]) -> None:
+        # Files, since a pipe that a stray child keeps open would outlast the time limit.
+        with (
+            tempfile.TemporaryFile() as messages,
+            messages if "output" in self.uses() else output.open("wb") as printed,
+        ):
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=printed,
+                stderr=messages,
+                start_new_session=True,
+            )
+            running.add(process)
+            try:
+                status = process.wait(self.seconds)
+                problem = f"ended with status {status}" if status else None
+            except subprocess.TimeoutExpired:
+                _stop(process)
+                problem = f"was stopped at its time limit (timeout = {self.seconds:g} seconds)"
+            finally:
+                running.discard(process)
+            if problem is None and not output.is_file():
+                problem = "wrote no file to {output}"
+            if problem is not None:
+                raise RuntimeError(f"The command {problem}: {shlex.join(command)}\n{_ending(messages)}".strip())

@@ -1,0 +1,214 @@
+"""The TOML file that describes a tuning."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from duelsampler import checks
+from duelsampler.cli.program import Program, fill, names_in
+from duelsampler.log.duels import check_option_count, clean_context
+from duelsampler.space.constraints import Linear
+from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
+from duelsampler.space.space import Setting, Space
+
+_KEYS = {
+    "question": str,
+    "command": list,
+    "output": str,
+    "timeout": float,
+    "answer": str,
+    "options": int,
+    "contexts": list,
+    "reference": str,
+    "personal": bool,
+    "constraints": list,
+    "seed": int,
+    "parameters": dict,
+}
+_RANGE_KEYS = {
+    "low": float,
+    "high": float,
+    "step": float,
+    "log": bool,
+    "circular": bool,
+    "integer": bool,
+    "start": float,
+}
+_CHOICE_KEYS = {"choices": list, "ordered": bool, "start": object}
+_CONSTRAINT_KEYS = {"weights": dict, "lower": float, "upper": float}
+_KINDS = {
+    str: "text in quotation marks",
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list in [square brackets]",
+    dict: "a table of keys and values",
+}
+_ANSWERS = ("pick", "rank", "slider")
+_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    path: Path
+    space: Space
+    start: Setting | None
+    seed: int | None
+    program: Program | None
+    question: str | None
+    answer: str
+    options: int | None
+    contexts: list[str]
+    reference: str | None
+    personal: bool
+
+    def reference_file(self, context: str | None = None) -> Path:
+        return self.path.parent / fill(self.reference or "", {"context": context})
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{key}: {error}") from error
+
+
+def _unknown(what: str, name: str, known: Collection[str]) -> ValueError:
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    return ValueError(f"{what}. " + (f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(known)}."))
+
+
+def _checked(table: Any, kinds: Mapping[str, type], needed: Collection[str] = ()) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise TypeError(f"expected {{ {', '.join(f'{key} = …' for key in needed)} }}, not {table!r}.")
+    for key, value in table.items():
+        if key not in kinds:
+            raise _unknown(f"unknown key {key!r}", key, kinds)
+        if kinds[key] is not object and type(value) not in ((int, float) if kinds[key] is float else (kinds[key],)):
+            raise TypeError(f"{key} must be {_KINDS[kinds[key]]}, not {value!r}.")
+    if missing := [key for key in needed if key not in table]:
+        raise ValueError(f"the key {missing[0]!r} is missing.")
+    return dict(table)
+
+
+def _parameter(name: str, table: Any) -> Parameter:
+    if name in _KEYS and not isinstance(table, dict):
+        raise ValueError(f"the line {name} = … must stand above [parameters], or it is taken for one.")
+    if isinstance(table, dict) and difflib.get_close_matches("choices", table):
+        fields = _checked(table, _CHOICE_KEYS, ["choices"])
+        return (Ordinal if fields.get("ordered") else Categorical)(fields["choices"])
+    fields = _checked(table, _RANGE_KEYS, ["low", "high"])
+    fields.pop("start", None)
+    if not fields.pop("integer", False):
+        return Float(**fields)
+    if fields.pop("circular", False):
+        raise ValueError("a circular parameter can't have integer = true. Give it step = 1.")
+    return Int(**fields)
+
+
+def _start(space: Space, given: Setting) -> Setting | None:
+    """A parameter with no start of its own starts in its middle, or at its first choice, as constraints allow."""
+    if not given:
+        return None
+    if any(name not in given for name in space.parameters):
+        point = space.encode([given])
+        stiffness = np.where(np.isnan(point), 1.0, 1e6)
+        point[:, len(space.ordered) :] = np.nan_to_num(point[:, len(space.ordered) :])
+        given = space.decode(space.settle(point, stiffness)[0]) | given
+    return space.clean_option(given, "the start")
+
+
+def _program(fields: Mapping[str, Any], names: list[str], folder: Path) -> Program:
+    words = fields["command"]
+    if not words or not all(type(word) in (str, int, float) for word in words):
+        raise ValueError(f'list the program and each of its arguments, as in ["convert", "{{output}}"], not {words!r}.')
+    for name in {"output", "context"}.intersection(names):
+        raise ValueError(f"{{{name}}} has a meaning of its own here, so give the parameter {name!r} another name.")
+    ending, seconds = fields.get("output", "txt").removeprefix("."), fields.get("timeout", _SECONDS)
+    program = Program([str(word) for word in words], ending, folder, seconds)
+    used = program.uses(names)
+    if "context" in used and "contexts" not in fields:
+        raise ValueError("it has {context}, so the file needs contexts = […].")
+    for name in sorted(used):
+        if name not in (known := [*names, "output", "context"]):
+            raise _unknown(f"{{{name}}} is not a parameter (write {{{{{name}}}}} to pass it on as it is)", name, known)
+    if "output" in used and "output" not in fields:
+        raise ValueError('it has {output}, so the file needs that file\'s ending, such as output = "png".')
+    return program
+
+
+def _check_values(fields: Mapping[str, Any]) -> None:
+    if fields.get("answer", "pick") not in _ANSWERS:
+        raise _unknown(f"answer can't be {fields['answer']!r}", fields["answer"], _ANSWERS)
+    if not re.fullmatch(r"\.?[A-Za-z0-9]+", fields.get("output", "txt")):
+        raise ValueError(f'output is only the ending of the file, such as "png" or "wav", not {fields["output"]!r}.')
+    if checks.number(fields.get("timeout", _SECONDS), "timeout") <= 0:
+        raise ValueError(f"timeout must be above 0 seconds, not {fields['timeout']}.")
+    with _at("options"):
+        check_option_count(fields.get("options", 2))
+    for name in names_in(fields.get("reference", ""), ()):
+        if name != "context" or "contexts" not in fields:
+            raise ValueError(f"reference can't have {{{name}}}: only {{context}}, where there are contexts.")
+
+
+def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
+    parameters, starts = {}, {}
+    for name, table in fields["parameters"].items():
+        with _at(f"parameters.{name}"):
+            parameters[name] = _parameter(name, table)
+            if "start" in table:
+                starts[name] = parameters[name].clean(table["start"], "start")
+    if not any(parameter.size > 1 for parameter in parameters.values()):
+        raise ValueError("[parameters] needs at least one parameter with two values or more.")
+    with _at("constraints"):
+        constraints = [Linear(**_checked(c, _CONSTRAINT_KEYS, ["weights"])) for c in fields.get("constraints", ())]
+    space = Space(parameters, constraints)
+    return space, _start(space, starts)
+
+
+def _tuning(path: Path, table: dict[str, Any]) -> Tuning:
+    fields = _checked(table, _KEYS, ["parameters"])
+    _check_values(fields)
+    space, start = _space(fields)
+    with _at("contexts"):
+        contexts = list(dict.fromkeys(filter(None, map(clean_context, fields.get("contexts", ())))))
+        if "contexts" in fields and not contexts:
+            raise ValueError("the list is empty. Name some, or leave the line out.")
+    program = None
+    if "command" in fields:
+        with _at("command"):
+            program = _program(fields, list(space.parameters), path.parent)
+            program.command_for(space.decode(space.sample(np.random.default_rng(0), 1)[0]), "", "")  # tries {x:.2f}
+    return Tuning(
+        path,
+        space,
+        start,
+        fields.get("seed"),
+        program,
+        fields.get("question"),
+        fields.get("answer", "pick"),
+        fields.get("options"),
+        contexts,
+        fields.get("reference"),
+        fields.get("personal", False),
+    )
+
+
+def load(path: Path) -> Tuning:
+    with _at(str(path)):
+        try:
+            return _tuning(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except UnicodeDecodeError as error:
+            raise ValueError("it is not UTF-8 text. Save it as that.") from error
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"it is not valid TOML: {error}.") from error

@@ -1,0 +1,173 @@
+"""`duelsampler judge`, with ImageMagick itself."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.io import wavfile
+
+import duelsampler as ds
+from duelsampler.cli import folder
+from tests.support import free_port
+
+TUNING = """
+question = "Which is nearer to the reference?"
+command = ["convert", "{context}", "-channel", "R", "-evaluate", "set", "{red}%",
+           "-channel", "G", "-evaluate", "set", "{green}%", "{output}"]
+output = "png"
+contexts = ["my photo.png"]
+reference = "ideal.png"
+seed = 0
+[parameters]
+red = { low = 0, high = 100, start = 90 }
+green = { low = 0, high = 100, start = 10 }
+"""
+IDEAL = (70, 170, 200)
+
+
+class Judge:
+    """Simulated. It sees only the pictures, and picks the one nearer to IDEAL."""
+
+    def __init__(self, address):
+        transport = httpx.HTTPTransport(retries=7)
+        self.client = httpx.Client(base_url=address, transport=transport, trust_env=False, timeout=120)
+
+    def post(self, action, **body):
+        return self.client.post(f"api/{action}", json={"browser": "tab", **body}).raise_for_status().json()
+
+    def colour(self, item):
+        return Image.open(io.BytesIO(self.client.get(item["url"]).content)).convert("RGB").getpixel((0, 0))
+
+    def answer(self, count):
+        for _ in range(count):
+            view = self.post("duel")
+            distances = [np.linalg.norm(np.subtract(self.colour(option), IDEAL)) for option in view["options"]]
+            self.post("answer", duel=view["duel"], verdict=int(np.argmin(distances)))
+        return view
+
+
+@pytest.fixture
+def judged(cli):
+    """Runs `judge` while `visit` uses its page, and then presses Finish."""
+
+    def run(line, visit):
+        def visitor():
+            judge = Judge(f"http://127.0.0.1:{port}/")
+            with judge.client:
+                try:
+                    visit(judge)
+                finally:
+                    judge.post("finish")
+
+        port = free_port()
+        with ThreadPoolExecutor() as pool:
+            visiting = pool.submit(visitor)
+            printed = cli(f"judge {line} --port {port}")
+            visiting.result()
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def tuning():
+    """In another folder than the command's."""
+    Path("work").mkdir()
+    Image.new("RGB", (8, 8), (0, 0, IDEAL[2])).save("work/my photo.png")
+    Image.new("RGB", (8, 8), IDEAL).save("work/ideal.png")
+    (path := Path("work/tuning.toml")).write_text(TUNING)
+    return path
+
+
+def test_two_flags_of_imagemagick_over_two_days(cli, judged, tuning):
+    def first_day(judge):
+        assert judge.post("status")["question"] == "Which is nearer to the reference?"
+        assert judge.colour(judge.answer(10)["reference"]) == IDEAL
+
+    judged(tuning, first_day)
+    out, err = judged(tuning, lambda judge: judge.answer(10))
+    assert "Going on from 10 answers" in err
+    assert "20 comparisons" in out
+    found = json.loads(cli(f"best {tuning} --json").out)
+    assert found["params"] == pytest.approx({"red": IDEAL[0] / 2.55, "green": IDEAL[1] / 2.55}, abs=15)
+    assert found["beats_start"] > 0.9
+    cli(f"report {tuning}")
+    assert all(f'alt="{caption}"' in Path("report.html").read_text() for caption in ("Recommended", "Start"))
+
+
+def test_the_owner_sees_why_the_program_fails(judged, tuning):
+    def visit(judge):
+        assert judge.post("duel")["stopped"]
+        assert "unrecognized" in judge.post("status")["troubles"]["latest"][-1]
+
+    tuning.write_text(TUNING.replace("-evaluate", "-evalute"))
+    err = judged(tuning, visit).err
+    assert "-evalute" in err.partition("unrecognized")[2]
+    assert "Traceback" not in err
+    assert not ds.Optimizer.load("work/tuning.json").history
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_table_is_read_while_the_page_is_served_and_a_signal_loses_nothing(cli, tuning, stop):
+    command = [sys.executable, "-m", "duelsampler", "judge", tuning, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            judge = Judge(server.stdout.readline().split()[-1])
+            judge.answer(1)
+            Path("t.csv").write_text("judge,a_red,a_green,b_red,b_green,winner\nAna,0,0,30,60,b\n")
+            cli(f"tell {tuning} t.csv")
+            judge.answer(1)
+            server.send_signal(stop)
+            out, err = server.communicate(timeout=120)
+        finally:
+            server.kill()
+    assert (server.returncode, "Traceback" in err) == (0, False)
+    assert "3 comparisons" in out
+    assert sorted(str(a.judge) for a in ds.Optimizer.load("work/tuning.json").history) == ["Ana", "None", "None"]
+
+
+def test_a_folder_is_ranked_and_may_change(cli, judged):
+    def add(name, distance):
+        Image.new("RGB", (8, 8), (IDEAL[0] + distance, *IDEAL[1:])).save(Path("photos", name), "png")
+
+    Path("photos/inner").mkdir(parents=True)
+    names = ["-rf.png", "=1+1 <i>.PNG", "été, 2.png", "{output}.png"]
+    for place, name in enumerate([*names, ".hidden.png", "inner/deep.png"], 1):
+        add(name, 20 * place)
+    Path("photos/notes.txt").write_text("From the garden")
+    out, err = judged("photos", lambda judge: judge.answer(14))
+    assert "4 image files, and not 'notes.txt'" in err
+    table = out.partition("\nplace")[2]
+    assert min(names, key=table.index) == names[0]
+
+    add("late.png", 0)
+    Path("photos", names[0]).unlink()
+    judged("photos", lambda judge: judge.answer(10))
+    found = json.loads(cli("best photos --json").out)
+    assert (found["params"], found["answers"]) == ({"file": "late.png"}, 24)
+    assert set(found["choices"]["file"]) == {"late.png", *names[1:]}
+    cli("report photos")
+    assert 'alt="1. late.png"' in (report := Path("report.html").read_text())
+    assert "<i>" not in report
+
+
+def test_a_folder_of_sounds_with_odd_names():
+    Path("takes").mkdir()
+    for name in ("take 10.wav", "take 9.WAV", "two\nlines.wav", os.fsdecode(b"caf\xe9.wav"), "._take 9.wav"):
+        wavfile.write(Path("takes", name), 8000, np.zeros(8, np.int16))
+    for name in ("cover.jpg", "Thumbs.db", *(f"{n}.txt" for n in range(9))):
+        Path("takes", name).write_text("-")
+    Path("takes/empty.wav").touch()
+    Path("takes/gone.wav").symlink_to("nowhere")
+    found = folder.load(Path("takes"))
+    assert (found.kind, list(found.files)) == ("audio", ["caf\\xe9.wav", "take 9.WAV", "take 10.wav", "two\nlines.wav"])
+    assert all(found.file_for({"file": name}).is_file() for name in found.files)
