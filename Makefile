@@ -11,7 +11,7 @@ demo: .venv/examples
 judge: .venv/examples
 	$(BIN)/python examples/judge_photograph.py $(ARGS)
 
-test: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core
+test: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core .venv/bin/python3.14
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: .venv/dev
@@ -55,3 +55,8 @@ programs:
 
 .venv/node_modules/axe-core: | .venv/examples
 	npm install --silent --no-save --prefix .venv axe-core@4.14.1
+
+# The newest Python that TensorFlow supports. The tests install the built wheel alone on it.
+.venv/bin/python3.14: | .venv/examples
+	command -v python3.14 || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/newest --channel conda-forge python=3.14
+	test -e $@ || ln -sf $$(command -v python3.14 || echo ../newest/bin/python3.14) $@

@@ -3,40 +3,77 @@
 import os
 import shutil
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from duelsampler.inference.peak import OPENING
 from tests.support import ROOT, python, run
 
+NEWEST_PYTHON = "python3.14"  # that TensorFlow supports
+
 STUDY = """
-    import pathlib, sys
+    import pathlib, sys, warnings
     import optuna, duelsampler
     from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+    warnings.simplefilter("error", RuntimeWarning)  # as a failed fit gives
     home = pathlib.Path(duelsampler.__file__).parent
-    assert home.parent == pathlib.Path(sys.argv[1]), home
-    assert (home / "py.typed").exists() and (home / "web/static/judge.js").exists()
+    assert home.is_relative_to(sys.argv[1]), home
+    for name in ("py.typed", "web/static/judge.js", "report/templates/report.html"):
+        assert (home / name).exists(), name
     duels = DuelStudy(optuna.create_study(sampler=DuelSampler(seed=0)), lambda trial: trial.suggest_float("x", 0, 1))
     for _ in range(int(sys.argv[2])):
         duel = duels.ask()
         duels.tell(duel, winner=int(duel.options[1]["x"] > duel.options[0]["x"]))
-    assert not any("fit" in warning for warning in duels.recommend().warnings)
     print(duels.recommend().params["x"])
     """
 
 
-@pytest.mark.parametrize(("source", "duels"), [("wheel", 8), ("git", 4)])
-def test_an_installed_copy_runs_a_study(tmp_path, source, duels):
-    project = tmp_path / "project"
-    shutil.copytree(ROOT, project, ignore=shutil.ignore_patterns(".git", ".venv", ".*cache", "output"))
-    if source == "wheel":
-        run([sys.executable, "-m", "build", "--wheel", "--no-isolation", project])
-        [requirement] = (project / "dist").glob("*.whl")
-    else:
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
-            run(["git", *command], cwd=project)
-        requirement = f"git+{project.as_uri()}"
-    site = tmp_path / "site"
+@pytest.fixture
+def project(tmp_path):
+    ignore = shutil.ignore_patterns(".git", ".venv", ".*cache", ".hypothesis", "output")
+    return Path(shutil.copytree(ROOT, tmp_path / "project", ignore=ignore))
+
+
+def test_the_wheel_alone_fits_on_the_newest_python(project, tmp_path):
+    newest = shutil.which(NEWEST_PYTHON, path=Path(sys.executable).parent) or shutil.which(NEWEST_PYTHON)
+    assert newest, f"{NEWEST_PYTHON} is not installed: `make test` installs it."
+    run([sys.executable, "-m", "build", "--wheel", "--no-isolation", project])
+    [wheel] = (project / "dist").glob("*.whl")
+    home, cache = tmp_path / "environment", tmp_path / "cache"
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    options = {"cwd": tmp_path, "env": clean | {"DUELSAMPLER_CACHE": str(cache)}}
+    try:
+        run([newest, "-m", "venv", "--without-pip", home], **options)
+        pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+        run([*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel], **options)
+        shutil.rmtree(project)
+        result = run([home / "bin/python", *python(STUDY, home, OPENING + 3)[1:]], **options)
+    finally:
+        shutil.rmtree(home, ignore_errors=True)  # It takes gigabytes.
+    assert float(result.stdout) > 0.7
+    assert list(cache.glob("fits/*.zip")), "TensorFlow compiled nothing."
+
+
+def test_a_copy_installed_from_git_runs_a_study(project, tmp_path):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        run(["git", *command], cwd=project)
+    site, requirement = tmp_path / "site", f"git+{project.as_uri()}"
     run([sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, requirement])
     shutil.rmtree(project)
-    assert float(run(python(STUDY, site, duels), cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout) > 0.5
+    assert float(run(python(STUDY, site, 6), cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}).stdout) > 0.5
+
+
+def test_every_requirement_has_a_version_in_the_constraints():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    groups = [declared["project"]["dependencies"], *declared["project"]["optional-dependencies"].values()]
+    groups += declared["dependency-groups"].values()
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins}
+    for requirement in (Requirement(line) for group in groups for line in group if isinstance(line, str)):
+        assert versions[canonicalize_name(requirement.name)] in requirement.specifier, requirement

@@ -7,32 +7,33 @@ import time
 from pathlib import Path
 
 from duelsampler.inference.client import CLIENT
-from tests.support import plain, play, python, run
+from duelsampler.inference.peak import OPENING
+from tests.support import attach_random, plain, play, python, run, truthful
 
 
 def test_another_process_asks_the_same_duels_silently_and_survives_a_fork():
-    result = run(
-        python("""
+    code = """
         import os, random, sys
         import numpy as np
         from tests.support import plain, play
 
         random.seed(1), np.random.seed(1)
-        environment, optimizer = dict(os.environ), plain()
+        environment, optimizer, count = dict(os.environ), plain(), int(sys.argv[1])
         play(optimizer, 1)
         if os.fork() == 0:  # while the worker is loading
-            print([duel.options for duel in play(optimizer, 6)], flush=True)
+            print([duel.options for duel in play(optimizer, count)], flush=True)
             sys.exit()
-        asked = play(optimizer, 6)
+        asked = play(optimizer, count)
         assert os.wait()[1] == 0
         print([duel.options for duel in asked])
         assert "tensorflow" not in sys.modules and os.environ == environment
         assert (random.random(), np.random.rand()) == (random.Random(1).random(), np.random.RandomState(1).rand())
-        """)
-    )
+        """
+    play(plain(seed=1), OPENING + 2)  # So here the worker is ready from the first duel on, and there it is not.
     optimizer = plain()
     play(optimizer, 1)
-    assert result.stdout.splitlines() == [str([duel.options for duel in play(optimizer, 6)])] * 2
+    result = run(python(code, OPENING + 3))
+    assert result.stdout.splitlines() == [str([duel.options for duel in play(optimizer, OPENING + 3)])] * 2
     assert result.stderr == ""
 
 
@@ -60,10 +61,38 @@ def test_a_script_may_exit_while_tensorflow_loads():
 
 def test_a_killed_worker_is_replaced():
     optimizer = plain(seed=123)
-    play(optimizer, 5)
+    play(optimizer, OPENING + 2)
     os.kill(killed := CLIENT.worker.process.pid, signal.SIGKILL)
     play(optimizer, 1)
     assert CLIENT.worker.process.pid != killed
+
+
+def test_an_interrupt_reaches_the_caller_and_spares_the_worker():
+    """A notebook interrupts its kernel's process group, and some tools each of the kernel's children too."""
+    code = """
+        import os, signal, sys, threading
+        from duelsampler.inference import client
+        from tests.support import attach_random, plain, truthful
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        attach_random(optimizer := plain(), int(sys.argv[1]), truthful)
+
+        def interrupt():
+            while not (client.CLIENT.worker and client.CLIENT.worker._greeted): pass
+            os.kill(client.CLIENT.worker.process.pid, signal.SIGINT)
+            os.killpg(0, signal.SIGINT)
+
+        threading.Thread(target=interrupt).start()
+        try:
+            optimizer.ask()
+        except KeyboardInterrupt:
+            first = client.CLIENT.worker
+        print(optimizer.ask().options)
+        assert client.CLIENT.worker is first and not first.stopped
+        """
+    result = run(python(code, OPENING + 1), start_new_session=True)
+    attach_random(optimizer := plain(), OPENING + 1, truthful)
+    assert (result.stdout.strip(), result.stderr) == (str(optimizer.ask().options), "")
 
 
 def test_a_missing_extra_says_what_to_install():

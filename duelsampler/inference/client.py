@@ -52,7 +52,7 @@ class Client:
     def prepare(self, request: Request) -> None:
         """Has the worker load and compile what such a request needs. It does not wait."""
         with self._lock:
-            if request.joint not in self._prepared:
+            if request.joint not in self._prepared or (self.worker and self.worker.died and not self._serving):
                 self._enqueue(request, None)
 
     def _enqueue(self, request: Request, future: Future[Fit] | None) -> None:
@@ -90,7 +90,11 @@ class Client:
 
     def _prepare(self, request: Request) -> None:
         with contextlib.suppress(Exception):  # The fit that needs the worker will try again, and report it.
-            self._running().prepare(request)
+            try:
+                self._running().prepare(request)
+            except WorkerDied as death:
+                if self._drop_unknown_flags(death):
+                    self._prepare(request)
 
     def _drop_unknown_flags(self, death: WorkerDied) -> bool:
         """XLA aborts on a flag that it does not know, and names it."""

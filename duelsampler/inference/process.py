@@ -100,6 +100,11 @@ class Worker:
             raise FitError(f"TensorFlow's process could not start: {error}") from None
         self._requests, self._replies = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
 
+    @property
+    def died(self) -> bool:
+        """Whether it has ended by itself, and no exchange has found out why."""
+        return not self.stopped and self.process.poll() is not None
+
     @contextlib.contextmanager
     def _exchange(self, seconds: float) -> Iterator[None]:
         """Killing the worker is what ends a read or a write that is stuck, on any system."""

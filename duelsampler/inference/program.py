@@ -56,7 +56,7 @@ class Program:
         inputs["counts"][0] = 0
         key = cache.key(example.joint, {name: values.shape for name, values in inputs.items()}, tf.__version__)
         if entry := cache.read(key):
-            with contextlib.suppress(OSError, tf.errors.OpError):
+            with contextlib.suppress(Exception):  # Whatever the entry's fault, tracing anew mends it.
                 self._load(entry, inputs, key, scratch)
                 return
         with _TRACING:
