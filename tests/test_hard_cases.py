@@ -64,8 +64,8 @@ def test_tiny_and_huge_bounds_and_a_single_value():
 def test_a_fit_that_diverges_still_gives_a_duel():
     optimizer = plain(model=ds.Parabola(scale=1e300))
     with pytest.warns(RuntimeWarning, match="diverged"):
-        play(optimizer, 6)
+        play(optimizer, 14)
         assert_sensible(optimizer)
         assert "diverged" in optimizer.recommend().warnings[0]
         assert not optimizer.should_stop()
-    assert len(optimizer.history) == 6
+    assert len(optimizer.history) == 14

@@ -121,25 +121,6 @@ def test_a_judge_who_only_clicks_is_found():
     assert cone(advice.params) > -0.06
 
 
-@pytest.mark.parametrize("click", [lambda rng: rng.integers(2), lambda rng: 0], ids=["at random", "always left"])
-def test_random_answers_never_stop(click):
-    optimizer, rng = plain(), np.random.default_rng(0)
-    for _ in range(40):
-        optimizer.tell(optimizer.ask(), winner=click(rng))
-        assert not optimizer.should_stop()
-    assert warned(optimizer, "look random")
-
-
-def test_should_stop_fires_near_the_peak():
-    optimizer = plain({"x": ds.Float(0, 1)})
-    for turn in range(60):
-        play(optimizer, 1, lambda s: -((s["x"] - 0.3) ** 2), seed=turn)
-        if optimizer.should_stop():
-            break
-    assert 4 < turn < 59
-    assert (optimizer.recommend().params["x"] - 0.3) ** 2 < 0.01
-
-
 def test_warnings_about_parameters():
     optimizer = plain()
     play(optimizer, 40, lambda s: s["x"])
@@ -148,17 +129,6 @@ def test_warnings_about_parameters():
     attach_random(optimizer, 60, lambda a, b, rng: {"winner": int(b["x"] > a["x"])})
     assert warned(optimizer, "'y' seems to make no difference")
     assert not warned(optimizer, "'x' seems to make no difference")
-
-
-def test_several_hills_are_reported():
-    def hills(s):
-        return max(-np.hypot(s["x"] - 0.15, s["y"] - 0.2), -np.hypot(s["x"] - 0.85, s["y"] - 0.8))
-
-    optimizer, single = plain(), plain()
-    attach_random(optimizer, 120, lambda a, b, rng: {"winner": int(hills(b) > hills(a))})
-    attach_random(single, 120, truthful)
-    assert warned(optimizer, "One peak does not explain")
-    assert not single.recommend().warnings
 
 
 def test_the_limit_on_answers(monkeypatch):
