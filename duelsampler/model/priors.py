@@ -39,6 +39,7 @@ CELL_SHIFT = LogNormal(0.025, 0.9)  # of one judge in one context, beyond both
 # Answers
 TIE_THRESHOLD = LogNormal(0.8, 0.8)
 LAPSE_LOG_ODDS = -4.0  # The median judge answers at random about once in fifty.
+ONE_SIDED = 0.2  # the share of judges without a preference who favour a side
 
 # The Gaussian process
 ADDITIVE_SHARE = 0.5  # of the variance, in the functions of one parameter alone

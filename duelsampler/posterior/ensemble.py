@@ -23,6 +23,7 @@ from duelsampler.space.space import Space
 _MOST_CHECKED = 1200
 _MOST_CELLS = 12
 _NEGLIGIBLE = 0.02
+_LUCK = 3.5  # nats
 
 
 def _held_out(pairs: Pairs, log_likelihood: Array, chance: Array, weights: Array | float = 1.0) -> Array:
@@ -101,7 +102,7 @@ class Ensemble:
         return np.asarray(peak + ((1 - share) * self._process_predictions if share < 1 else 0))
 
     @cached_property
-    def evidence(self) -> float:
+    def held_out_lead(self) -> float:
         """By how many nats the held-out answers are predicted better than by a judge who only favours a side."""
         pairs = self.checked
         sides = np.sign(pairs.side) * (1 - pairs.tie)
@@ -110,8 +111,23 @@ class Ensemble:
 
     @cached_property
     def marginal_evidence(self) -> float:
-        """The log Bayes factor of the Gaussian process against coin flips."""
-        return (self.process or fit_process(self.space, self.pairs, thorough=False)).log_evidence
+        """The log Bayes factor of the Gaussian process against judges who only click, perhaps more on one side."""
+        from scipy.special import betaln
+
+        pairs = self.pairs
+        first, last = (np.bincount(pairs.judge, pairs.weight * (1 - pairs.tie) * (pairs.side * s > 0)) for s in (1, -1))
+        leaning = betaln(first + 1, last + 1) + (first + last) * np.log(2)
+        clicking = np.logaddexp(np.log(1 - priors.ONE_SIDED), np.log(priors.ONE_SIDED) + leaning).sum()
+        return float((self.process or fit_process(self.space, pairs, thorough=False)).log_evidence - clicking)
+
+    @cached_property
+    def evidence(self) -> float:
+        """For any preference at all, in nats.
+
+        A Bayes factor holds however the duels were chosen. The held-out lead also credits what only the peak family
+        can see, but luck moves it further, so it is marked down.
+        """
+        return max(self.marginal_evidence, self.held_out_lead - _LUCK) if len(self.pairs) else 0.0
 
     def win_probability(self, points: Array, audience: Audience) -> float:
         """For the first of two points, and a judge and context drawn at random from the audience."""

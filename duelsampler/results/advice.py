@@ -88,11 +88,13 @@ def _beats(posterior: Posterior, point: Array, start: Array) -> float:
     return 0.5 + 0.99 * chance_of_preference(posterior) * (float((ours > theirs).mean()) - 0.5)
 
 
-def _warnings(posterior: Posterior, point: Array, state: Signal) -> Iterator[str]:
+def _warnings(posterior: Posterior, point: Array, state: Signal, several_hills: bool) -> Iterator[str]:
     ensemble, failures = posterior.ensemble, posterior.failures
     if ensemble.trouble:
         yield ensemble.trouble
-    if posterior.peak is not None and posterior.peak.unsettled and state is Signal.CLEAR:
+    # Chains on different hills disagree, and rightly so.
+    unsettled = posterior.peak is not None and posterior.peak.unsettled and not several_hills
+    if unsettled and ensemble.peak_share > 0.5 and state is Signal.CLEAR:
         yield "The fit did not settle on one reading of the answers, so the intervals are rough."
     if failures and not len(failures.acceptable):
         yield "Every setting shown so far has failed, so this is only a guess at one that will not."
@@ -102,7 +104,7 @@ def _warnings(posterior: Posterior, point: Array, state: Signal) -> Iterator[str
         if posterior.space.ordered and against_failures(posterior):
             yield "The best setting lies against the edge of those that failed. A better one may lie beyond that edge."
         yield from parameter_warnings(posterior, point)
-        ours, theirs = ensemble.evidence, ensemble.marginal_evidence
+        ours, theirs = ensemble.held_out_lead, ensemble.marginal_evidence
         if not ensemble.model.doubts_one_peak and theirs > ours + 4:
             yield 'One peak does not explain the answers: there may be several good regions. Try model="auto".'
 
@@ -116,6 +118,7 @@ def advise(posterior: Posterior, log: Log, level: float, start: Setting | None, 
     # Where no judge is known to be attentive, none can be said to be worse than the rest.
     blamed = [judge.warning for judge in judges if judge.side or (state is Signal.CLEAR and len(judges) > 1)]
     best_seen, trial = _best_seen(posterior, log)
+    others = tuple(map(space.decode, alternatives(posterior, point))) if state is Signal.CLEAR else ()
     advice = Recommendation(
         params=space.decode(point),
         best_seen=best_seen,
@@ -123,9 +126,9 @@ def advise(posterior: Posterior, log: Log, level: float, start: Setting | None, 
         **_spreads(posterior, point, level),
         judges={name: judge.share for name, judge in named.items()},
         judge_notes={name: judge.note for name, judge in named.items()},
-        warnings=[*_warnings(posterior, point, state), *tastes, *filter(None, blamed)],
+        warnings=[*_warnings(posterior, point, state, bool(others)), *tastes, *filter(None, blamed)],
         level=level,
-        alternatives=tuple(map(space.decode, alternatives(posterior, point))) if state is Signal.CLEAR else (),
+        alternatives=others,
         beats_start=None if start is None else _beats(posterior, point, space.encode([start])),
         answers=answers,
     )

@@ -86,9 +86,8 @@ def describe_judges(ensemble: Ensemble, log: Log, shuffled: bool) -> list[Judge]
         side, most = max(sides.items(), key=lambda item: item[1])
         one_sided = most >= max(0.85 * len(picks), 1) and bdtrc(most - 1, len(picks), 0.5) < 0.002
         if counts[name]:
-            judges.append(
-                Judge(name, counts[name], _attention(ensemble, index), side * one_sided or None, most, len(picks))
-            )
+            attention = _attention(ensemble, index)
+            judges.append(Judge(name, counts[name], attention, side if one_sided else None, most, len(picks)))
     return judges
 
 

@@ -7,7 +7,7 @@ import math
 
 from duelsampler.posterior.posterior import Posterior
 
-_CONVINCING = 3.0  # nats of held-out evidence, which coin flips seldom reach
+_CONVINCING = 2.0  # nats of evidence, which coin flips seldom reach
 _ENOUGH_TO_DOUBT = 30  # answers
 _DAMNING = -2.0  # nats of the Gaussian process's evidence, to which attentive people seldom sink
 
@@ -28,7 +28,7 @@ def signal(posterior: Posterior) -> Signal:
         return Signal.CLEAR
     if pairs.answers >= 10 and pairs.tie.mean() > 0.9:
         return Signal.TIES
-    if pairs.take(pairs.tie == 0).answers >= _ENOUGH_TO_DOUBT and ensemble.evidence < 0:
+    if pairs.take(pairs.tie == 0).answers >= _ENOUGH_TO_DOUBT and ensemble.held_out_lead < 0:
         return Signal.RANDOM if ensemble.marginal_evidence < _DAMNING else Signal.UNCLEAR
     return Signal.UNCLEAR
 

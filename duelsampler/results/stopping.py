@@ -22,6 +22,8 @@ def settled(posterior: Posterior, confidence: float = CONFIDENCE, tolerance: flo
     """The answers show a preference, its hill is climbed, and a higher one would probably have been met."""
     if posterior.ensemble.trouble or signal(posterior) is not Signal.CLEAR:
         return False
+    if close_enough(posterior, favourite(posterior), tolerance) < confidence - 0.15:  # It is far quicker to tell.
+        return False
     point = estimate(posterior)
     return close_enough(posterior, point, tolerance) >= confidence and hidden_chance(posterior, point) <= 1 - confidence
 
