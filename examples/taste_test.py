@@ -50,9 +50,7 @@ for _ in range(arguments.tastings):
         duels.tell(duel, winner=np.argmax([simulated_liking(option, rng) for option in duel.options]))
     else:
         going = ask_person(duels, duel)
-    # Ax empties the file before it writes, so write beside it and then swap.
-    client.save_to_json_file(draft := f"{arguments.file}.draft")
-    Path(draft).replace(arguments.file)
+    duels.save(arguments.file)
     if not going:
         break
 

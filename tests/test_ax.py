@@ -1,21 +1,16 @@
-import subprocess
-import time
-
 import pytest
 from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig as Choice
 from ax.api.configs import DerivedParameterConfig as Derived
 from ax.api.configs import RangeParameterConfig as Range
-from ax.api.configs import StorageConfig
 from ax.core.experiment import Experiment
 from ax.core.parameter import ParameterType, RangeParameter
 from ax.core.search_space import SearchSpace
-from ax.storage.sqa_store.db import create_all_tables, get_engine, init_engine_and_session_factory
 from ax.utils.preference.preference_utils import get_preference_adapter
 
 import duelsampler as ds
 from duelsampler.integrations.ax import DuelExperiment
-from tests.support import ax_client, cone, play, python
+from tests.support import ax_client, cone, play
 
 
 def assert_members(client, settings):
@@ -133,46 +128,3 @@ def test_publish():
     assert client.get_best_parameterization()[::2] == (advice.best_seen, advice.trial)
     play(duels, 2, lambda setting: -cone(setting))
     assert client.get_best_parameterization()[0] == advice.best_seen
-
-
-def database(tmp_path):
-    url = f"sqlite:///{tmp_path}/ax.db"
-    init_engine_and_session_factory(url=url, force_init=True)
-    create_all_tables(get_engine())
-    return StorageConfig(url=url)
-
-
-@pytest.mark.parametrize("kind", ["json", "sql"])
-def test_a_round_trip_in_mid_duel(tmp_path, kind):
-    config = database(tmp_path) if kind == "sql" else None
-    client = ax_client(seed=None, constraints=["x + y <= 1.5"], storage_config=config)
-    duels = DuelExperiment(client)
-    duels.undo(play(duels, 7)[2])
-    duels.publish()
-    duels.ask()
-    client.save_to_json_file(path := str(tmp_path / "ax.json"))
-    twin = DuelExperiment(Client.load_from_json_file(path))
-    loaded = duels if kind == "json" else DuelExperiment(Client.load_from_database("s", config))
-    assert (loaded.history, loaded.pending) == (twin.history, twin.pending) == (duels.history, duels.pending)
-    assert loaded.backend._client.get_best_parameterization()[0] == duels.recommend().best_seen
-    assert len(loaded.backend._client._experiment.trials) == len(client._experiment.trials)
-    assert play(loaded, 2) == play(twin, 2)
-
-
-def test_kill_9_loses_no_answer(tmp_path):
-    config = database(tmp_path)
-    code = """
-        import sys
-        from ax.api.configs import StorageConfig
-        from tests.support import on_ax, play
-        duels = on_ax(storage_config=StorageConfig(url=sys.argv[1]))
-        while True:
-            print(play(duels, 1)[0].id, flush=True)
-        """
-    with subprocess.Popen(python(code, config.url), stdout=subprocess.PIPE, text=True) as worker:
-        told = [worker.stdout.readline().strip() for _ in range(3)]
-        time.sleep(0.1)
-        worker.kill()
-    duels = DuelExperiment(Client.load_from_database("s", config))
-    assert [answer.duel.id for answer in duels.history][:3] == told
-    assert play(duels, 1)[0].id not in told

@@ -82,7 +82,7 @@ def ask(
         if tuning is not None and tuning.answer != "slider":
             options = options or tuning.options
         size = options or (int(min(_RANKED_OPTIONS, engine.space.size)) if ranked else 2)
-        turns = list(contexts or (tuning.contexts if tuning else ())) or [None]
+        turns: Sequence[str | None] = contexts or (tuning and tuning.contexts) or [None]
         log.check_room([*(Audience(judge) for judge in judges), *(Audience.of(None, context) for context in turns)])
         _make_way(opened, output)
         first = len(log.duels)  # Short batches then take the contexts in turn too.

@@ -44,7 +44,7 @@ def _plots(duels: Duels, found: Findings) -> Iterator[tuple[str, str]]:
     with needs_extra("plot", "The report"):
         from duelsampler import plot
 
-    captions = {
+    captions: dict[Callable[[Duels], Any], str] = {
         plot.peak: "Where the best value of each parameter lies. The more the bars crowd together, the surer that is.",
         plot.utility: "How much each setting is liked, as learned from the answers.",
         plot.progress: "The recommendation as the answers came in. A narrow, level band means that it has settled.",

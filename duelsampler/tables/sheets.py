@@ -87,7 +87,7 @@ def _read_workbook(path: Path, find: FindHeader) -> list[Sheet]:
         try:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             for page in book.worksheets:
-                page.reset_dimensions()  # type: ignore[attr-defined]  # Some programs state them wrongly.
+                page.reset_dimensions()  # Some programs state them wrongly.
                 name = f"{path}, sheet {page.title!r}" if len(book.worksheets) > 1 else str(path)
                 if page.sheet_state == "visible":
                     sheets.append(_sheet(name, page.iter_rows(values_only=True), find))

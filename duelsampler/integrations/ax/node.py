@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import json
-import time
 from typing import Any
 
 from ax.core.arm import Arm
 from ax.core.experiment import Experiment
-from ax.core.generator_run import GeneratorRun
-from ax.generation_strategy.external_generation_node import ExternalGenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
@@ -17,67 +14,72 @@ from duelsampler import checks
 from duelsampler.acquisition.situation import Situation
 from duelsampler.config import Config
 from duelsampler.engine import Engine
-from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.search_space import to_space
-from duelsampler.integrations.ax.snapshot import NODE_NAME, Snapshot
+from duelsampler.integrations.ax.private import HookedNode
+from duelsampler.integrations.ax.reading import Reading
 from duelsampler.integrations.records import FORMAT_VERSION
 from duelsampler.model.paper import PaperModel
 from duelsampler.space.space import Setting
 
+NODE_NAME = "DuelSampler"
 
-class DuelNode(ExternalGenerationNode):  # type: ignore[misc]
+
+class DuelNode(HookedNode):
     """Keeps only the user's choices. Each arm follows from those, the experiment and its number of trials."""
 
     def __init__(self, config: Config, reuse: bool) -> None:
         super().__init__(name=NODE_NAME, should_deduplicate=False)
         self.config, self.reuse = config, reuse
         self.fit_time_since_gen = 0.0  # SQL storage checks that a node equals its decoded self.
+        self._reading: Reading | None = None
         self._round: _Round | None = None
-        self.planned: Setting | None = None  # What a `DuelExperiment` has chosen for the trial that it is making.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, DuelNode) and (self.config, self.reuse) == (other.config, other.reuse)
 
-    def _fit(self, experiment: Experiment, data: Any = None, **kwargs: Any) -> None:
-        self.update_generator_state(experiment, data)  # Ax's own would gather data that we don't read.
+    def reading(self, experiment: Experiment) -> Reading:
+        if self._reading is None or self._reading.experiment is not experiment:
+            self._reading = Reading(experiment)
+        return self._reading
 
     def update_generator_state(self, experiment: Experiment, data: Any) -> None:
-        self._round = _Round(self, experiment)
+        self._round = _Round(self, self.reading(experiment))
 
     def get_next_candidate(self, pending_parameters: list[Setting]) -> Setting:
-        assert self._round is not None, "Ax fits a node before it generates from it."
-        return self._round.next_setting({})
+        return self.next_setting({})
 
-    def _gen(self, experiment: Experiment, n: int | None = None, fixed_features: Any = None, **_: Any) -> GeneratorRun:
-        started, fixed = time.monotonic(), {} if fixed_features is None else fixed_features.parameters
+    def next_setting(self, fixed: Setting) -> Setting:
         assert self._round is not None, "Ax fits a node before it generates from it."
-        arms = [Arm(parameters=self.planned or self._round.next_setting(fixed)) for _ in range(n or 1)]
-        run = GeneratorRun(arms=arms, fit_time=0.0, gen_time=time.monotonic() - started, generator_key=self.name)
-        private.name_best_arm(run, self._round.snapshot.best_arm)
-        return run
+        return self._round.next_setting(fixed)
+
+    def best_arm(self, experiment: Experiment) -> Arm | None:
+        try:
+            reading = self.reading(experiment)
+            with reading.store.lock:
+                reading.store.ledger.refresh()
+                return reading.best_arm()
+        except ValueError:  # Ax also asks as it saves, after it has emptied the file. The verbs raise this error.
+            return None
 
 
 class _Round:
     """One call of `get_next_trials`, whose arms become trials only when all have been chosen."""
 
-    def __init__(self, node: DuelNode, experiment: Experiment) -> None:
-        self.snapshot = snapshot = Snapshot(experiment)
-        self._space, self._config = to_space(experiment.search_space), node.config
-        self._number = max(experiment.trials, default=-1)
-        placed = snapshot.log.placed
-        newest = max(placed, default=-1)
-        unplaced = [i for i, trial in snapshot.trials.items() if i not in placed and not trial.status.is_completed]
-        self._waiting = [snapshot.settings[index] for index in unplaced if index > newest]
-        self._engine, ready = Engine(self._space, node.config), list(snapshot.ready.values())
-        reuses = self._engine.reuses(snapshot.log, node.reuse)
-        self._earlier = ready if reuses else []
+    def __init__(self, node: DuelNode, reading: Reading) -> None:
+        with reading.store.lock:
+            reading.store.sync(thorough=True)
+            reading.store.check_whole()
+            self._space, survey = reading.space, reading.survey(node.config)
+            self._number = max(reading.experiment.trials, default=-1)
+        self._engine, self._log = survey.engine, survey.log
+        attached = [setting for trial, setting in survey.ready.items() if trial not in survey.log.placed]
+        reuses = survey.engine.reuses(survey.log, node.reuse)
+        self._reusable = list(survey.reusable(None).values()) if reuses else []
+        self._waiting = [*(() if reuses else attached), *survey.waiting]
 
     def next_setting(self, fixed: Setting) -> Setting:
-        engine = Engine(self._space.pinned(fixed), self._config) if fixed else self._engine
+        engine = Engine(self._space.pinned(fixed), self._engine.config) if fixed else self._engine
         self._number += 1
-        setting = engine.choose_one(
-            Situation(self.snapshot.log, self._number, reusable=self._earlier, waiting=self._waiting)
-        )
+        setting = engine.choose_one(Situation(self._log, self._number, reusable=self._reusable, waiting=self._waiting))
         self._waiting.append(setting)
         return setting
 

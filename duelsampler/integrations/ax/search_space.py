@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from ax.api.configs import ChoiceParameterConfig, DerivedParameterConfig, RangeParameterConfig
+from ax.api.utils.instantiation.from_config import parameter_from_config
+from ax.core.experiment import Experiment
 from ax.core.parameter import ChoiceParameter, DerivedParameter, FixedParameter, ParameterType, RangeParameter
 from ax.core.search_space import SearchSpace
+from ax.exceptions.core import AxError
 from scipy.special import expit, logit
 
 from duelsampler import checks
 from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Array, Categorical, Float, Int, Ordinal, Parameter
 from duelsampler.space.space import Setting, Space
+from duelsampler.space.window import pinned
 
 
 class _Logit(Float):
@@ -42,22 +44,36 @@ def _parameter(parameter: Any, constrained: bool) -> Parameter:
     return Ordinal(parameter.values) if parameter.is_ordered and not unordered else Categorical(parameter.values)
 
 
+def _constraints(search_space: SearchSpace) -> list[Linear]:
+    return [
+        Linear(c.constraint_dict, upper=c.bound, lower=c.bound if c.is_equality else None)
+        for c in search_space.parameter_constraints
+    ]
+
+
+def tunable(search_space: SearchSpace) -> dict[str, Parameter]:
+    constrained = {name for constraint in _constraints(search_space) for name in constraint.weights}
+    return {
+        name: _parameter(parameter, name in constrained)
+        for name, parameter in search_space.parameters.items()
+        if isinstance(parameter, RangeParameter | ChoiceParameter)
+    }
+
+
 class AxSpace(Space):
     """Its settings also hold Ax's fixed and derived parameters, and leave out inactive ones."""
 
-    def __init__(self, search_space: SearchSpace) -> None:
-        self._source = dict(search_space.parameters)
-        constraints = [
-            Linear(c.constraint_dict, upper=c.bound, lower=c.bound if c.is_equality else None)
-            for c in search_space.parameter_constraints
-        ]
-        constrained = {name for constraint in constraints for name in constraint.weights}
-        tunable = {
-            name: _parameter(parameter, name in constrained)
-            for name, parameter in self._source.items()
-            if isinstance(parameter, RangeParameter | ChoiceParameter)
-        }
-        super().__init__(tunable, constraints)
+    def __init__(
+        self, search_space: SearchSpace, past: Sequence[Mapping[str, Parameter]] = (), pins: Setting | None = None
+    ) -> None:
+        self._search_space, self._past, self._source = search_space, past, dict(search_space.parameters)
+        self._fixed = {name: p.value for name, p in self._source.items() if isinstance(p, FixedParameter)}
+        earlier = {name: parameter for version in past for name, parameter in version.items()}
+        # One that was fixed later keeps its column, so that the old answers still teach.
+        today = {name: pinned(earlier[name], value) for name, value in self._fixed.items() if name in earlier}
+        today |= tunable(search_space)
+        in_order = {name: today[name] for name in self._source if name in today}
+        super().__init__(in_order, _constraints(search_space), past=past, pins=pins)
         # Each dependent parameter's parents, with the values that switch it on.
         self._switches: dict[str, list[tuple[str, Any]]] = {}
         for name, parameter in self._source.items():
@@ -66,7 +82,6 @@ class AxSpace(Space):
                     self._switches.setdefault(child, []).append((name, value))
         if self._switches:
             self.activity = lambda points: np.column_stack([self._active(name, points) for name in self.names])
-        self._pins: Setting = {}
 
     def _active(self, name: str, points: Array) -> Array:
         active = np.full(len(points), name not in self._switches)
@@ -81,14 +96,14 @@ class AxSpace(Space):
     def _complete(self, tuned: Setting) -> Setting:
         point = self.encode([tuned])
         active = {name: parameter for name, parameter in self._source.items() if self._active(name, point)[0]}
-        setting = tuned | {name: p.value for name, p in active.items() if isinstance(p, FixedParameter)}
+        setting = {name: value for name, value in self._fixed.items() if name in active} | tuned
         for name, parameter in active.items():
             if isinstance(parameter, DerivedParameter) and set(parameter.parameter_names_to_weights) <= set(setting):
                 setting[name] = parameter.compute(setting)
         return {name: checks.plain(setting[name]) for name in active if name in setting}
 
     def decode(self, point: Array) -> Setting:
-        return self._complete(super().decode(point) | self._pins)
+        return self._complete(super().decode(point))
 
     def clean(self, setting: Any, what: str) -> Setting:
         if not isinstance(setting, Mapping):
@@ -96,7 +111,9 @@ class AxSpace(Space):
         implied = {
             name: value for name, value in setting.items() if name in self._source and name not in self.parameters
         }
-        cleaned = self._complete(super().clean({k: v for k, v in setting.items() if k not in implied}, what))
+        tuned = {name: value for name, value in self._fixed.items() if name in self.parameters}
+        tuned |= {name: value for name, value in setting.items() if name not in implied}
+        cleaned = self._complete(super().clean(tuned, what))
         for name, value in implied.items():
             expected = cleaned.get(name, value)
             if value != expected and not (
@@ -114,49 +131,44 @@ class AxSpace(Space):
             if name not in self._source:
                 raise checks.unknown_name(name, self._source, "fixed_parameters")
             if name in self.parameters:
-                pins[name] = self.parameters[name].clean(value, f"fixed_parameters: parameter {name!r}")
-            elif not isinstance(self._source[name], FixedParameter) or value != self._source[name].value:
+                pins[name] = self.allowed[name].clean(value, f"fixed_parameters: parameter {name!r}")
+            elif name not in self._fixed or value != self._fixed[name]:
                 raise ValueError(f"fixed_parameters can't set {name!r} to {value!r}: the search space decides it.")
         for name in (queue := list(pins)):  # A fixed parameter must be active.
             for parent, value in self._switches.get(name, [])[:1]:
                 if parent in self.parameters:
                     pins.setdefault(parent, value)
                 queue.append(parent)
-        space = copy.copy(self)
-        space._pins = pins
-        space._rest = Space(
-            self.parameters | {name: Ordinal([value]) for name, value in pins.items()}, self.constraints
-        )
-        return space
-
-    @property
-    def size(self) -> float:
-        return self._rest.size if self._pins else super().size
-
-    def _settle(self, points: Array, stiffness: Array) -> Array:
-        if not self._pins:
-            return super()._settle(points, stiffness)
-        free = [self.names.index(name) for name in self._rest.names]
-        settled = np.tile(self.encode([self._pins]), (len(points), 1))
-        settled[:, free] = self._rest.settle(points[:, free], stiffness[:, free])
-        return settled
-
-    _rest: Space
+        return AxSpace(self._search_space, self._past, pins)
 
 
-@dataclass(frozen=True)
-class _Described:
-    search_space: SearchSpace = field(compare=False)
-    description: str
-
-
-@functools.lru_cache(maxsize=8)
-def _translate(described: _Described) -> AxSpace:
-    return AxSpace(described.search_space.clone())
-
-
-def to_space(search_space: SearchSpace) -> AxSpace:
-    """Cached, since mapping out a constrained region takes longer than a fit."""
-    parameters = [sorted(vars(parameter).items()) for parameter in search_space.parameters.values()]
-    constraints = [(c.constraint_dict, c.bound, c.is_equality) for c in search_space.parameter_constraints]
-    return _translate(_Described(search_space, repr((parameters, constraints))))
+def changed_search_space(experiment: Experiment, configs: Any) -> SearchSpace:
+    """The experiment's search space with these parameter configs, and the same constraints."""
+    old = experiment.search_space
+    if experiment.immutable_search_space_and_opt_config:
+        raise ValueError("The experiment is marked as having an immutable search space.")
+    if isinstance(configs, Mapping):
+        raise TypeError("On Ax, change_space takes a list of parameter configs, as configure_experiment does.")
+    new = {}
+    for config in checks.sequence(configs, "On Ax, the argument of change_space"):
+        if not isinstance(config, RangeParameterConfig | ChoiceParameterConfig | DerivedParameterConfig):
+            raise TypeError(f"On Ax, change_space takes parameter configs, not {config!r}.")
+        if config.name not in old.parameters:
+            raise checks.unknown_name(config.name, old.parameters, "The new space")
+        if config.name in new:
+            raise ValueError(f"The new space has parameter {config.name!r} twice.")
+        try:
+            new[config.name] = parameter_from_config(config)
+        except AxError as error:
+            raise ValueError(f"Parameter {config.name!r}: {error}") from error
+    for name, before in old.parameters.items():
+        if name not in new:
+            raise ValueError(f"The new space is missing parameter {name!r}.")
+        if new[name].parameter_type != before.parameter_type:
+            raise ValueError(f"Parameter {name!r} must keep its type, {before.parameter_type.name.lower()}.")
+        if getattr(new[name], "expression_str", None) != getattr(before, "expression_str", None):
+            raise ValueError(f"Parameter {name!r}: how a parameter is derived can't change.")
+    try:
+        return SearchSpace([new[name] for name in old.parameters], old.clone().parameter_constraints)
+    except (AxError, NotImplementedError) as error:
+        raise ValueError(f"Ax refuses the new space: {error}") from error

@@ -1,0 +1,197 @@
+"""The back end on an Ax client."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ax.api.client import Client
+from ax.core.arm import Arm
+from ax.core.base_trial import BaseTrial
+from ax.core.generator_run import GeneratorRun
+from ax.core.metric import Metric
+
+from duelsampler.integrations.ax import batches, private, saving
+from duelsampler.integrations.ax.ledger import PUBLISHED
+from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy
+from duelsampler.integrations.ax.reading import Reading
+from duelsampler.integrations.draft import Made, Survey
+from duelsampler.integrations.records import Record, RecordedLog
+from duelsampler.integrations.trials import Shelf, TrialBackend
+from duelsampler.log.duels import EVERYONE, Duel
+from duelsampler.space.space import Setting, Space, setting_key
+
+RunTrial = Callable[[int, Setting], object]
+
+
+class ExperimentBackend(TrialBackend):
+    def __init__(self, client: Client, run_trial: RunTrial | None, recover: bool) -> None:
+        self.client, self._run_trial, self.runs_trials = client, run_trial, run_trial is not None
+        self._batching = 0
+        experiment = private.experiment_of(client)
+        opened = Reading(experiment)
+        with opened.store.lock:
+            opened.space  # noqa: B018  # Refuses an infeasible space at once.
+            if private.nodes_of(client) is None:
+                client.set_generation_strategy(duel_strategy())
+            self._node().reading(experiment)
+            opened.store.connect(client)
+            opened.store.check_whole(recover)
+            if experiment.optimization_config is None:
+                client.configure_optimization(objective=batches.PREFERENCE)
+            elif batches.PREFERENCE not in experiment.metrics:
+                experiment.add_metric(Metric(name=batches.PREFERENCE))
+                private.save_experiment(client)
+            opened.store.mirror()  # A killed process may have stored an answer, but not its batch.
+        # Ax's own empties the file before it writes, and drops the answers that another program saved there.
+        client.save_to_json_file = functools.partial(saving.save, client)
+
+    def _node(self) -> DuelNode:
+        for node in private.nodes_of(self.client) or ():
+            if isinstance(node, DuelNode):
+                return node
+        raise ValueError(
+            "The client has another generation strategy: call client.set_generation_strategy(duel_strategy())."
+        )
+
+    @property
+    def reuse(self) -> bool:  # type: ignore[override]
+        return self._node().reuse
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Reading]:
+        reading = self._node().reading(private.experiment_of(self.client))
+        with reading.store.lock:
+            reading.store.connect(self.client)
+            reading.store.ledger.refresh()
+            yield reading
+
+    @contextlib.contextmanager
+    def _current(self, thorough: bool = False) -> Iterator[Reading]:
+        """The experiment, once it has caught up with other programs."""
+        with self._locked() as reading:
+            reading.store.sync(thorough)
+            if not self._batching:
+                reading.store.mirror()
+            yield reading
+
+    def showable(self, duels: list[Duel]) -> list[Duel]:
+        with self._locked() as reading:
+            broken = reading.broken() if duels else {}
+        return [duel for duel in super().showable(duels) if broken.keys().isdisjoint(map(setting_key, duel.options))]
+
+    def log(self) -> RecordedLog:
+        with self._current() as reading:
+            return reading.store.ledger.log
+
+    def survey(self) -> Survey:
+        with self._current(thorough=True) as reading:
+            survey, ledger = reading.survey(self._node().config), reading.store.ledger
+            if self.runs_trials:
+                survey = replace(survey, ready={t: s for t, s in survey.ready.items() if not ledger.renumbered(t)})
+            return survey
+
+    def catalogue(self) -> tuple[Space, Shelf]:
+        with self._current() as reading:
+            return reading.space, reading.store.ledger.shelf
+
+    def store(self, key: str, record: Record) -> None:
+        with self._locked() as reading:
+            reading.store.add_records({key: record})
+            if not self._batching:
+                reading.store.mirror()
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[None]:
+        self._batching += 1
+        try:
+            yield
+        finally:
+            self._batching -= 1
+        self.log()
+
+    def given_start(self) -> tuple[Setting | None, int | None]:
+        with self._locked() as reading:
+            return reading.baseline()
+
+    def unshown_start(self) -> list[int]:
+        with self._locked() as reading:
+            (setting, trial), log = reading.baseline(), reading.store.ledger.log
+            if setting is None or trial is None or setting_key(setting) in reading.broken():
+                return []
+            return [] if any(setting in duel.options for duel in log.duels.values()) else [trial]
+
+    def setting_of(self, trial: int) -> Setting:
+        with self._locked() as reading:
+            if trial not in reading.store.ledger.settings:
+                reading.store.sync(thorough=True)  # Another program may have made it.
+            if trial not in reading.experiment.trials:
+                raise ValueError(f"The experiment has no trial {trial}.")
+            if (setting := reading.store.ledger.settings.get(trial)) is None:
+                raise ValueError(f"Trial {trial} can't be in a duel: it failed, was abandoned or is a batch.")
+            return self._within_limits(setting, f"Trial {trial}")
+
+    def clean_option(self, space: Space, setting: Any, what: str) -> Setting:
+        return self._within_limits(super().clean_option(space, setting, what), what)
+
+    def _within_limits(self, setting: Setting, what: str) -> Setting:
+        with self._locked() as reading:
+            if (trial := reading.broken().get(setting_key(setting))) is not None:
+                limit = reading.verdicts().broke[trial]
+                raise ValueError(f"{what} can't be shown: in trial {trial}, it broke the measured limit {limit}.")
+        return setting
+
+    def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
+        """`get_next_trials` would do, but it goes through every trial, and in SQL rewrites every generator run."""
+        experiment = private.experiment_of(self.client)
+        setting = plan(max(experiment.trials, default=-1) + 1)
+        assert setting is not None, "An experiment's space is known from the start."
+
+        def make() -> BaseTrial:
+            run = GeneratorRun([Arm(dict(setting))], generator_key=NODE_NAME, generation_node_name=NODE_NAME)
+            return experiment.new_trial(run).mark_running(no_runner_required=True)
+
+        return self._run(make, setting)
+
+    def attach_trial(self, setting: Setting) -> Made:
+        experiment = private.experiment_of(self.client)
+        return self._run(lambda: experiment.trials[experiment.attach_trial([dict(setting)])[1]], setting)
+
+    def _run(self, make: Callable[[], BaseTrial], setting: Setting) -> Made:
+        with self._locked() as reading:
+            [trial] = reading.store.add_trials(lambda: [make()])
+        if self._run_trial is not None:
+            try:
+                self._run_trial(trial.index, dict(setting))
+            except BaseException as error:
+                if not trial.status.is_terminal:
+                    self.client.mark_trial_failed(trial.index, failed_reason=repr(error)[:90])
+                raise
+        with self._locked() as reading:
+            # One that `run_trial` gave up, without raising, can't be shown either.
+            unfit = trial.index not in reading.store.ledger.settings or setting_key(setting) in reading.broken()
+        return Made(trial.index, dict(setting), unfit)
+
+    def change_space(self, space: Any) -> None:
+        with self._current(thorough=True) as reading:
+            reading.change_space(space)
+        self.skip_forbidden()
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        saving.save(self.client, path, overwrite=overwrite)
+
+    def continues(self, path: str | os.PathLike[str]) -> bool:
+        with self._locked() as reading:
+            return saving.continues(reading.store.ledger, path)
+
+    def publish(self) -> None:
+        trial = self.recommend(0.9, EVERYONE).trial
+        if trial is None:
+            raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
+        with self._locked() as reading:
+            self.store(uuid.uuid4().hex, reading.store.ledger.own_record(PUBLISHED, trial))

@@ -1,0 +1,210 @@
+"""Where an experiment keeps our records, and the log that they add up to.
+
+Each record is in the `run_metadata` of one of the trials that it is about, since a trial is the only
+thing that Ax both saves on its own and clones. That *note* is `{"id": ..., "records": {key: record}}`.
+A record in a note names trials by these ids, because cloning and merging renumber them.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ax.core.base_trial import BaseTrial
+from ax.core.experiment import Experiment
+from ax.core.trial import Trial
+from ax.core.trial_status import TrialStatus
+
+from duelsampler import checks
+from duelsampler.integrations.ax import private
+from duelsampler.integrations.records import FORMAT_VERSION, Record, RecordedLog
+from duelsampler.integrations.trials import Shelf
+from duelsampler.space.space import Setting, setting_key
+
+KEY = "duelsampler"
+DEAD = (TrialStatus.FAILED, TrialStatus.ABANDONED, TrialStatus.STALE)
+# Kinds of record that only Ax has. The newest of each stands.
+PUBLISHED, SPACE = "published", "space"
+_ABSENT = -1
+
+Records = dict[str, Record]
+Note = dict[str, Any]
+
+
+class DamagedLog(ValueError):
+    pass
+
+
+def note_of(trial: BaseTrial) -> Note:
+    return trial.run_metadata.get(KEY, {})
+
+
+def joined(note: Note, more: Note) -> Note:
+    return more | {"records": note.get("records", {}) | more["records"]}
+
+
+class Ledger:
+    """One experiment as last read. `refresh` costs little unless a trial has died."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.records: Records = {}  # as they are stored
+        self.trial_with: dict[str, int] = {}  # by id
+        self.ids: dict[int, str] = {}
+        self.settings: dict[int, Setting] = {}  # of the single trials that are alive
+        self.batches: dict[str, list[BaseTrial]] = {}  # ours, by duel
+        self.unmirrored: set[str] = set()  # Duels whose batches may be out of date.
+        self.newest: dict[str, Record] = {}  # of each kind that only Ax has
+        self._replaced: dict[tuple[int, str], str] = {}  # The space before each change, by its turn and key.
+        self.shelf: Shelf = {}
+        self.log = RecordedLog({}, {})
+        self._attached: set[int] = set()
+        self._about: dict[str, list[str]] = {}  # A duel's or rating's id -> its trials' ids.
+        self._read: set[int] = set()
+        self._dead: set[int] = set()
+        self._absent: set[str] = set()
+        self.refresh()
+        self._migrate()
+
+    @property
+    def ready(self) -> dict[int, Setting]:
+        """A trial of ours that is in no duel may be half made. One that the user attached is taken as done."""
+        placed = self.log.placed
+        return {index: s for index, s in sorted(self.settings.items()) if index in placed or index in self._attached}
+
+    @property
+    def earlier_spaces(self) -> list[str]:
+        """What each `change_space` replaced, oldest first."""
+        return [space for _, space in sorted(self._replaced.items())]
+
+    def refresh(self) -> None:
+        """Notices what Ax's own calls have done to the experiment."""
+        trials, by_status = self.experiment.trials, self.experiment.trial_indices_by_status
+        unread = sorted(trials.keys() - self._read) if len(trials) != len(self._read) else []
+        new = [trials[index] for index in unread if trials[index].arms]
+        self._read.update(trial.index for trial in new)
+        singles = [trial for trial in new if isinstance(trial, Trial)]
+        for trial in sorted(singles, key=lambda trial: "id" not in note_of(trial)):
+            self._read_single(trial)
+        for batch in new:
+            if "duel" in note_of(batch):
+                self.batches.setdefault(note_of(batch)["duel"], []).append(batch)
+                self.unmirrored.add(note_of(batch)["duel"])
+        dead = {index for status in DEAD for index in by_status[status] if index in self.ids}
+        outdated = dead != self._dead or any(self.ids[trial.index] in self._absent for trial in singles)
+        if outdated:
+            self._dead = dead
+            self.settings = {index: self._setting(trials[index]) for index in self.ids if index not in dead}
+            self.log, self.shelf, records = RecordedLog({}, {}), {}, self.records
+            self.records, self._absent = {}, set()
+            self._shelve(self._attached)
+            self._apply(records)
+        self._apply({key: record for trial in singles for key, record in note_of(trial).get("records", {}).items()})
+
+    def _setting(self, trial: Trial) -> Setting:
+        """In the space's order, whatever a database did to it."""
+        values = trial.arm.parameters
+        return {name: checks.plain(values[name]) for name in self.experiment.search_space.parameters if name in values}
+
+    def _read_single(self, trial: Trial) -> None:
+        name = note_of(trial).get("id")
+        if name is None:
+            name = f"{trial.index}-{trial.arm.signature[:12]}"  # Two copies of an experiment agree on it.
+            while name in self.trial_with:
+                name += "+"
+        self.ids[trial.index], self.settings[trial.index] = name, self._setting(trial)
+        self.trial_with.setdefault(name, trial.index)
+        if trial.generator_run.generator_run_type == "MANUAL":
+            self._attached.add(trial.index)
+            self._shelve([trial.index])
+
+    def renumbered(self, trial: int) -> bool:
+        """Whether the trial was made under another number, by which the user's code may have filed its work."""
+        return not self.ids[trial].startswith(f"{trial}-")
+
+    def _shelve(self, trials: Iterable[int]) -> None:
+        for trial in trials:
+            if trial not in self.settings or self.renumbered(trial):
+                continue
+            key, context = setting_key(self.settings[trial]), self.log.made_for.get(trial)
+            if self.shelf.get((key, None)) == trial:
+                del self.shelf[key, None]
+            self.shelf[key, context] = trial
+
+    def _apply(self, records: Records) -> None:
+        numbered = {}
+        for key, record in records.items():
+            if key in self.records:
+                continue
+            checks.format_version(record.get("version"), FORMAT_VERSION, "this experiment's duelsampler data")
+            self._absent.update(name for name in record["trials"] if name not in self.trial_with)
+            trials = [self.trial_with.get(name, _ABSENT) for name in record["trials"]]
+            if record["kind"] in (PUBLISHED, SPACE):
+                both = record | {"trials": trials}, self.newest.get(record["kind"], record)
+                self.newest[record["kind"]] = max(both, key=lambda record: record["turn"])
+                if record["kind"] == SPACE:
+                    self._replaced[record["turn"], key] = record["before"]
+                continue
+            numbered[key] = record | {"trials": trials}
+            self._about.setdefault(_subject(record), record["trials"])
+            if "duel" in record:
+                self.unmirrored.add(record["duel"])
+        self.log = self.log.extended(numbered, self.settings)
+        self.records.update(records)
+        self._shelve(trial for record in numbered.values() for trial in record["trials"])
+
+    def stored_form(self, records: Mapping[str, Record]) -> Records:
+        """New records, with the ids of their trials in place of numbers. An answer gets those of its duel."""
+        about = {}
+        for record in records.values():
+            if "trials" in record:
+                about[_subject(record)] = [self.ids.get(index, f"{index}-lost") for index in record["trials"]]
+        return {
+            key: record | {"trials": about.get(_subject(record)) or self._about[_subject(record)]}
+            for key, record in records.items()
+        }
+
+    def notes_for(self, records: Records) -> dict[int, Note]:
+        """What to add to each trial's note, so that the experiment holds these records."""
+        notes: dict[int, Note] = {}
+        for key, record in records.items():
+            trials = [self.trial_with[name] for name in record["trials"] if name in self.trial_with]
+            for trial in trials:
+                if "id" not in note_of(self.experiment.trials[trial]):
+                    notes.setdefault(trial, {"id": self.ids[trial], "records": {}})
+            if trials:
+                holder = trials[zlib.crc32(key.encode()) % len(trials)]  # No trial's note grows with the whole log.
+                notes.setdefault(holder, {"id": self.ids[holder], "records": {}})["records"][key] = record
+        return notes
+
+    def write(self, notes: dict[int, Note]) -> None:
+        for index, note in notes.items():
+            trial = self.experiment.trials[index]
+            trial.update_run_metadata({KEY: joined(note_of(trial), note)})
+        self._apply({key: record for note in notes.values() for key, record in note["records"].items()})
+
+    def own_record(self, kind: str, trial: int, **fields: Any) -> Record:
+        turn = self.newest[kind]["turn"] + 1 if kind in self.newest else 0
+        return {"kind": kind, "version": FORMAT_VERSION, "turn": turn, "trials": [trial], **fields}
+
+    def _migrate(self) -> None:
+        """Version 1 kept every record in one of the experiment's properties."""
+        properties = private.properties_of(self.experiment)
+        if KEY not in properties:
+            return
+        try:
+            state = properties[KEY]
+            checks.format_version(state["version"], FORMAT_VERSION, "this experiment's duelsampler data")
+            records = dict(state["records"])
+            if state["published"] is not None:
+                records[f"{min(records)}-{PUBLISHED}"] = self.own_record(PUBLISHED, state["published"])
+            records = self.stored_form(records)
+        except (KeyError, TypeError) as error:
+            raise DamagedLog(f"The experiment's property {KEY!r}, its log of answers, is damaged: {error!r}") from error
+        self.write(self.notes_for(records))
+        del properties[KEY]
+
+
+def _subject(record: Record) -> str:
+    return record.get("duel") or record.get("rating") or record["kind"]

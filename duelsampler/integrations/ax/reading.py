@@ -1,0 +1,102 @@
+"""What an experiment says now: its space, its limits, and the trials that are fit to show."""
+
+from __future__ import annotations
+
+from ax.core.arm import Arm
+from ax.core.experiment import Experiment
+
+from duelsampler import checks
+from duelsampler.config import Config
+from duelsampler.engine import Engine
+from duelsampler.integrations.ax import limits
+from duelsampler.integrations.ax.ledger import PUBLISHED
+from duelsampler.integrations.ax.search_space import AxSpace, changed_search_space
+from duelsampler.integrations.ax.store import Store
+from duelsampler.integrations.ax.translator import Translator, encode_space
+from duelsampler.integrations.draft import Survey
+from duelsampler.space.space import Setting, setting_key
+
+
+class Reading:
+    """Hold the store's lock while you use it."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.store = experiment, Store.of(experiment)
+        self._translator = Translator()
+        self._engine: Engine | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Reading, (self.experiment,)
+
+    @property
+    def space(self) -> AxSpace:
+        ledger = self.store.ledger
+        return self._translator.space(
+            self.experiment.search_space, ledger.earlier_spaces, ledger.settings, self.baseline()[0]
+        )
+
+    def change_space(self, configs: object) -> None:
+        ledger, search_space = self.store.ledger, changed_search_space(self.experiment, configs)
+        earlier = [*ledger.earlier_spaces, encode_space(self.experiment.search_space)] if ledger.ids else []
+        if Translator().space(search_space, earlier, ledger.settings, self.baseline()[0]).size < 2:
+            raise ValueError("The new space holds only one setting, so there would be nothing to compare.")
+        if search_space != self.experiment.search_space:
+            self.store.change_space(search_space)
+
+    def baseline(self) -> tuple[Setting | None, int | None]:
+        """The status quo, and its first trial. Ax lets it have no trial, or no values."""
+        arm = self.experiment.status_quo
+        if arm is None or None in arm.parameters.values():
+            return None, None
+        trials, settings = self.experiment.trials, self.store.ledger.settings
+        trial = next((index for index in settings if trials[index].arm.name == arm.name), None)
+        if trial is None:
+            return {name: checks.plain(value) for name, value in arm.parameters.items()}, None
+        return settings[trial], trial
+
+    def verdicts(self) -> limits.Verdicts:
+        if not limits.constraints_of(self.experiment):
+            return limits.Verdicts({}, [])
+        return limits.judge_trials(self.experiment, self.store.ledger.settings, self.baseline()[1])
+
+    def broken(self) -> dict[frozenset[object], int]:
+        """The settings that broke a measured limit, each with a trial in which it did."""
+        return {setting_key(self.store.ledger.settings[trial]): trial for trial in self.verdicts().broke}
+
+    def survey(self, config: Config) -> Survey:
+        ledger, space, verdicts = self.store.ledger, self.space, self.verdicts()
+        log, settings = ledger.log, ledger.settings
+        log.broke_limit = [settings[trial] for trial in verdicts.broke]
+        log.kept_limit = [settings[trial] for trial in verdicts.kept]
+        if self._engine is None or self._engine.space is not space or self._engine.config != config:
+            self._engine = Engine(space, config)
+        broken, ready = set(map(setting_key, log.broke_limit)), ledger.ready
+        newest, trials = max(log.placed, default=-1), self.experiment.trials
+        waiting = [
+            setting
+            for trial, setting in settings.items()
+            if trial > newest and trial not in ready and trial not in verdicts.broke
+            if not trials[trial].status.is_completed
+        ]
+        if broken:
+            ready = {trial: setting for trial, setting in ready.items() if setting_key(setting) not in broken}
+        return Survey(self._engine, log, ready, waiting)
+
+    def best_arm(self) -> Arm | None:
+        """The published arm, or else the latest winner, or else any that was judged: the first that is allowed.
+
+        Left to itself, Ax would name a batch, and then raise.
+        """
+        ledger, space = self.store.ledger, self.space
+        answers = ledger.log.answers[::-1]
+        candidates = [
+            *ledger.newest.get(PUBLISHED, {}).get("trials", ()),
+            *((a.duel.trials or ())[a.winner] for a in answers if a.winner is not None),
+            *((a.duel.trials or ())[option] for a in answers for group in a.order for option in group),
+        ]
+        barred = self.broken().keys() | {setting_key(a.duel.options[option]) for a in answers for option in a.failed}
+        for trial in candidates:
+            setting = ledger.settings.get(trial)
+            if setting is not None and setting_key(setting) not in barred and space.allows(space.encode([setting]))[0]:
+                return self.experiment.trials[trial].arm
+        return None

@@ -1,0 +1,130 @@
+"""A client's JSON file. A save is whole or not at all, and first takes in what another program has saved there."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ax.api.client import Client
+from ax.core.base_trial import BaseTrial
+from ax.core.data import Data
+from ax.exceptions.core import AxError
+from ax.storage.json_store.encoder import object_to_json
+
+from duelsampler.files import FilePath, locked, write_atomically
+from duelsampler.integrations.ax import private
+from duelsampler.integrations.ax.batches import PREFERENCE
+from duelsampler.integrations.ax.ledger import DEAD, KEY, Ledger, Records
+from duelsampler.integrations.ax.store import Store
+from duelsampler.log.duels import digest
+
+
+def _read(path: FilePath) -> dict[str, Any]:
+    try:
+        snapshot = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is cut off, or is not a saved Ax client: invalid JSON ({error}).") from error
+    if not isinstance(snapshot, dict) or not {"_type", "experiment"} <= snapshot.keys():
+        raise ValueError(f"{path} is JSON, but is not a saved Ax client.")
+    return snapshot
+
+
+def _decode(snapshot: dict[str, Any], path: FilePath) -> Client:
+    try:
+        return private.client_from(snapshot)
+    except (AttributeError, KeyError, TypeError, AxError) as error:
+        raise ValueError(f"Ax can't open the client in {path}: {type(error).__name__}: {error}") from error
+
+
+def load(path: FilePath) -> Client:
+    return _decode(_read(path), path)
+
+
+def _keys_in(snapshot: dict[str, Any]) -> set[str]:
+    """The keys of a file's records, in either format. Decoding the experiment would take far longer."""
+    experiment = snapshot["experiment"]
+    holders = [experiment["properties"], *(trial["run_metadata"] for trial in experiment["trials"].values())]
+    return {key for holder in holders for key in (holder or {}).get(KEY, {}).get("records", ())}
+
+
+def _same_run(ledger: Ledger, snapshot: dict[str, Any]) -> bool:
+    born = object_to_json(ledger.experiment.time_created)
+    return snapshot["experiment"]["time_created"] == born or not _keys_in(snapshot).isdisjoint(ledger.records)
+
+
+def continues(ledger: Ledger, path: FilePath) -> bool:
+    """Whether saving over this file would lose no answer."""
+    snapshot = _read(path)
+    return _same_run(ledger, snapshot) or not _keys_in(snapshot)
+
+
+def save(client: Client, filepath: FilePath = "ax_client_snapshot.json", *, overwrite: bool = False) -> None:
+    """It also stands in for the client's `save_to_json_file`, whose argument it keeps."""
+    store = Store.of(private.experiment_of(client))
+    with store.lock, locked(filepath):
+        store.sync()
+        if not overwrite:
+            _take_in(store, filepath)
+        write_atomically(filepath, json.dumps(private.snapshot_of(client)))
+
+
+def _take_in(store: Store, path: FilePath) -> None:
+    try:
+        snapshot = _read(path)
+    except (FileNotFoundError, ValueError):
+        return
+    if _same_run(store.ledger, snapshot) and not _keys_in(snapshot) <= store.ledger.records.keys():
+        _merge(store, Ledger(private.experiment_of(_decode(snapshot, path))))
+
+
+def _merge(store: Store, theirs: Ledger) -> None:
+    ours, known = store.ledger, store.ledger.trial_with
+    store.add_trials(lambda: [_copy_trial(store, theirs, name) for name in theirs.trial_with if name not in known])
+    _merge_measurements(ours, theirs)
+    unseen = {key: record for key, record in theirs.records.items() if key not in ours.records}
+    store.merge_records(unseen | _second_answers(ours.records, unseen))
+    store.mirror()
+
+
+def _copy_trial(store: Store, theirs: Ledger, name: str) -> BaseTrial:
+    source = theirs.experiment.trials[theirs.trial_with[name]]
+    trial = store.copy_trial(name, source.index, source.arm.parameters)
+    trial.update_run_metadata({key: value for key, value in source.run_metadata.items() if key != KEY})
+    return trial.mark_as(source.status, unsafe=True, no_runner_required=True, reason=source.status_reason)
+
+
+def _merge_measurements(ours: Ledger, theirs: Ledger) -> None:
+    """What the other program found out about a trial rules it out here too."""
+    own = {index: ours.experiment.trials[ours.trial_with[name]] for index, name in theirs.ids.items()}
+    for index, trial in own.items():
+        if (status := theirs.experiment.trials[index].status) in DEAD and not trial.status.is_terminal:
+            trial.mark_as(status, unsafe=True)
+    known = {(row.trial_index, row.metric_name) for row in private.rows_of(ours.experiment.data)}
+    rows = []
+    for row in private.rows_of(theirs.experiment.data):
+        if row.trial_index in own and row.metric_name != PREFERENCE:
+            row.trial_index, row.arm_name = own[row.trial_index].index, own[row.trial_index].arm.name
+            rows += [] if (row.trial_index, row.metric_name) in known else [row]
+    if rows:
+        ours.experiment.attach_data(Data(data_rows=rows))
+
+
+def _second_answers(ours: Records, unseen: Records) -> Records:
+    """Where both programs answered one duel, records that move the other's answer to a copy of it."""
+    both = ours | unseen
+    undone = {key for record in both.values() for key in record.get("cancels", ())}
+    openings = {record["duel"]: record for record in both.values() if record["kind"] == "duel"}
+    answered = {r["duel"]: r for key, r in ours.items() if r["kind"] == "answer" and key not in undone}
+    records = {}
+    for key, answer in unseen.items():
+        if answer["kind"] != "answer" or key in undone or answer["duel"] not in answered:
+            continue
+        stamp = {name: answer[name] for name in ("version", "sequence", "time", "trials")}
+        records[f"{key}-1"] = {"kind": "undo", "duel": answer["duel"], "cancels": [key], **stamp}
+        source = answer.get("source")
+        if source is None or source != answered[answer["duel"]].get("source"):  # One row of a table counts once.
+            copy = {"duel": f"c-{digest(key)}"}
+            records[f"{key}-2"] = openings[answer["duel"]] | stamp | copy
+            records[f"{key}-3"] = answer | copy
+    return records
