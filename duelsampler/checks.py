@@ -65,7 +65,7 @@ def whole_number(value: Any, what: str) -> int:
 
 def flag(value: Any, what: str) -> bool:
     if not isinstance(plain(value), bool):
-        raise TypeError(f"{what} must be True or False, not {value!r}.")
+        raise TypeError(f"{what} must be True or False, not {brief(value)}.")
     return bool(value)
 
 
@@ -94,7 +94,7 @@ def at_most(count: int, limit: int, what: str) -> None:
 def unknown_name(name: Any, known: Iterable[str], where: str) -> ValueError:
     close = difflib.get_close_matches(str(name), list(known), n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return ValueError(f"{where} names {name!r}, which is not a parameter of the space.{hint}")
+    return ValueError(f"{where} names {brief(name)}, which is not a parameter of the space.{hint}")
 
 
 def format_version(found: Any, supported: int, what: str) -> None:

@@ -31,10 +31,12 @@ class Config:
             raise ValueError(f"seed must not be negative, but is {seed}.")
         if not isinstance(model, PaperModel):
             if not isinstance(model, str) or model not in _MODELS:
-                raise ValueError(f"model must be one of {list(_MODELS)}, or a Cone, Bell or Parabola, not {model!r}.")
+                raise ValueError(
+                    f"model must be one of {list(_MODELS)}, or a Cone, Bell or Parabola, not {checks.brief(model)}."
+                )
             model = _MODELS[model]()
         if not isinstance(strategy, str) or strategy not in _STRATEGIES:
-            raise ValueError(f"strategy must be one of {list(_STRATEGIES)}, not {strategy!r}.")
+            raise ValueError(f"strategy must be one of {list(_STRATEGIES)}, not {checks.brief(strategy)}.")
         return cls(seed, model, strategy)
 
     def record(self) -> dict[str, Any]:

@@ -21,6 +21,12 @@ from tests.support import SQUARE, plain, play
         (lambda: ds.Categorical(["a", "a"]), "'a' more than once"),
         (lambda: ds.Categorical(range(257)), "limit is 256"),
         (lambda: ds.Ordinal([(1, 2)]), "strings, numbers"),
+        (lambda: ds.Ordinal(range(10**12)), "limit is 10,000"),
+        (lambda: ds.Int(0, 10**400), "too large"),
+        (lambda: ds.Float(0, 10**400), "too large"),
+        (lambda: ds.Int(10**30, 10**30 + 5), "too far from zero"),
+        (lambda: ds.Float(1, 360, log=True, circular=True), "log scale"),
+        (lambda: ds.Float(0, 360, step=7, circular=True), "must divide"),
         (lambda: plain({}), "empty"),
         (lambda: plain({"x": ds.Float(1, 1)}), "only one setting"),
         (lambda: plain({"x": (0, 1)}), "'x' must be a Float"),
@@ -85,6 +91,28 @@ def test_settings_survive_a_round_trip(seed):
     np.testing.assert_allclose(space.encode(settings), points, atol=1e-9)
     assert settings[-1]["log"] == space.parameters["log"].high
     assert settings[-2]["log"] == space.parameters["log"].low
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: plain({"p": ds.Ordinal(range(10_000))}, start={"p": -1}),
+        lambda: plain({"p": ds.Ordinal(["a", "b"])}, start={"p": "z" * 10_000}),
+        lambda: plain({"p": list(range(10_000))}),
+        lambda: plain(list(range(10_000))),
+        lambda: plain(start=list(range(10_000))),
+        lambda: plain(start={"z" * 10_000: 1}),
+        lambda: plain(reuse=list(range(10_000))),
+        lambda: plain(model="z" * 10_000),
+        lambda: plain().ask(judge=list(range(10_000))),
+        lambda: plain().skip(list(range(10_000))),
+        lambda: plain().skip("z" * 10_000),
+    ],
+)
+def test_a_long_value_gets_a_short_message(call):
+    with pytest.raises((ValueError, TypeError)) as raised:
+        call()
+    assert len(str(raised.value)) < 300
 
 
 def test_categories_have_no_order():

@@ -89,7 +89,7 @@ def _clean_name(name: Any, what: str, longest: int) -> str | None:
     if name is None:
         return None
     if not isinstance(name, str):
-        raise TypeError(f"{what} must be a name, as a string, not {name!r}.")
+        raise TypeError(f"{what} must be a name, as a string, not {checks.brief(name)}.")
     if not name.strip():
         raise ValueError(f"{what} must not be empty. Leave it out for an unnamed {what}.")
     checks.at_most(len(name), longest, f"characters in a {what}'s name")
@@ -233,10 +233,10 @@ class Log:
 
     def find(self, duel: Any) -> Duel:
         if not isinstance(duel, Duel | str):
-            raise TypeError(f"Expected a Duel or its id, not {duel!r}.")
+            raise TypeError(f"Expected a Duel or its id, not {checks.brief(duel)}.")
         key = duel if isinstance(duel, str) else duel.id
         if key not in self.duels:
-            raise ValueError(f"Unknown duel {key!r}: this run has no duel with that id.")
+            raise ValueError(f"Unknown duel {checks.brief(key)}: this run has no duel with that id.")
         return self.duels[key]
 
     def find_rating(self, rating: Rating) -> Rating:

@@ -25,7 +25,7 @@ class Linear:
 
     def __post_init__(self) -> None:
         if not isinstance(self.weights, Mapping):
-            raise TypeError(f"Linear takes a dict of parameter names and weights, not {self.weights!r}.")
+            raise TypeError(f"Linear takes a dict of parameter names and weights, not {checks.brief(self.weights)}.")
         weights = {name: checks.number(w, f"The weight of {name!r}") for name, w in self.weights.items()}
         object.__setattr__(self, "weights", weights)
         if not any(weights.values()):

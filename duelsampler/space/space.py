@@ -61,13 +61,15 @@ class Space:
         pins: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(parameters, Mapping):
-            raise TypeError(f"The space must be a dict of names and parameters, not {parameters!r}.")
+            raise TypeError(f"The space must be a dict of names and parameters, not {checks.brief(parameters)}.")
         checks.at_most(len(parameters), checks.MAX_PARAMETERS, "parameters")
         for name, parameter in parameters.items():
             if not isinstance(name, str):
-                raise TypeError(f"A parameter's name must be a string, not {name!r}.")
+                raise TypeError(f"A parameter's name must be a string, not {checks.brief(name)}.")
             if not isinstance(parameter, Parameter):
-                raise TypeError(f"Parameter {name!r} must be a Float, Int, Ordinal or Categorical, not {parameter!r}.")
+                raise TypeError(
+                    f"Parameter {name!r} must be a Float, Int, Ordinal or Categorical, not {checks.brief(parameter)}."
+                )
         self.allowed = dict(parameters)
         self._versions = {name: [old[name] for old in past if name in old] + [parameters[name]] for name in parameters}
         for name, value in (pins or {}).items():
@@ -88,7 +90,7 @@ class Space:
         self.constraints = checks.sequence(constraints, "constraints", checks.MAX_CONSTRAINTS)
         for constraint in self.constraints:
             if not isinstance(constraint, Linear):
-                raise TypeError(f"Each constraint must be a Linear, not {constraint!r}.")
+                raise TypeError(f"Each constraint must be a Linear, not {checks.brief(constraint)}.")
         region = Region(self.constraints, self._windows, self.names)
         self.region = region if len(region.rows) else None
 
@@ -156,7 +158,7 @@ class Space:
     def clean(self, setting: Any, what: str) -> Setting:
         """A user's setting as plain Python values, or an error that names what is wrong. It may be an old one."""
         if not isinstance(setting, Mapping):
-            raise TypeError(f"{what} must be a dict of parameter values, not {setting!r}.")
+            raise TypeError(f"{what} must be a dict of parameter values, not {checks.brief(setting)}.")
         for name in setting:
             if name not in self.parameters:
                 raise checks.unknown_name(name, self.parameters, what)
