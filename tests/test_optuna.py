@@ -1,5 +1,6 @@
 import math
 import pickle
+import re
 
 import numpy as np
 import optuna
@@ -9,7 +10,10 @@ from optuna.distributions import FloatDistribution
 from optuna.testing import pytest_samplers
 from optuna.trial import TrialState
 
-from duelsampler.integrations.optuna import DuelSampler, DuelStudy, study
+from duelsampler.config import Config
+from duelsampler.engine import Engine
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy, ledger, private
+from duelsampler.integrations.optuna.options import stored_options
 from tests.support import ROOT, cone, on_optuna, play, suggest_square
 
 DECLARED = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
@@ -61,7 +65,7 @@ def test_publish_follows_the_answers(direction, location):
 
 
 def test_idle_trials_are_pruned_but_may_return(monkeypatch):
-    monkeypatch.setattr(study, "_ACTIVE_DUELS", 1)
+    monkeypatch.setattr(ledger, "_ACTIVE_DUELS", 1)
     duels = on_optuna()
     first = duels.attach([{"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}])
     duels.tell(first, winner=0)
@@ -150,8 +154,7 @@ def test_enqueued_and_partly_fixed_trials():
     tuned.enqueue_trial({"x": 0.5, "y": 0.5})
     assert {"x": 0.5, "y": 0.5} in play(duels, 1)[0].options
     tuned.sampler = optuna.samplers.PartialFixedSampler({"y": 0.25}, tuned.sampler)
-    play(duels, 2)
-    assert [trial.params["y"] for trial in tuned.trials[2:]] == [0.25, 0.25]
+    assert [option["y"] for duel in play(duels, 2) for option in duel.options] == [0.25] * 4
 
 
 def test_a_study_goes_on_the_same_when_pickled_copied_or_loaded_bare(location):
@@ -176,6 +179,107 @@ def test_choices_that_only_optuna_allows():
     with pytest.warns(UserWarning, match="Choices for a categorical"):
         asked = play(DuelStudy(new_study(), run_trial), 3, lambda s: s["layers"] == (8, 8))
     assert any((8, 8) in option.values() for duel in asked for option in duel.options)
+
+
+def test_tuple_choices_in_a_database_are_refused_at_once(location):
+    duels = DuelStudy(new_study(storage=location("sqlite")), lambda t: t.suggest_categorical("layers", [(8,), (8, 8)]))
+    with pytest.warns(UserWarning, match="Choices"), pytest.raises(ValueError, match=r"'layers' .* tuple"):
+        duels.ask()
+
+
+def test_a_trial_that_prunes_itself_is_left_pruned():
+    def run_trial(trial):
+        suggest_square(trial)
+        if trial.number == 1:
+            raise optuna.TrialPruned
+
+    duels = DuelStudy(tuned := new_study(), run_trial)
+    with pytest.raises(optuna.TrialPruned):
+        duels.ask()
+    assert tuned.trials[1].state == TrialState.PRUNED
+    assert 1 not in duels.ask().trials
+
+
+@pytest.mark.parametrize(("strategy", "trials"), [("auto", 8), ("thompson", 5)])
+def test_without_reuse_only_thompsons_winner_comes_back(strategy, trials):
+    play(duels := on_optuna(reuse=False, strategy=strategy), 4)
+    assert len(duels.backend.study.trials) == trials
+
+
+def test_an_ask_proposes_once(monkeypatch):
+    duels, calls, complete = on_optuna(), [], Engine._complete
+    monkeypatch.setattr(Engine, "_complete", lambda *arguments: calls.append(1) or complete(*arguments))
+    for size in (2, 2, 4):
+        duels.tell(duels.ask(size), winner=0)
+    assert len(calls) == 3
+
+
+def test_a_bare_sampler_resumes_with_the_studys_settings(location):
+    def resumed(**settings):
+        study = optuna.load_study(study_name="s", storage=storage, sampler=DuelSampler(**settings))
+        suggest_square(study.ask())
+        DuelStudy(study).ask()
+        options = stored_options(private.attributes_of(study))
+        return options.config, options.reuse, options.declared
+
+    storage = location("sqlite")
+    on_optuna(storage=storage, seed=7, model="bell", strategy="thompson", reuse=False, search_space=DECLARED).ask()
+    assert resumed() == (Config.of(7, "bell", "thompson"), False, DECLARED)
+    assert resumed(model="auto", reuse=True) == (Config.of(7, "auto", "thompson"), True, DECLARED)
+
+
+def test_a_trial_made_without_run_trial_is_not_reused_by_a_program_that_has_one():
+    ran = []
+    duels = DuelStudy(tuned := new_study(), lambda trial: ran.append(trial.number) or suggest_square(trial))
+    duels.skip(duels.ask())
+    blank = DuelStudy(tuned).attach([{"x": 0.3, "y": 0.7}, {"x": 0.4, "y": 0.6}])
+    duels.tell(blank, winner=0)
+    assert {*duels.ask().trials, *duels.attach(blank.options).trials} <= set(ran)
+
+
+def test_work_left_over_from_one_context_is_not_shown_in_another():
+    def run_trial(trial):
+        suggest_square(trial)
+        if trial.number == 3:
+            raise OSError("render crashed")
+
+    duels = DuelStudy(new_study(), run_trial)
+    duels.tell(duels.ask(context="street"), winner=0)
+    with pytest.raises(OSError):
+        duels.ask(context="cafe")
+    assert set(duels.ask().trials) == {4, 5}
+    assert 2 in duels.ask(context="cafe").trials
+
+
+def test_optunas_own_tools_read_the_scored_study():
+    def run_trial(trial):
+        trial.suggest_float("x", 0, 1 if trial.number < 10 else 0.9)
+        trial.set_user_attr("note", trial.suggest_float("y", 0, 1))
+
+    duels = DuelStudy(tuned := new_study(), run_trial)
+    assert duels.scored_study().trials == []
+    play(duels, 14, lambda s: -abs(s["x"] - 0.3))
+    duels.tell(failed := duels.attach([{"x": 0.3, "y": 0.5}, {"x": 0.8, "y": 0.5}]), failed=[0])
+    duels.ask()
+    before, scored = tuned.trials, duels.scored_study()
+    assert tuned.trials == before
+    assert [(t.number, t.params, t.user_attrs) for t in scored.trials] == [
+        (t.number, t.params, t.user_attrs) for t in before
+    ]
+    judged = {trial for answer in duels.history for trial in answer.duel.trials}
+    assert {t.number for t in scored.trials if t.state == TrialState.COMPLETE} == judged
+    assert scored.best_params["x"] == pytest.approx(0.3, abs=0.1)
+    assert scored.trials[failed.trials[0]].value == scored.trials_dataframe()["value"].min()
+    evaluator = optuna.importance.FanovaImportanceEvaluator(seed=0)
+    importances = optuna.importance.get_param_importances(scored, evaluator=evaluator)
+    assert importances["x"] > importances["y"]
+    assert len(optuna.visualization.plot_slice(scored).data[0].x) == len(judged)
+
+
+def test_optunas_private_names_are_in_one_file():
+    for path in (ROOT / "duelsampler/integrations/optuna").glob("*.py"):
+        used = re.findall(r"(?<!\bself)\.(_[a-z]\w*)", path.read_text().replace("super()", "self"))
+        assert bool(used) == (path.name == "private.py"), (path.name, used)
 
 
 def test_a_later_format_is_refused():

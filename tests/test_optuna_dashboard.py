@@ -8,9 +8,10 @@ import optuna
 import pytest
 from optuna_dashboard import save_note
 from optuna_dashboard.preferential import create_study, load_study
+from optuna_dashboard.preferential._system_attrs import get_skipped_trial_ids, report_skip
 from playwright.sync_api import expect
 
-from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy, ledger
 from tests.support import cone, free_port, suggest_square
 
 
@@ -39,6 +40,61 @@ def test_it_continues_a_study_that_the_gp_sampler_began(location):
     assert cone(duels.recommend().params) > -0.08
     duels.publish()
     assert optuna.load_study(study_name="s", storage=storage).best_params == duels.recommend().best_seen
+
+
+def new_cards(storage=None):
+    deal(study := create_study(n_generate=2, storage=storage, study_name="s", sampler=DuelSampler(seed=0)))
+    return study
+
+
+def preferences(study):
+    return sorted((better.number, worse.number) for better, worse in study.preferences)
+
+
+def test_the_dashboard_sees_what_tell_and_undo_do(location):
+    duels = DuelStudy(study := new_cards(location("sqlite")), suggest_square)
+    duels.tell(duel := duels.attach([0, 1]), winner=1)
+    assert (preferences(study), study.should_generate(), len(duels.history)) == ([(1, 0)], True, 1)
+    duels.undo(duel)
+    assert (preferences(study), study.should_generate()) == ([], False)
+    duels.tell(duel, failed=[0, 1])
+    deal(study)
+    assert len(study.trials) == 4
+    duels.undo(duel)
+    duels.tell(duels.attach([0, 1, 2, 3]), ranking=[3, [1, 2]], failed=[0])
+    assert preferences(study) == [(1, 0), (2, 0), (3, 0), (3, 1), (3, 2)]
+    assert [trial.number for trial in study.best_trials] == [3]
+
+
+def test_an_idle_trial_can_still_be_clicked(monkeypatch):
+    monkeypatch.setattr(ledger, "_ACTIVE_DUELS", 1)
+    duels = DuelStudy(study := new_cards(), suggest_square)
+    duels.tell(duels.attach([0, 1]), tie=True)
+    duels.tell(duels.attach([{"x": 0, "y": 0}, {"x": 1, "y": 1}]), tie=True)
+    assert study.trials[0].state.is_finished()
+    study.report_preference(study.trials[0], study.trials[1])
+    assert len(duels.history) == 3
+
+
+@pytest.mark.parametrize("read_before_copying", [False, True])
+def test_a_skip_stays_with_its_trial_in_a_copy(location, read_before_copying):
+    def skip(study, number):
+        report_skip(study._study._study_id, study.trials[number]._trial_id, study._study._storage)
+
+    source, target = location("sqlite"), location("sqlite")
+    optuna.create_study(storage=target).ask()  # So the copy's ids are one higher.
+    judge(study := new_cards(source), 2)
+    skip(study, 2)
+    if read_before_copying:
+        deal(study)
+    optuna.copy_study(from_study_name="s", from_storage=source, to_storage=target)
+    copy = load_study(study_name="s", storage=target, sampler=DuelSampler())
+    duels = DuelStudy(copy)
+    assert {0, 1, 2} - set(duels.backend.survey().ready) == {2}
+    attributes = copy._study._storage.get_study_system_attrs(copy._study._study_id)
+    assert copy.trials[2]._trial_id in get_skipped_trial_ids(attributes)
+    skip(copy, 0)
+    assert {0, 1, 2} - set(duels.backend.survey().ready) == {0, 2}
 
 
 @pytest.fixture

@@ -33,7 +33,9 @@ def _answer(duel: Duel, record: Record) -> Answer:
 
 
 def _place(item: tuple[str, Record]) -> tuple[Any, ...]:
-    return item[1]["sequence"], item[1]["time"], item[0]
+    key, record = item
+    # A click in optuna-dashboard is a duel and its answer at the same moment.
+    return record["sequence"], record["time"], record["kind"] != "duel", key
 
 
 def _extras(source: Duel | Rating, names: tuple[str, ...]) -> Record:
@@ -52,6 +54,7 @@ class RecordedLog(Log):
         self.records: dict[str, Record] = {}
         self.placed: dict[int, Setting] = {}  # The trials that are in some duel, or were rated.
         self.made_for: dict[int, str | None] = {}  # Each such trial's context.
+        self.duels_of: dict[int, list[str]] = {}  # The duels that each trial is in.
         self.left_out: set[str] = set()  # The duels that name a trial whose setting was not given.
         self._closers: dict[str, list[str]] = {}
         self._rated: dict[str, Rating] = {}
@@ -97,6 +100,8 @@ class RecordedLog(Log):
             options = tuple(settings[trial] for trial in record["trials"])
             extras = {name: record[name] for name in _DUEL_EXTRAS if name in record}
             self.add(Duel(record["duel"], options, tuple(record["trials"]), record["attached"], **extras))
+            for trial in record["trials"]:
+                self.duels_of.setdefault(trial, []).append(record["duel"])
             self._place_trials(record, settings)
 
     def _apply_rating(self, record: Record, settings: Mapping[int, Setting]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import zlib
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
@@ -19,100 +20,158 @@ from duelsampler import checks
 from duelsampler.acquisition.situation import Situation
 from duelsampler.config import Config
 from duelsampler.engine import Engine
-from duelsampler.integrations.optuna.distributions import Distributions, current_distributions, to_parameter
+from duelsampler.integrations.optuna import private
+from duelsampler.integrations.optuna.distributions import Distributions, nearest, to_parameter, to_parameters
+from duelsampler.integrations.optuna.options import Options, remember, stored_options
 from duelsampler.integrations.optuna.snapshot import Snapshot, refuse_several_objectives
+from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.model.paper import PaperModel
 from duelsampler.space.parameters import Float
 from duelsampler.space.space import Setting, Space
 
 # A running trial this many numbers back is taken to be dead, not still in the making.
-_IN_THE_MAKING = 16
-_planned: ContextVar[Setting | None] = ContextVar("duelsampler.planned", default=None)
+IN_THE_MAKING = 16
+_plans: ContextVar[dict[tuple[str, int], tuple[Setting, int]]] = ContextVar("duelsampler.plans")
 
 
 @contextlib.contextmanager
-def planned(setting: Setting | None) -> Iterator[None]:
-    """Has the sampler propose a setting that was chosen already."""
-    token = _planned.set(setting)
+def planned(study: Study, trial: int, setting: Setting, seed: int) -> Iterator[None]:
+    """Has the sampler give one trial a setting that was chosen already, as nearly as the code allows."""
+    token = _plans.set({(study.study_name, trial): (setting, seed)})
     try:
         yield
     finally:
-        _planned.reset(token)
+        _plans.reset(token)
+
+
+def _plan_for(study: Study, trial: FrozenTrial) -> tuple[Setting, int] | None:
+    return _plans.get({}).get((study.study_name, trial.number))
 
 
 class DuelSampler(BaseSampler):
     """Proposes trials from comparisons: a `DuelStudy`'s, optuna-dashboard's, or the order of objective values.
 
     It keeps no state: each proposal follows from the study's storage, the seed and the trial's number.
+    An argument that is left out keeps the value that the study has. In a new study, `model` and `strategy` are
+    "auto" and `reuse` is True.
     """
 
     def __init__(
         self,
         *,
         seed: int | None = None,
-        model: str | PaperModel = "auto",
-        strategy: str = "auto",
+        model: str | PaperModel | None = None,
+        strategy: str | None = None,
+        reuse: bool | None = None,
         search_space: Mapping[str, BaseDistribution] | None = None,
     ) -> None:
-        self._config, self._seeded = Config.of(seed, model, strategy), seed is not None
+        given = {"seed": seed, "model": model, "strategy": strategy}
+        self._given = [name for name, value in given.items() if value is not None]
+        self._config = Config.of(**{name: given[name] for name in self._given})
+        self._reuse = None if reuse is None else checks.flag(reuse, "reuse")
         if not isinstance(search_space, Mapping | None):
-            raise TypeError(f"search_space must be a dict of Optuna distributions, not {search_space!r}.")
-        self._search_space = dict(search_space or {})
-        Space({name: to_parameter(name, distribution) for name, distribution in self._search_space.items()})
+            raise TypeError(f"search_space must be a dict of Optuna distributions, not {checks.brief(search_space)}.")
+        self._search_space = None if search_space is None else dict(search_space)
+        Space(to_parameters(search_space or {}))
 
-    def _config_for(self, snapshot: Snapshot) -> Config:
-        stored = snapshot.stored_config
-        return self._config if self._seeded or stored is None else replace(self._config, seed=stored.seed)
+    def options_for(self, study: Study, stored: Options | None) -> Options:
+        """For duelsampler's own modules. It is not public."""
+        options = stored or Options(self._config)
+        config = replace(options.config, **{name: getattr(self._config, name) for name in self._given})
+        reuse = options.reuse if self._reuse is None else self._reuse
+        options = replace(options, config=config, reuse=reuse, pins=fixed_in(study))
+        if self._search_space is None:
+            return options
+        declaring = replace(options, declared=self._search_space)
+        is_new = declaring.storable().declared != options.declared
+        return replace(declaring, declared_at=math.inf) if is_new else declaring
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         refuse_several_objectives(study)
 
+    def _read(self, study: Study, trial: FrozenTrial) -> tuple[Snapshot, Options]:
+        snapshot = Snapshot(study, private.attributes_of(study), cached_trials=True)
+        return snapshot, remember(study, self.options_for(study, snapshot.stored), snapshot.stored, trial.number)
+
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         refuse_several_objectives(study)
-        return current_distributions(study._get_trials(deepcopy=False, use_cache=True), self._search_space)
+        if _plan_for(study, trial):
+            return {}
+        snapshot, options = self._read(study, trial)
+        return {name: span.today for name, span in snapshot.program(options).spans.items()}
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Distributions) -> dict[str, Any]:
         refuse_several_objectives(study)
-        snapshot = Snapshot(study, cached_trials=True)
-        config = self._config_for(snapshot)
-        snapshot.remember(config, self._search_space)
+        if _plan_for(study, trial):
+            return {}
+        snapshot, options = self._read(study, trial)
+        if snapshot.is_dashboard:
+            snapshot.skips.note(study)
         if snapshot.costs and not snapshot.log.duels:
             # In `optimize`, the result is the best trial, so every trial counts.
-            config = replace(config, strategy="thompson")
-        engine = snapshot.engine(config, search_space)
+            options = replace(options, config=replace(options.config, strategy="thompson"))
+        program = snapshot.program(options)
+        if unknown := {name: d for name, d in search_space.items() if name not in program.spans}:
+            program = snapshot.program(replace(options, declared=options.declared | unknown))
+        engine = Engine(StudySpace(program), options.config)
         if not engine.space.names:
             return {}
-        setting = _planned.get() or _next_setting(snapshot, engine, trial.number)
+        setting = _next_setting(snapshot, engine, trial.number, options.reuse)
         return {name: value for name, value in setting.items() if name in search_space}
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        """At random: nothing is known yet about this parameter, or about this range of it."""
+        """As planned, or at random if nothing is known yet about this parameter, or about this range of it."""
         refuse_several_objectives(study)
-        rng = np.random.default_rng([self._config.seed, trial.number, zlib.crc32(repr(param_name).encode())])
-        space = Space({param_name: to_parameter(param_name, param_distribution)})
+        _refuse_tuples(study, param_name, param_distribution)
+        parameter, plan = to_parameter(param_name, param_distribution), _plan_for(study, trial)
+        setting, seed = plan or ({}, self._seed_for(study))
+        if param_name in setting:
+            with contextlib.suppress(ValueError, TypeError):  # Other choices, which Optuna is about to refuse.
+                return nearest(parameter, setting[param_name])
+        rng = np.random.default_rng([seed, trial.number, zlib.crc32(repr(param_name).encode())])
+        space = Space({param_name: parameter})
         return space.decode(space.sample(rng, 1)[0])[param_name]
 
+    def _seed_for(self, study: Study) -> int:
+        stored = None if "seed" in self._given else stored_options(private.attributes_of(study))
+        return (stored.config if stored else self._config).seed
 
-def _next_setting(snapshot: Snapshot, engine: Engine, number: int) -> Setting:
+
+def fixed_in(study: Study) -> dict[str, Any]:
+    return {name: checks.plain(value) for name, value in private.samplers_of(study)[1].items()}
+
+
+def _refuse_tuples(study: Study, name: str, distribution: BaseDistribution) -> None:
+    for choice in () if private.is_in_memory(study) else getattr(distribution, "choices", ()):
+        if isinstance(choice, tuple):
+            raise ValueError(
+                f"Parameter {name!r} has the choice {checks.brief(choice)}, but this storage turns a tuple into a "
+                "list, which Optuna then takes for another choice. Suggest strings, and look the tuples up by them."
+            )
+
+
+def _next_setting(snapshot: Snapshot, engine: Engine, number: int, reuse: bool) -> Setting:
     log, settings, placed = snapshot.log, snapshot.settings, snapshot.log.placed
-    others = [n for n in snapshot.trials if n != number and not snapshot.dismissed(n)]
+    others = [n for n in snapshot.trials if n != number and n not in snapshot.skips.trials and n not in snapshot.broken]
     running = [
         n
         for n in others
-        if snapshot.trials[n].state == TrialState.RUNNING and n not in placed and n >= number - _IN_THE_MAKING
+        if snapshot.trials[n].state == TrialState.RUNNING and n not in placed and n >= number - IN_THE_MAKING
     ]
     waiting = [settings[n] for n in running if n in settings]
     fixed: list[Setting] = []
     earlier: list[Setting] = []
     if snapshot.is_dashboard:  # The new card joins those that are still unbeaten.
-        beaten = {a.duel.trials[i] for a in log.answers if a.duel.trials for group in a.order[1:] for i in group}
+        losers = [(a.duel.trials, group) for a in log.answers for group in (*a.order[1:], a.failed)]
+        beaten = {trials[index] for trials, group in losers if trials for index in group}
         cards = [n for n in others if n not in beaten and snapshot.trials[n].state != TrialState.FAIL]
         fixed = [settings[n] for n in cards if n in settings][1 - checks.MAX_OPTIONS :]
     elif snapshot.costs and not log.duels:
-        earlier = [settings[min(snapshot.costs, key=snapshot.costs.__getitem__)]]
-    elif log.duels:
+        ranked = [settings[n] for n in sorted(snapshot.costs, key=snapshot.costs.__getitem__)]
+        earlier = [ranked[index] for index in np.flatnonzero(engine.space.allows(engine.space.encode(ranked)))[:1]]
+    elif engine.reuses(log, reuse):
         earlier = list(snapshot.ready.values())
     setting = engine.choose_one(
         Situation(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
@@ -120,7 +179,7 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int) -> Setting:
     if any(len(settings.get(n, ())) < len(setting) for n in running if n < number):
         # Another worker is choosing at this moment, and may be choosing the same corner.
         rng = np.random.default_rng([engine.config.seed, number])
-        for name, parameter in engine.space.parameters.items():
+        for name, parameter in engine.space.allowed.items():
             if name in setting and isinstance(parameter, Float) and parameter.step is None:
                 coordinate = float(parameter.encode(setting[name]))
                 setting[name] = parameter.decode(coordinate + 1e-4 * rng.random() * (0.5 - coordinate))

@@ -7,24 +7,21 @@ from functools import cached_property
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
 from optuna.study import StudyDirection
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from duelsampler import checks
-from duelsampler.config import Config
-from duelsampler.engine import Engine
-from duelsampler.integrations.optuna import foreign
-from duelsampler.integrations.optuna.distributions import Distributions, current_distributions, to_space
-from duelsampler.integrations.records import FORMAT_VERSION, RecordedLog
+from duelsampler.integrations.optuna import dashboard, private
+from duelsampler.integrations.optuna.options import Options, stored_options
+from duelsampler.integrations.optuna.space import Program, read_program
+from duelsampler.integrations.optuna.values import answers_from_values
+from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.space.space import Setting
 
-# Study attributes
-CONFIG = "duelsampler:config"
-RECORD = "duelsampler:record:"
+RECORD = "duelsampler:record:"  # a study attribute, with a key of its own
 # Trial attributes
-READY = "duelsampler:ready"  # `run_trial` returned.
-PUBLISHED = "duelsampler:published"  # Its value is only there to make it `study.best_trial`.
+READY = "duelsampler:ready"  # We made it, and it has all its parameters. It holds a note, or in version 1 True.
+PUBLISHED = "duelsampler:published"  # Its value is only there to make it `study.best_trial`. It holds a number.
 
 
 def refuse_several_objectives(study: optuna.Study) -> None:
@@ -35,46 +32,45 @@ def refuse_several_objectives(study: optuna.Study) -> None:
         )
 
 
-def read_attributes(study: optuna.Study) -> dict[str, Any]:
-    return dict(study._storage.get_study_system_attrs(study._study_id))
-
-
-def read_log(attributes: Mapping[str, Any], settings: Mapping[int, Setting]) -> RecordedLog:
-    if CONFIG in attributes:
-        checks.format_version(attributes[CONFIG].get("version"), FORMAT_VERSION, "this study's duelsampler data")
+def records_in(attributes: Mapping[str, Any]) -> dict[str, Record]:
     records = {key.removeprefix(RECORD): value for key, value in attributes.items() if key.startswith(RECORD)}
-    return RecordedLog(records | foreign.dashboard_records(attributes), settings)
+    return records | dashboard.click_records(attributes)
+
+
+def note_of(trial: FrozenTrial) -> dict[str, Any]:
+    """`names` in the code's order; the `context`; whether `run_trial` `ran`; whether we `inferred` its ranges."""
+    note = trial.system_attrs.get(READY)
+    return note if isinstance(note, dict) else {}
+
+
+def setting_in(trial: FrozenTrial) -> Setting:
+    params = dict(trial.params)
+    return {name: checks.plain(params[name]) for name in [*note_of(trial).get("names", ()), *params] if name in params}
+
+
+def breaks_limit(trial: FrozenTrial) -> bool:
+    return any(not value <= 0 for value in private.constraints_of(trial))
 
 
 class Snapshot:
-    def __init__(self, study: optuna.Study, cached_trials: bool = False) -> None:
-        self.study = study
-        # Attributes first: a duel is stored after its trials, so these name no trial that is not read next.
-        self.attributes = read_attributes(study)
-        self.trials = {trial.number: trial for trial in study._get_trials(deepcopy=False, use_cache=cached_trials)}
-        self.settings: dict[int, Setting] = {
-            number: {name: checks.plain(value) for name, value in trial.params.items()}
-            for number, trial in self.trials.items()
-            if trial.params
-        }
-        self.is_dashboard = bool(self.attributes.get(foreign.IS_DASHBOARD))
-        self._stored = self.attributes.get(CONFIG)
-        self.log = read_log(self.attributes, self.settings)
+    def __init__(self, study: optuna.Study, attributes: Mapping[str, Any], cached_trials: bool = False) -> None:
+        """Read the attributes first: a duel is stored after its trials, so they name no trial that is not read here."""
+        self.study, self.attributes, self.stored = study, attributes, stored_options(attributes)
+        self.trials = {trial.number: trial for trial in private.trials_of(study, cached_trials)}
+        self.settings = {number: setting_in(trial) for number, trial in self.trials.items() if trial.params}
+        self.is_dashboard = bool(attributes.get(dashboard.IS_DASHBOARD))
+        self.broken = {number for number in self.settings if breaks_limit(self.trials[number])}
 
-    @property
-    def stored_config(self) -> Config | None:
-        return None if self._stored is None else Config.from_record(self._stored)
-
-    @property
-    def stored_space(self) -> Distributions:
-        return {name: json_to_distribution(text) for name, text in (self._stored or {}).get("search_space", [])}
-
-    def remember(self, config: Config, declared: Distributions) -> None:
-        """Stores the sampler's settings, for readers that load the study without it."""
-        if config != self.stored_config or (declared and not _storable(declared).items() <= self.stored_space.items()):
-            space = [[name, distribution_to_json(d)] for name, d in _storable(declared).items()]
-            record: dict[str, Any] = {"version": FORMAT_VERSION, **config.record(), "search_space": space}
-            self.study._storage.set_study_system_attr(self.study._study_id, CONFIG, record)
+    @cached_property
+    def log(self) -> RecordedLog:
+        """With what only a fit needs: the limits that were measured, and the order of the objective's values."""
+        log, settings, trials = RecordedLog(records_in(self.attributes), self.settings), self.settings, self.trials
+        log.made_for |= {n: context for n, trial in trials.items() if (context := note_of(trial).get("context"))}
+        log.broke_limit = [settings[number] for number in sorted(self.broken)]
+        log.kept_limit = [s for n, s in settings.items() if private.constraints_of(trials[n]) and n not in self.broken]
+        pruned = [n for n in settings if trials[n].state == TrialState.PRUNED and n not in log.placed]
+        log.implied = answers_from_values(self.costs, [n for n in pruned if n not in self.broken], settings)
+        return log
 
     @cached_property
     def costs(self) -> dict[int, float]:
@@ -84,41 +80,35 @@ class Snapshot:
             number: sign * trial.value
             for number, trial in self.trials.items()
             if trial.state == TrialState.COMPLETE and trial.value is not None and number in self.settings
-            if not self.is_dashboard and PUBLISHED not in trial.system_attrs
+            if not self.is_dashboard and PUBLISHED not in trial.system_attrs and number not in self.broken
         }
 
     @cached_property
-    def ready(self) -> dict[int, Setting]:
-        """The trials that have made all of their suggestions, and may be shown."""
+    def skips(self) -> dashboard.Skips:
+        ids = {number: private.id_of(trial) for number, trial in self.trials.items()} if self.is_dashboard else {}
+        return dashboard.Skips(self.attributes, ids)
+
+    @cached_property
+    def whole(self) -> dict[int, Setting]:
+        """The trials that have made all of their suggestions."""
         placed = self.log.placed
         return {
             number: self.settings[number]
             for number, trial in self.trials.items()
-            if number in self.settings and trial.state != TrialState.FAIL and not self.dismissed(number)
-            if number in placed or number in self.costs or READY in trial.system_attrs
+            if number in self.settings and trial.state != TrialState.FAIL
+            if number in placed or trial.state == TrialState.COMPLETE or READY in trial.system_attrs
         }
 
-    def dismissed(self, number: int) -> bool:
-        return f"{foreign.DASHBOARD_SKIP}{self.trials[number]._trial_id}" in self.attributes
+    @cached_property
+    def ready(self) -> dict[int, Setting]:
+        """Those of them that broke no limit, and were not skipped in the dashboard."""
+        barred = self.broken | self.skips.trials
+        return {number: setting for number, setting in self.whole.items() if number not in barred}
 
-    def distributions(self, declared: Mapping[str, BaseDistribution]) -> Distributions:
-        trials = [
-            trial for trial in self.trials.values() if PUBLISHED not in trial.system_attrs or trial.number in self.ready
-        ]
-        return current_distributions(trials, declared)
-
-    def engine(self, config: Config, declared: Mapping[str, BaseDistribution]) -> Engine:
-        """Also adds to the log what the objective's values imply, which only a fit needs."""
-        placed = self.log.placed
-        pruned = [n for n in self.settings if self.trials[n].state == TrialState.PRUNED and n not in placed]
-        self.log.implied = foreign.answers_from_values(self.costs, pruned, self.settings)
-        return Engine(to_space(self.distributions(declared), list(self.ready.values())), config)
-
-
-def _storable(declared: Distributions) -> Distributions:
-    """Only in-memory storage allows choices that are not JSON."""
-    return {
-        name: distribution
-        for name, distribution in declared.items()
-        if all(isinstance(choice, str | int | float | None) for choice in getattr(distribution, "choices", ()))
-    }
+    def program(self, options: Options) -> Program:
+        telling = {
+            number
+            for number, trial in self.trials.items()
+            if trial.system_attrs.get(PUBLISHED, number) == number and not note_of(trial).get("inferred")
+        }
+        return read_program(list(self.trials.values()), telling, self.whole, options)

@@ -1,3 +1,5 @@
-from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+from duelsampler.integrations.optuna import DuelSampler
+from duelsampler.integrations.optuna import DuelStudy
+
 
 __all__ = ["DuelSampler", "DuelStudy"]

@@ -5,6 +5,7 @@ import sys
 import optuna
 import optunahub
 
+
 if len(sys.argv) > 1:
     module = optunahub.load_local_module("samplers/duel_sampler", registry_root=sys.argv[1])
 else:

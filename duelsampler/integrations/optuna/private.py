@@ -1,0 +1,139 @@
+"""Every private name of Optuna's that we use. Optuna has no public way to these."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.exceptions import UpdateFinishedTrialError
+from optuna.samplers import BaseSampler
+from optuna.storages import InMemoryStorage, RDBStorage
+from optuna.trial import FrozenTrial, TrialState
+
+
+def unwrapped(study: Any) -> Any:
+    """The study inside optuna-dashboard's preferential one."""
+    return getattr(study, "_study", study)
+
+
+def samplers_of(study: optuna.Study) -> tuple[BaseSampler, dict[str, Any]]:
+    """The sampler inside any `PartialFixedSampler`, and the values that those fix."""
+    sampler, fixed = study.sampler, dict[str, Any]()
+    while hasattr(sampler, "_base_sampler"):
+        fixed = getattr(sampler, "_fixed_params", {}) | fixed
+        sampler = sampler._base_sampler
+    return sampler, fixed
+
+
+def is_in_memory(study: optuna.Study) -> bool:
+    return isinstance(study._storage, InMemoryStorage)
+
+
+def attributes_of(study: optuna.Study) -> dict[str, Any]:
+    return dict(study._storage.get_study_system_attrs(study._study_id))
+
+
+def set_attribute(study: optuna.Study, key: str, value: Any) -> None:
+    study._storage.set_study_system_attr(study._study_id, key, value)
+
+
+class AttributeFeed:
+    """A study's system attributes as they are added. Optuna itself can only read them all, every time."""
+
+    def __init__(self, study: optuna.Study, rewritten: str) -> None:
+        """`rewritten` is the one key whose value is followed when it changes."""
+        self._study, self._rewritten = study, rewritten
+        self._keys: set[str] = set()
+        self._last_row = 0
+
+    def news(self) -> dict[str, Any]:
+        storage = getattr(self._study._storage, "_backend", self._study._storage)
+        if isinstance(storage, RDBStorage):
+            return self._from_database(storage)
+        attributes = self._study._storage.get_study_system_attrs(self._study._study_id)
+        news, missing = {}, len(attributes) - len(self._keys)
+        if missing:
+            attributes = dict(attributes)
+            for key in reversed(attributes):  # The newest are last, except through gRPC.
+                if key not in self._keys:
+                    news[key] = attributes[key]
+                    if len(news) == len(attributes) - len(self._keys):
+                        break
+        self._keys.update(news)
+        return news | {key: attributes[key] for key in [self._rewritten] if key in attributes}
+
+    def _from_database(self, storage: RDBStorage) -> dict[str, Any]:
+        from optuna.storages._rdb.models import StudySystemAttributeModel as Row
+        from sqlalchemy import func, select
+
+        ours, place = Row.study_id == self._study._study_id, Row.study_system_attribute_id
+        query = select(place, Row.key, Row.value_json).where(ours)
+        with storage.engine.connect() as connection:
+            newer = query.where(place > self._last_row).union_all(query.where(Row.key == self._rewritten))
+            rows = connection.execute(newer).all()
+            count = len(self._keys) + len({key for _, key, _ in rows} - self._keys)
+            if count != connection.scalar(select(func.count()).where(ours)):  # Writers may commit out of order.
+                rows = connection.execute(query).all()
+        news = {key: json.loads(text) for _, key, text in rows if key not in self._keys or key == self._rewritten}
+        self._keys.update(news)
+        self._last_row = max([self._last_row, *(row for row, _, _ in rows)])
+        return news
+
+
+def trials_of(study: optuna.Study, cached: bool) -> list[FrozenTrial]:
+    """All of them, also in the filtered study that Hyperband hands to a sampler."""
+    return study._get_trials(deepcopy=False, use_cache=cached)
+
+
+def id_of(trial: FrozenTrial) -> int:
+    return trial._trial_id
+
+
+def _id_at(study: optuna.Study, number: int) -> int:
+    return study._storage.get_trial_id_from_study_id_trial_number(study._study_id, number)
+
+
+def trial_at(study: optuna.Study, number: int) -> FrozenTrial | None:
+    try:
+        return study._storage.get_trial(_id_at(study, number)) if number >= 0 else None
+    except KeyError:
+        return None
+
+
+def constraints_of(trial: FrozenTrial) -> list[float]:
+    """`set_constraint` stores a key for each. Before it, a sampler's `constraints_func` stored one list."""
+    named = [value for key, value in trial.system_attrs.items() if key.startswith("constraints:")]
+    return [*(trial.system_attrs.get("constraints") or ()), *named]
+
+
+def annotate(study: optuna.Study, number: int, key: str, value: Any) -> None:
+    """Sets a trial's system attribute, unless the trial has finished."""
+    with contextlib.suppress(UpdateFinishedTrialError):
+        study._storage.set_trial_system_attr(_id_at(study, number), key, value)
+
+
+def finish(study: optuna.Study, number: int, state: TrialState, value: float | None = None) -> bool:
+    """False if it had finished already. Unlike `study.tell`, it takes no intermediate value for the result."""
+    try:
+        return study._storage.set_trial_state_values(_id_at(study, number), state, None if value is None else [value])
+    except UpdateFinishedTrialError:
+        return False
+
+
+def add_trial(study: optuna.Study, trial: FrozenTrial) -> int:
+    """Returns its id, which `study.add_trial` does not."""
+    return study._storage.create_new_trial(study._study_id, trial)
+
+
+def start_with(study: optuna.Study, params: dict[str, Any]) -> optuna.Trial:
+    """As `enqueue_trial` and `ask`, except that no other worker can take it from the queue."""
+    study._thread_local.cached_all_trials = None
+    template = optuna.create_trial(state=TrialState.RUNNING, system_attrs={"fixed_params": params})
+    return optuna.Trial(study, add_trial(study, template))
+
+
+def suggest(trial: optuna.Trial, name: str, distribution: BaseDistribution) -> None:
+    trial._suggest(name, distribution)

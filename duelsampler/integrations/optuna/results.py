@@ -1,0 +1,127 @@
+"""The result, and the forms in which Optuna's own tools can read it."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import replace
+from datetime import datetime
+
+import optuna
+from optuna.distributions import CategoricalDistribution
+from optuna.study import StudyDirection
+from optuna.trial import TrialState
+
+from duelsampler.engine import Engine
+from duelsampler.integrations.optuna import dashboard, private
+from duelsampler.integrations.optuna.distributions import covering, with_bounds
+from duelsampler.integrations.optuna.snapshot import PUBLISHED, Snapshot
+from duelsampler.integrations.optuna.space import StudySpace
+from duelsampler.log.duels import Audience
+from duelsampler.results.recommendation import Recommendation
+from duelsampler.space.space import Setting, setting_key
+
+_UNSURE_RANGES = "The trials show no rule for how the ranges change, so only a setting that was tried is recommended."
+
+
+def start_of(snapshot: Snapshot) -> tuple[Setting | None, int | None]:
+    return next(((setting, trial) for trial, setting in snapshot.ready.items()), (None, None))
+
+
+def _scores(snapshot: Snapshot) -> dict[int, float]:
+    """The complete trials' values, signed so that higher is better."""
+    sign = 1 if snapshot.study.direction == StudyDirection.MAXIMIZE else -1
+    return {n: sign * t.values[0] for n, t in snapshot.trials.items() if t.state == TrialState.COMPLETE}
+
+
+def _leader(snapshot: Snapshot) -> int | None:
+    """`study.best_trial`, which itself raises if there is none."""
+    scores = _scores(snapshot)
+    return max((number for number in scores if number not in snapshot.broken), key=scores.__getitem__, default=None)
+
+
+def recommend(snapshot: Snapshot, engine: Engine, level: float, audience: Audience) -> Recommendation:
+    space, log, start = engine.space, snapshot.log, start_of(snapshot)[0]
+    assert isinstance(space, StudySpace)
+    if not space.names:  # A study learns its space from its trials.
+        return Recommendation(params={}, warnings=["There are no answers yet, nor parameters to tune."], level=level)
+    advice = engine.recommend(log, level, audience, start)
+    fits = space.allows(space.encode(list(snapshot.ready.values())))
+    allowed = {number: setting for (number, setting), fit in zip(snapshot.ready.items(), fits, strict=True) if fit}
+    if allowed and not all(map(space.vouches_for, [advice.params, *advice.alternatives])):
+        tried = StudySpace(space.program)
+        tried.candidates = list({setting_key(setting): setting for setting in allowed.values()}.values())
+        safe = Engine(tried, engine.config).recommend(log, level, audience, start)
+        spread = {name: (*safe.intervals[name], *advice.intervals.get(name, ())) for name in safe.intervals}
+        intervals = {name: (min(ends), max(ends)) for name, ends in spread.items()}
+        advice = replace(safe, intervals=intervals, warnings=[*safe.warnings, _UNSURE_RANGES])
+    if not log.answers and not log.ratings and (measured := [number for number in snapshot.costs if number in allowed]):
+        best = min(measured, key=snapshot.costs.__getitem__)
+        advice = replace(advice, best_seen=dict(allowed[best]), trial=best)
+    leader = _leader(snapshot)
+    if leader is not None and advice.best_seen and PUBLISHED in snapshot.trials[leader].system_attrs:
+        is_best = setting_key(snapshot.settings[leader]) == setting_key(advice.best_seen)
+        return replace(advice, trial=leader) if is_best else advice
+    return advice
+
+
+def publish(snapshot: Snapshot, number: int) -> None:
+    study, trial, scores = snapshot.study, snapshot.trials[number], _scores(snapshot)
+    rival = max((score for n, score in scores.items() if n != number and score > -math.inf), default=0.0)
+    if _leader(snapshot) == number and (scores[number] > rival or len(scores) == 1 or number in snapshot.costs):
+        return
+    if rival == math.inf:
+        raise ValueError("A trial's value is infinite, so no other can be made study.best_trial.")
+    sign = 1 if study.direction == StudyDirection.MAXIMIZE else -1
+    value = sign * max(rival + 1, math.nextafter(rival, math.inf))
+    private.annotate(study, number, PUBLISHED, number)
+    if private.finish(study, number, TrialState.COMPLETE, value):
+        return
+    twin = optuna.create_trial(
+        value=value,
+        params=trial.params,
+        distributions=trial.distributions,
+        user_attrs=trial.user_attrs,
+        system_attrs={**trial.system_attrs, PUBLISHED: number},
+    )
+    twin_id = private.add_trial(study, twin)
+    if snapshot.is_dashboard:  # Or it would come up as a new card.
+        dashboard.hide(study, twin_id)
+
+
+def _utilities(snapshot: Snapshot, engine: Engine, audience: Audience) -> dict[int, float]:
+    """Of each judged trial. One that failed gets the lowest, whatever its neighbours are like."""
+    log = snapshot.log
+    judged = {trial for answer in log.evidence for trial in answer.duel.trials or ()}
+    judged |= {rating.trial for rating in log.ratings if rating.trial is not None}
+    if not judged or not engine.space.names:
+        return {}
+    numbers = sorted(judged)
+    merits = engine.merits(log, [snapshot.settings[number] for number in numbers], audience)
+    failed = {a.duel.trials[index] for a in log.answers if a.duel.trials for index in a.failed} | snapshot.broken
+    merits -= merits.min()
+    return {number: 0.0 if number in failed else float(merit) for number, merit in zip(numbers, merits, strict=True)}
+
+
+def scored_copy(snapshot: Snapshot, engine: Engine, audience: Audience) -> optuna.Study:
+    assert isinstance(engine.space, StudySpace)
+    # Optuna's importances leave out a parameter whose range differs between trials.
+    ranges = {name: span.ever for name, span in engine.space.program.spans.items()}
+    for name, ever in ranges.items():
+        if not isinstance(ever, CategoricalDistribution):  # An enqueued value may lie outside its range.
+            values = [setting[name] for setting in snapshot.settings.values() if name in setting]
+            ranges[name] = covering([with_bounds(ever, min([ever.low, *values]), max([ever.high, *values])), ever])
+    scored = optuna.create_study(direction="maximize", study_name=snapshot.study.study_name)
+    for key, value in snapshot.study.user_attrs.items():
+        scored.set_user_attr(key, value)
+    utilities = _utilities(snapshot, engine, audience)
+    for number, trial in copy.deepcopy(snapshot.trials).items():
+        trial.distributions = {name: ranges[name] for name in trial.params}
+        trial.values = [utilities[number]] if number in utilities else None
+        if number in utilities:
+            trial.state = TrialState.COMPLETE
+            trial.datetime_complete = trial.datetime_complete or trial.datetime_start or datetime.now()
+        elif trial.state == TrialState.COMPLETE:  # Its value is not on this scale.
+            trial.state = TrialState.PRUNED
+        private.add_trial(scored, trial)
+    return scored
