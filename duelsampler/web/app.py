@@ -114,7 +114,14 @@ def _owning(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> dic
         panel.vet_recommendation()
         stop_in(_FAREWELL_SECONDS * panel.seating.others_watching(_tab(body)))
 
-    return {"results": lambda body: results(panel) | {"link": links.judge}, "close": close, "finish": finish}
+    def show_results(body: Body) -> Body:
+        try:
+            return results(panel) | {"link": links.judge}
+        except Exception as error:
+            panel.troubles.report("The results could not be worked out.", error)
+            raise Conflict("The answers are safe, and the cause is below.") from error
+
+    return {"results": show_results, "close": close, "finish": finish}
 
 
 def create_app(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> Starlette:

@@ -64,9 +64,10 @@ class Panel:
         self.troubles.report("Saving failed. The page keeps trying.", error)
         return NotSaved(f"{type(error).__name__}: {error}")
 
-    def save(self) -> None:
+    def save(self, always: bool = False) -> None:
+        """Saving also takes in the answers that other programs have added to the file."""
         with self._lock:
-            if self._unsaved and self._save_to is not None:
+            if (always or self._unsaved) and self._save_to is not None:
                 try:
                     self.duels.backend.save(self._save_to)
                 except Exception as error:
@@ -82,7 +83,7 @@ class Panel:
     def _hold_an_open_duel(self, seat: Seat) -> tuple[Duel | None, Log]:
         with self._writing():
             log = self.duels.backend.log()
-            if duel := self.seating.open_duel(seat, log):
+            if duel := self.seating.open_duel(seat, self.duels.backend.showable(log.pending)):
                 self._hold(seat, duel)
             return duel, log
 
@@ -233,7 +234,7 @@ class Panel:
     def finish(self) -> None:
         """No more duels are given out. Answers that are on their way are still taken."""
         with self._lock:
-            self.save()
+            self.save(always=True)
             self.finished = True
             self.seating.release_all()
             self._notes.save()

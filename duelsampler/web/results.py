@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from duelsampler.report.findings import Findings, gather
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting
 from duelsampler.web.media import Media
-from duelsampler.web.panel import Panel
+from duelsampler.web.panel import NotSaved, Panel
 from duelsampler.web.renders import Subject
 
 _MOST_RENDERED = 6  # of the ranked choices, and of the contexts
@@ -52,6 +53,8 @@ def _context_views(panel: Panel) -> list[View]:
 
 
 def results(panel: Panel) -> dict[str, Any]:
+    with contextlib.suppress(NotSaved):  # The page lists it among what went wrong.
+        panel.save(always=True)
     panel.vet_recommendation()
     findings = gather(panel.duels)
     tables = {
@@ -72,6 +75,5 @@ def results(panel: Panel) -> dict[str, Any]:
         "answers": len(panel.duels.history),
         "views": _main_views(panel, findings) if findings.has_answers else [],
         "sections": sections,
-        "rows": [findings.parameters.header, *findings.parameters.rows],
         "notes": findings.advice.warnings,
     }

@@ -60,12 +60,12 @@ class Seating:
         named = (other for other in self._seats.values() if seat.judge is not None and other.judge == seat.judge)
         return [seat, *(other for other in named if other is not seat)]
 
-    def open_duel(self, seat: Seat, log: Log) -> Duel | None:
+    def open_duel(self, seat: Seat, pending: list[Duel]) -> Duel | None:
         """The seat's own, else one that its judge has elsewhere, else one that nobody holds."""
         own, now = self._same_judge(seat), time.time()
         others = (other for other in self._seats.values() if all(other is not mine for mine in own))
         held = {other.duel for other in others if other.held_until > now}
-        free = {d.id: d for d in log.pending if d.id not in held and self._form.suits(d, seat.judge)}
+        free = {d.id: d for d in pending if d.id not in held and self._form.suits(d, seat.judge)}
         return next((free[mine.duel] for mine in own if mine.duel in free), next(iter(free.values()), None))
 
     def next_context(self, seat: Seat, log: Log) -> str | None:

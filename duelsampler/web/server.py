@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import inspect
 import ipaddress
+import logging
 import os
 import secrets
 import socket
@@ -16,6 +18,7 @@ from typing import Any
 
 import uvicorn
 
+from duelsampler import checks
 from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
@@ -28,6 +31,8 @@ from duelsampler.web.notes import Notes
 from duelsampler.web.panel import NotSaved, Panel
 from duelsampler.web.renders import Renders
 from duelsampler.web.triage import Troubles
+
+_logger = logging.getLogger("duelsampler.web")
 
 
 def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: bool) -> Callable[..., object]:
@@ -47,10 +52,15 @@ def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: b
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    if not isinstance(host, str):
+        raise TypeError(f"host must be a name or an address, as a string, not {host!r}.")
+    if not 0 <= (port := checks.integer(port, "port")) <= 65535:
+        raise ValueError(f"port must be from 0 to 65535, not {port}.")
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise OSError(error.errno, f"Can't listen on port {port} of {host}: {error.strerror}") from error
+        advice = " Choose another port, or 0 for any free one." * (error.errno == errno.EADDRINUSE)
+        raise OSError(error.errno, f"Can't listen on port {port} of {host}: {error.strerror}.{advice}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener
 
@@ -135,13 +145,23 @@ class Server:
                 self._foreground.work_until(done)
             self._uvicorn.should_exit = True
             done.wait(5)
-            with contextlib.suppress(NotSaved):  # It has been logged, and the caller still has the answers.
-                self._panel.save()
+            try:
+                self._panel.save(always=True)
+            except NotSaved:
+                _rescue(self._panel.duels)
+
+
+def _rescue(duels: Duels) -> None:
+    """The program may be about to end, with answers that are only in memory."""
+    path = Path(tempfile.mkdtemp(prefix="duelsampler-"), "rescued.json")
+    duels.backend.save(path)
+    _logger.error("The run could not be saved to its file, so it was saved to %s. Move it somewhere safe.", path)
 
 
 def _begin_saving(duels: Duels, path: str | os.PathLike[str]) -> None:
     if os.path.isfile(path) and os.path.getsize(path) and not duels.backend.continues(path):
-        raise ValueError(f"{path} holds answers that this run lacks. Load it to go on, or save to another file.")
+        how = f" with Optimizer.load({os.fspath(path)!r})" * isinstance(duels, Optimizer)
+        raise ValueError(f"{path} holds answers that this run lacks. Load it{how} to go on, or save to another file.")
     duels.backend.save(path)
 
 

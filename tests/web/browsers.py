@@ -61,7 +61,7 @@ def eventually(probe):
 _FIND = """
 const name = (node) => (node.ariaLabel ?? (node.labels?.[0] ?? node).textContent).trim();
 const shown = (node) => node.checkVisibility({ visibilityProperty: true });
-const controls = [...document.querySelectorAll("button, a, input, summary")];
+const controls = [...document.querySelectorAll("button, a, input, summary, jp-button")];
 return controls.find((node) => shown(node) && name(node).startsWith(arguments[0]));
 """
 

@@ -3,12 +3,16 @@
 import contextlib
 import json
 import socket
+import ssl
 import subprocess
 from urllib.parse import urlsplit
 
 import httpx
 
 from tests.support import python
+
+# All of it is plain HTTP, and loading the certificates would take longer than each request.
+_OPTIONS = {"timeout": 300, "trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
 
 
 def as_text(setting, context=None):
@@ -25,12 +29,18 @@ def failed(answer):
 
 def get(url, path="", **options):
     address, _, query = url.partition("?")
-    return httpx.get(f"{address}{path}?{query}", timeout=180, trust_env=False, **options)
+    return httpx.get(f"{address}{path}?{query}", **_OPTIONS, **options)
 
 
 def api(url, action, **body):
     address, _, query = url.partition("?")
-    return httpx.post(f"{address}api/{action}?{query}", json={"browser": "b", **body}, timeout=180, trust_env=False)
+    return httpx.post(f"{address}api/{action}?{query}", json={"browser": "b", **body}, **_OPTIONS)
+
+
+def answer(url, verdict=0, **who):
+    view = api(url, "duel", **who).json()
+    api(url, "answer", duel=view["duel"], verdict=verdict, **who).raise_for_status()
+    return view
 
 
 def settings(view):

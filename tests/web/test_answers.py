@@ -96,7 +96,7 @@ def test_a_broken_mark_outlasts_a_reload_and_a_skip(start, visit):
     tab.press("←", "⇧1", "u")
     assert (len(duels.history), tab.each(".failed")) == (1, []), "U takes back the mark, not the answer before."
     shown = tab.options()
-    tab.click("Option B is broken")
+    tab.click("Option B is Broken")
     tab.reload().press("s")
     assert failed(duels.history[1]) == shown[1:]
 

@@ -20,7 +20,7 @@ export function mount(contents, reference, { choose, mark }) {
   const cards = contents.map((content, position) => {
     const name = optionName(state.view, position);
     const pick = element("button", { className: "pick primary" }, element("span"), " ", key());
-    const broken = element("button", { className: "broken", ariaLabel: `${name} is broken` }, "Broken ", key());
+    const broken = element("button", { className: "broken" }, element("span", { className: "spoken" }, `${name} is `), "Broken ", key());
     onPress(pick, () => choose(position));
     onPress(broken, () => mark(position));
     const buttons = element("div", { className: "buttons" }, pick, broken);

@@ -1,6 +1,7 @@
 import { byId } from "./dom.js";
 
-const NARROWEST = { picture: 140, sound: 140, text: 240 };
+const NARROWEST = 140;
+const READABLE = 240; // Text gets this width, unless that would push an option off the screen.
 const LOWEST = 120; // Below this, the stage scrolls.
 const TEXT_ASPECT = 1;
 
@@ -30,10 +31,12 @@ export function arrange(stacked) {
       const width = (board.offsetWidth + gap) / across - gap;
       const height = Math.floor((board.offsetHeight + gap) / down - gap);
       const size = Math.min(width - margin, (height - chrome) * aspect);
-      return { placement, columns, height, size, fits: width >= NARROWEST[kind] || across === 1 };
+      const needs = [width >= NARROWEST || across === 1, height >= LOWEST, kind !== "text" || width >= READABLE];
+      const merit = [...needs, false].indexOf(false); // how many it meets, the most important first
+      return { placement, columns, height, size, merit };
     }),
   );
-  const best = grids.filter((grid) => grid.fits).reduce((one, other) => (other.size > one.size ? other : one));
+  const best = grids.sort((one, other) => other.merit - one.merit || other.size - one.size)[0];
   const height = kind === "picture" ? Math.ceil(best.size / aspect + chrome) : best.height;
   Object.assign(board.dataset, { kind, reference: best.placement });
   board.style.setProperty("--columns", best.columns);

@@ -41,7 +41,8 @@ async function showResults() {
     byId("findings").replaceChildren(await gallery(views), ...(await Promise.all(sections.map(section))), warnings(notes));
     byId("keeping").hidden = byId("plots").hidden = !answers;
   } catch (error) {
-    write(byId("summary"), `The results could not be loaded: ${error.message}`);
+    byId("keeping").hidden = false; // The table of answers needs no fit.
+    write(byId("summary"), `The results could not be loaded. ${error.message}`);
   }
 }
 
@@ -73,7 +74,7 @@ async function hear(status) {
   }
   if (shown && !status.finished) return;
   await (shown = Promise.resolve(shown).then(showResults)); // At the end again, for the answers that came since.
-  byId("sharing").hidden = status.finished;
+  byId("sharing").hidden = status.finished || !byId("link").textContent;
   if (status.finished) await takeLastCopies();
   document.querySelector("main").ariaBusy = false;
 }
