@@ -1,4 +1,4 @@
-"""The fit, against quadrature and against importance sampling."""
+"""The fit, against quadrature, importance sampling and a long run of MCMC."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,16 @@ from scipy.special import log_ndtr, ndtri
 from scipy.stats import gamma, norm
 
 import duelsampler as ds
-from duelsampler.inference import peak as inference
+from duelsampler.inference.client import CLIENT
+from duelsampler.inference.peak import OPENING, start_fit
+from duelsampler.inference.request import QUICK, THOROUGH, Effort
 from duelsampler.model.ops import NUMPY
+from duelsampler.model.pairs import Pairs
+from tests.fitting import derive, request_for
 from tests.support import attach_random, plain, truthful
+
+LONG = Effort(variational_steps=100, warm_up_moves=400, moves_per_draw=40, rounds=3)
+SIX = {name: ds.Float(0, 1) for name in "abcdef"}
 
 PROFILES = {"cone": lambda q: -np.sqrt(q), "parabola": lambda q: -q, "bell": lambda q: np.exp(-q)}
 
@@ -31,45 +38,104 @@ def quadrature(shape, winners, losers, scale):
     return mean, np.sqrt([(weight * (grids[d] - mean[d]) ** 2).sum() for d in range(dims)])
 
 
+def noisy_cone(peak):
+    def judge(a, b, rng):
+        utility = [-8 * np.linalg.norm(np.array(list(s.values())) - peak) for s in (a, b)]
+        return {"winner": int(utility[1] + rng.normal() > utility[0])}
+
+    return judge
+
+
+def peak_draws(optimizer):
+    """(S, D): the peak family's own, as a recommendation gets them."""
+    engine = optimizer.backend.engine
+    return start_fit(engine.config.model, engine.space, Pairs.of(engine.space, optimizer.history), 0, True)().peaks
+
+
+def assert_matches(draws, mean, spread, within=0.25, narrowest=0.8, widest=1.2):
+    np.testing.assert_array_less(np.abs(draws.mean(axis=0) - mean) / spread, within)
+    np.testing.assert_array_less(narrowest, draws.std(axis=0) / spread)
+    np.testing.assert_array_less(draws.std(axis=0) / spread, widest)
+
+
 @pytest.mark.parametrize("dims", [1, 2])
 @pytest.mark.parametrize(("shape", "scale"), [("cone", 100), ("parabola", 100), ("bell", 10)])
 def test_the_papers_models_match_quadrature(shape, scale, dims):
     names = "xy"[:dims]
     optimizer = plain(dict.fromkeys(names, ds.Float(0, 1)), model=shape)
-
-    def judge(a, b, rng):
-        utility = [-8 * np.linalg.norm(np.array(list(s.values())) - [0.3, 0.7][:dims]) for s in (a, b)]
-        return {"winner": int(utility[1] + rng.normal() > utility[0])}
-
-    attach_random(optimizer, 25, judge, names=names)
+    attach_random(optimizer, 25, noisy_cone([0.3, 0.7][:dims]), names=names)
     winners, losers = (
         np.array([list(a.duel.options[a.order[rank][0]].values()) for a in optimizer.history]) for rank in (0, 1)
     )
-    mean, spread = quadrature(shape, winners, losers, scale)
-    draws = optimizer.backend.engine.posterior(optimizer.history).optima
-    assert (np.abs(draws.mean(axis=0) - mean) < 0.2 * spread).all()
-    np.testing.assert_allclose(draws.std(axis=0), spread, rtol=0.2)
+    exact = quadrature(shape, winners, losers, scale)
+    assert_matches(optimizer.backend.engine.posterior(optimizer.backend.log()).optima, *exact, within=0.2)
+
+    # The variational Gaussian itself, before any Hamiltonian move. A mean-field one is known to be too narrow.
+    request = request_for(optimizer, Effort(variational_steps=1000, warm_up_moves=0, moves_per_draw=1, power=1.0))
+    fit = CLIENT.submit(request).result()
+    mean, scale = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
+    latent = mean + scale * np.random.default_rng(0).standard_normal((len(mean), 4000))
+    assert_matches(derive(request, latent)["peak"][:dims].T, *exact, within=0.35, narrowest=0.55, widest=1.1)
 
 
-def test_the_default_model_matches_importance_sampling():
-    optimizer = plain()
-    attach_random(optimizer, 12, truthful)
-    posterior = optimizer.backend.engine.posterior(optimizer.history)
-    joint, constants = posterior.draws.joint, posterior.draws.constants
-    latent = joint.draw_prior(np.random.default_rng(1), 200_000, constants)
-    prior = inference.Draws(joint, constants, joint.derive(NUMPY, joint.split(NUMPY, latent), constants))
-    weight = np.exp(prior.log_likelihood(posterior.space, posterior.pairs).sum(axis=0))
-    mean = np.average(prior.derived["peak"], axis=1, weights=weight)
-    spread = np.sqrt(np.average((prior.derived["peak"] - mean[:, None]) ** 2, axis=1, weights=weight))
-    assert (np.abs(posterior.optima.mean(axis=0) - mean) < 0.25 * spread).all()
-    np.testing.assert_allclose(posterior.optima.std(axis=0), spread, rtol=0.2)
+@pytest.mark.parametrize("answers", [OPENING, OPENING + 1], ids=["in NumPy", "in TensorFlow"])
+def test_the_default_model_matches_importance_sampling(answers):
+    attach_random(optimizer := plain(), answers, truthful)
+    request = request_for(optimizer, THOROUGH)
+    joint, rng, peaks, weights = request.joint, np.random.default_rng(1), [], []
+    for _ in range(20):
+        prior = derive(request, joint.draw_prior(rng, 10_000, request.constants))
+        peaks.append(prior["peak"])
+        weights.append(np.exp(joint.log_likelihood(NUMPY, prior, request.data, request.constants).sum(axis=0)))
+    peak, weight = np.hstack(peaks), np.hstack(weights)
+    mean = np.average(peak, axis=1, weights=weight)
+    spread = np.sqrt(np.average((peak - mean[:, None]) ** 2, axis=1, weights=weight))
+    assert_matches(peak_draws(optimizer), mean, spread)
+
+
+@pytest.fixture(scope="module")
+def six_dimensions():
+    attach_random(optimizer := plain(SIX), 60, noisy_cone(np.linspace(0.2, 0.8, 6)), names=list(SIX))
+    return optimizer
+
+
+def test_the_default_model_matches_a_long_run_in_six_dimensions(six_dimensions):
+    # With one variational step, the chains set out from the prior, and owe the Gaussians nothing.
+    request = request_for(six_dimensions, LONG._replace(variational_steps=1), seed=1)
+    long = CLIENT.submit(request).result()
+    assert long.r_hat < 1.15
+    peak = derive(request, long.latent)["peak"]
+    assert_matches(peak_draws(six_dimensions), peak.mean(axis=1), peak.std(axis=1), 0.3, 0.75, 1.3)
+
+
+def test_the_diagnostics_improve_with_effort(six_dimensions):
+    least = Effort(variational_steps=3, warm_up_moves=0, moves_per_draw=1)
+    efforts = least, QUICK, LONG._replace(rounds=1)
+    poor, quick, long = (CLIENT.submit(request_for(six_dimensions, effort)).result() for effort in efforts)
+    assert poor.r_hat > quick.r_hat > long.r_hat > 0.95
+    assert poor.effective_size < quick.effective_size < long.effective_size
+    assert poor.elbo < quick.elbo < 0
+
+
+def test_a_fit_whose_chains_disagree_is_tried_again_and_then_flagged(six_dimensions, monkeypatch):
+    least = Effort(variational_steps=1, warm_up_moves=0, moves_per_draw=1)
+    monkeypatch.setattr("duelsampler.inference.peak.THOROUGH", least)
+    efforts, submit = [], CLIENT.submit
+    monkeypatch.setattr(CLIENT, "submit", lambda request: efforts.append(request.effort) or submit(request))
+    engine = six_dimensions.backend.engine
+    arguments = engine.config.model, engine.space, Pairs.of(engine.space, six_dimensions.history), 0, True
+    assert start_fit(*arguments)().unsettled
+    assert efforts == [least, least.doubled()]
+    monkeypatch.undo()
+    assert not start_fit(*arguments)().unsettled
 
 
 def test_each_draws_peak_is_its_maximum():
     optimizer = plain({"x": ds.Float(0, 1), "y": ds.Float(0, 1), "kind": ds.Categorical(list("abc"))})
-    posterior = optimizer.backend.engine.posterior([], thorough=False)
-    elsewhere = posterior.utility(posterior.space.sample(np.random.default_rng(0), 500))
-    assert (np.diag(posterior.utility(posterior.optima)) >= elsewhere.max(axis=0) - 0.02).all()
+    posterior = optimizer.backend.engine.posterior(optimizer.backend.log(), thorough=False)
+    peak, optima = posterior.peak, posterior.optima[posterior.from_peak]
+    elsewhere = peak.utility(posterior.space.sample(np.random.default_rng(0), 500))
+    assert (np.diag(peak.utility(optima)) >= elsewhere.max(axis=0) - 0.02).all()
 
 
 def test_the_papers_prior_is_taken():
