@@ -21,8 +21,6 @@ from benchmarks.problems import PROBLEMS
 from benchmarks.runs import table
 from benchmarks.startup import Lines, cube, in_new_process, memory, new_runs, ranking, saved_run, seconds
 
-_PORT = 8765
-
 
 def _one_run(method: str) -> None:
     """In a new process: prints each ask's time, the clock at the second duel, and the peak memory."""
@@ -200,7 +198,7 @@ _PRESS = """(key) => new Promise((done) => {
 def _in_the_browser() -> Lines:
     from playwright.sync_api import sync_playwright
 
-    from duelsampler.web import serve
+    from duelsampler.web.server import Server
 
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -210,19 +208,17 @@ def _in_the_browser() -> Lines:
             "Ax in memory": (_experiment(), None),
         }
         for label, (duels, path) in runs.items():
-            options = {"port": _PORT, "save_to": path}
-            server = threading.Thread(target=serve, args=(_played(duels, 20), json.dumps), kwargs=options)
-            server.start()
-            time.sleep(1)
-            page.goto(f"http://127.0.0.1:{_PORT}/")
+            server = Server(_played(duels, 20), json.dumps, "127.0.0.1", 0, save_to=path)
+            (serving := threading.Thread(target=server.run, daemon=True)).start()
+            page.goto(server.links.owner)
             times = []
             for _ in range(20):
                 page.wait_for_selector("#options[aria-busy=false]")
                 time.sleep(0.3)  # A quick judge.
                 shown = ds.Duel("", tuple(json.loads(text) for text in page.locator(".text").all_inner_texts()))
                 times.append(page.evaluate(_PRESS, ["ArrowLeft", "ArrowRight"][_better(shown)]))
-            page.click("#finish")
-            server.join()
+            server.stop_in(0)
+            serving.join()
             yield [label, f"{np.median(times) / 1000:.2f} s"]
 
 

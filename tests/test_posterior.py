@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.special import log_ndtr, ndtri
-from scipy.stats import gamma, norm
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.stats import gamma, norm, qmc
 
 import duelsampler as ds
 from duelsampler.inference.client import CLIENT
@@ -38,18 +39,42 @@ def quadrature(shape, winners, losers, scale):
     return mean, np.sqrt([(weight * (grids[d] - mean[d]) ** 2).sum() for d in range(dims)])
 
 
-def noisy_cone(peak):
+def best_mean_field(shape, winners, losers, scale):
+    """The peak's mean and standard deviation under the Gaussian with the highest ELBO, integrated on Sobol points."""
+    dims = winners.shape[1]
+    nodes = ndtri(qmc.Sobol(2 * dims + 1, seed=0).random(1024))
+
+    def latent(parameters):
+        mean, log_scale = np.split(parameters, 2)
+        return np.split(mean + np.exp(log_scale) * nodes, [dims, 2 * dims], axis=1)
+
+    def loss(parameters):
+        z, log_steepness, log_height = latent(parameters)
+        height = 5 * np.exp(log_height[:, 0]) if shape == "bell" else 1
+        won, lost = (
+            height * PROFILES[shape]((scale * np.exp(log_steepness) * (x[:, None] - ndtr(z)) ** 2).sum(axis=2))
+            for x in (winners, losers)
+        )
+        prior = np.hstack([-(z**2) / 2, log_steepness - np.exp(log_steepness), -(log_height**2) / 2]).sum(axis=1)
+        return -(log_ndtr(won - lost).sum(axis=0) + prior).mean() - np.split(parameters, 2)[1].sum()
+
+    start = np.repeat([0.0, -1.0], nodes.shape[1])
+    peak = ndtr(latent(minimize(loss, start, method="L-BFGS-B", bounds=[(-6, 3)] * len(start), tol=1e-6).x)[0])
+    return peak.mean(axis=0), peak.std(axis=0)
+
+
+def noisy_cone(peak, sharpness=8):
     def judge(a, b, rng):
-        utility = [-8 * np.linalg.norm(np.array(list(s.values())) - peak) for s in (a, b)]
+        utility = [-sharpness * np.linalg.norm(np.array(list(s.values())) - peak) for s in (a, b)]
         return {"winner": int(utility[1] + rng.normal() > utility[0])}
 
     return judge
 
 
-def peak_draws(optimizer):
-    """(S, D): the peak family's own, as a recommendation gets them."""
+def fitted(optimizer):
+    """The peak family's own draws, as a recommendation gets them."""
     engine = optimizer.backend.engine
-    return start_fit(engine.config.model, engine.space, Pairs.of(engine.space, optimizer.history), 0, True)().peaks
+    return start_fit(engine.config.model, engine.space, Pairs.of(engine.space, optimizer.history), 0, True)()
 
 
 def assert_matches(draws, mean, spread, within=0.25, narrowest=0.8, widest=1.2):
@@ -70,12 +95,15 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     exact = quadrature(shape, winners, losers, scale)
     assert_matches(optimizer.backend.engine.posterior(optimizer.backend.log()).optima, *exact, within=0.2)
 
-    # The variational Gaussian itself, before any Hamiltonian move. A mean-field one is known to be too narrow.
+    # The variational Gaussian itself, before any Hamiltonian move. No mean-field one is as wide as the posterior.
     request = request_for(optimizer, Effort(variational_steps=1000, warm_up_moves=0, moves_per_draw=1, power=1.0))
     fit = CLIENT.submit(request).result()
-    mean, scale = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
-    latent = mean + scale * np.random.default_rng(0).standard_normal((len(mean), 4000))
-    assert_matches(derive(request, latent)["peak"][:dims].T, *exact, within=0.35, narrowest=0.55, widest=1.1)
+    mean, width = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
+    latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
+    variational = derive(request, latent)["peak"][:dims].T
+    # Adam's short memory, which suits a fit of 50 steps, leaves the mean a little off the best Gaussian's.
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), within=0.5)
+    assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
 
 @pytest.mark.parametrize("answers", [OPENING, OPENING + 1], ids=["in NumPy", "in TensorFlow"])
@@ -90,7 +118,7 @@ def test_the_default_model_matches_importance_sampling(answers):
     peak, weight = np.hstack(peaks), np.hstack(weights)
     mean = np.average(peak, axis=1, weights=weight)
     spread = np.sqrt(np.average((peak - mean[:, None]) ** 2, axis=1, weights=weight))
-    assert_matches(peak_draws(optimizer), mean, spread)
+    assert_matches(fitted(optimizer).peaks, mean, spread)
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +133,7 @@ def test_the_default_model_matches_a_long_run_in_six_dimensions(six_dimensions):
     long = CLIENT.submit(request).result()
     assert long.r_hat < 1.15
     peak = derive(request, long.latent)["peak"]
-    assert_matches(peak_draws(six_dimensions), peak.mean(axis=1), peak.std(axis=1), 0.3, 0.75, 1.3)
+    assert_matches(fitted(six_dimensions).peaks, peak.mean(axis=1), peak.std(axis=1), 0.3, 0.75, 1.3)
 
 
 def test_the_diagnostics_improve_with_effort(six_dimensions):
@@ -118,16 +146,14 @@ def test_the_diagnostics_improve_with_effort(six_dimensions):
 
 
 def test_a_fit_whose_chains_disagree_is_tried_again_and_then_flagged(six_dimensions, monkeypatch):
-    least = Effort(variational_steps=1, warm_up_moves=0, moves_per_draw=1)
+    assert not fitted(six_dimensions).unsettled
+    attach_random(sharp := plain(SIX), 300, noisy_cone(0.4, sharpness=1000), names=list(SIX))
+    least = Effort(variational_steps=1, warm_up_moves=1, moves_per_draw=1)
     monkeypatch.setattr("duelsampler.inference.peak.THOROUGH", least)
     efforts, submit = [], CLIENT.submit
     monkeypatch.setattr(CLIENT, "submit", lambda request: efforts.append(request.effort) or submit(request))
-    engine = six_dimensions.backend.engine
-    arguments = engine.config.model, engine.space, Pairs.of(engine.space, six_dimensions.history), 0, True
-    assert start_fit(*arguments)().unsettled
+    assert fitted(sharp).unsettled
     assert efforts == [least, least.doubled()]
-    monkeypatch.undo()
-    assert not start_fit(*arguments)().unsettled
 
 
 def test_each_draws_peak_is_its_maximum():

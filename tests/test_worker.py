@@ -130,7 +130,19 @@ def test_the_cache_changes_no_fit(client, monkeypatch, tmp_path):
         monkeypatch.setattr(f"duelsampler.inference.{module}.xla_flags", unknown)
     fit()
     [mended] = [entry for entry in (tmp_path / "fits").iterdir() if entry.read_bytes() != b"damaged"]
-    assert len(Cache(tmp_path / "fits").read(mended.stem)) == 2  # the graph and its machine code
+    assert any(name.endswith(".pb") for name in Cache(tmp_path / "fits").read(mended.stem))  # machine code
+
+
+def test_cached_code_that_computes_something_else_is_not_used(client, monkeypatch, tmp_path):
+    request = request_for(answered(model="parabola"), QUICK)
+    CLIENT.submit(request).result()
+    shared, own = Cache(default_folder()), Cache(tmp_path / "fits")
+    for entry in default_folder().glob("*.zip"):
+        own.write(entry.stem, (shared.read(entry.stem) or {}) | {"result": b"another"})
+    monkeypatch.setenv("DUELSAMPLER_CACHE", str(tmp_path))
+    spoil(monkeypatch, tmp_path, "tensorflow_probability", "raise ImportError('It is traced anew.')")
+    with pytest.raises(FitError, match="It is traced anew"):
+        client.submit(request).result()
 
 
 def test_one_compiled_program_serves_every_seed_effort_and_number_of_answers():

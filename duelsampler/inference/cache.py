@@ -18,7 +18,7 @@ import platformdirs
 
 _MOST_BYTES = 200 * 2**20
 _PACKAGE = Path(__file__).parent.parent
-_TRACED = ("density", "variational", "hamiltonian", "graph", "request")  # with all of model/
+_TRACED = ("density", "variational", "hamiltonian", "graph", "program", "request")  # with all of model/
 _CPU_FIELDS = r"(?m)^(?:model name|flags|Features|CPU part)\s*:.*"
 
 

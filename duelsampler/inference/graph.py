@@ -19,7 +19,7 @@ _WINDOWS = 2048
 
 
 def _noise(pool: Tensor, stream: int) -> Noise:
-    """Windows on a pool of standard normals, since XLA's own generator is slow to compile and to run."""
+    """Windows on a pool of standard normals, since XLA's own generator would take a fifth of the fit."""
     # Not an input: XLA would compile anew for each value of one that says where a slice begins.
     offsets = np.random.default_rng(stream).integers(SPARE_NOISE, size=_WINDOWS, dtype=np.int32)
 

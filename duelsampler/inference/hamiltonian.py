@@ -23,6 +23,7 @@ def run_chains(
     """The kept draws (DRAWS_PER_CHAIN, chains, L), and their log densities. `scale` is each variable's rough spread."""
     chains = start.shape[0]
 
+    # The loop is ours so that the density is compiled into it once, and the number of moves is an input.
     def move(index: Tensor, position: Tensor, results: Any, log_step: Tensor, kept: Tensor) -> tuple[Any, ...]:
         # Jitter keeps a chain from coming back to where it was, move after move.
         step = tf.exp(log_step) * (0.5 + 0.5 * tf.math.erfc(noise(index, (chains,)) * 0.5**0.5))

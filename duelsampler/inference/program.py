@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import io
 import math
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,7 @@ from duelsampler.inference.request import CHAINS, SPARE_NOISE, Effort, Fit, FitE
 from duelsampler.model.ops import Tensors
 
 _CHUNK = 32  # pairs
-_GRAPH = "graph"
+_GRAPH, _CONSTANTS, _RESULT = "graph", "constants", "result"  # an entry's files, beside the machine code
 _OUTPUTS = ("draws", "watched", "mean", "log_scale", "elbo")
 _TRACING = threading.Lock()  # Two threads that import TFP at once could each see half of it.
 
@@ -42,31 +45,48 @@ def _round_inputs(request: Request, effort: Effort, rng: np.random.Generator) ->
     }
 
 
+def _probe(example: Request, capacity: int) -> Tensors:
+    """The inputs of a very short fit to made-up pairs. They depend only on the example's joint and constants."""
+    rng = np.random.default_rng(0)
+    data = {name: rng.integers(2, size=(_CHUNK, *values.shape[1:])) for name, values in example.data.items()}
+    made_up = replace(example, data=data | {"judge": np.zeros(_CHUNK)})
+    least = Effort(variational_steps=2, warm_up_moves=1, moves_per_draw=1)
+    return _padded_data(made_up, capacity) | _round_inputs(made_up, least, rng)
+
+
 class Program:
     """Fits any request with the example's `joint` and at most `capacity` pairs.
 
     XLA keeps machine code in `scratch`, and takes it from there unchecked. So the code is cached together with its
-    graph, and is put back only for the moment in which XLA looks for it.
+    graph, and is put back only for the moment in which XLA looks for it. It must then give what it first gave.
     """
 
     def __init__(self, example: Request, capacity: int, cache: Cache, scratch: Path) -> None:
         self._capacity = capacity
-        least = Effort(variational_steps=1, warm_up_moves=0, moves_per_draw=1)
-        inputs = _padded_data(example, capacity) | _round_inputs(example, least, np.random.default_rng(0))
-        inputs["counts"][0] = 0
+        inputs = _probe(example, capacity)
         key = cache.key(example.joint, {name: values.shape for name, values in inputs.items()}, tf.__version__)
         if entry := cache.read(key):
             with contextlib.suppress(Exception):  # Whatever the entry's fault, tracing anew mends it.
-                self._load(entry, inputs, key, scratch)
-                return
+                constants = dict(np.load(io.BytesIO(entry.pop(_CONSTANTS))))
+                expected = entry.pop(_RESULT)
+                # TensorFlow 2.19 loads its own machine code without complaint, and then computes nonsense.
+                if (
+                    self._load(entry, _probe(replace(example, constants=constants), capacity), key, scratch)[0]
+                    == expected
+                ):
+                    return
         with _TRACING:
             from duelsampler.inference.graph import trace
 
             graph = trace(example.joint, inputs, key)
-        cache.write(key, {_GRAPH: graph} | self._load({_GRAPH: graph}, inputs, key, scratch))
+        result, code = self._load({_GRAPH: graph}, inputs, key, scratch)
+        np.savez(packed := io.BytesIO(), **example.constants)
+        cache.write(key, {_GRAPH: graph, _CONSTANTS: packed.getvalue(), _RESULT: result} | code)
 
-    def _load(self, entry: dict[str, bytes], inputs: Tensors, key: str, scratch: Path) -> dict[str, bytes]:
-        """Returns the files of machine code."""
+    def _load(
+        self, entry: dict[str, bytes], inputs: Tensors, key: str, scratch: Path
+    ) -> tuple[bytes, dict[str, bytes]]:
+        """Returns a digest of the draws that `inputs` give, and the files of machine code."""
         with tf.Graph().as_default() as graph:
             tf.graph_util.import_graph_def(tf.compat.v1.GraphDef.FromString(entry[_GRAPH]), name="")
         config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)  # in the caller's thread
@@ -76,14 +96,14 @@ class Program:
         try:
             for name in entry.keys() - {_GRAPH}:
                 (scratch / name).write_bytes(entry[name])
-            self._run(inputs, *_OUTPUTS)
+            draws = self._run(inputs, *_OUTPUTS)["draws"]
         finally:
             for path in scratch.glob("*.pb"):
                 with contextlib.suppress(OSError):  # It may be another thread's, and gone.
                     if key.encode() in (content := path.read_bytes()):
                         code[path.name] = content
                         path.unlink()
-        return code
+        return hashlib.blake2b(draws.tobytes()).digest(), code
 
     def _run(self, inputs: Tensors, *outputs: str) -> Tensors:
         feed = {f"{name}:0": values for name, values in inputs.items()}

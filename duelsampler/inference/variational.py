@@ -43,6 +43,7 @@ class _Normal(tfp.distributions.Normal):  # type: ignore[misc]
 def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor, noise: Noise) -> Gaussians:
     """Adam on TFP's ELBO of the density to this `power`."""
 
+    # TFP has no Adam, and its own loop wants a Keras optimiser, whose variables a stateless graph can't hold.
     def step(index: Tensor, state: Tensor, first: Tensor, second: Tensor, elbo: Tensor) -> tuple[Tensor, ...]:
         with tf.GradientTape() as tape:
             tape.watch(state)
