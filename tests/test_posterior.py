@@ -101,8 +101,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     mean, width = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
     latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
     variational = derive(request, latent)["peak"][:dims].T
-    # Adam's short memory, which suits a fit of 50 steps, leaves the mean a little off the best Gaussian's.
-    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), within=0.5)
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale))
     assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
 

@@ -12,7 +12,8 @@ from duelsampler.model.ops import Tensor
 
 _FIRST_LOG_SCALE = -1.25
 _FIRST_RATE = 0.3  # It falls in a line, to a tenth of this.
-_MOMENTUM, _SQUARES_MOMENTUM = 0.7, 0.9  # Adam's betas, lower than usual for so few steps
+_MOMENTUM = 0.7  # Adam's first beta, lower than usual for so few steps
+_SQUARES_MEMORY = 0.2  # The share of the steps that its second beta spans. A short span biases the optimum.
 _ELBO_MEMORY = 0.85
 _ELBO_LIMIT = 1e6
 # The ELBOs are noisy, so they are tempered before the starts are resampled by them.
@@ -43,6 +44,8 @@ class _Normal(tfp.distributions.Normal):  # type: ignore[misc]
 def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor, noise: Noise) -> Gaussians:
     """Adam on TFP's ELBO of the density to this `power`."""
 
+    squares_momentum = 1 - 1 / tf.maximum(_SQUARES_MEMORY * tf.cast(steps, tf.float32), 2.0)
+
     # TFP has no Adam, and its own loop wants a Keras optimiser, whose variables a stateless graph can't hold.
     def step(index: Tensor, state: Tensor, first: Tensor, second: Tensor, elbo: Tensor) -> tuple[Tensor, ...]:
         with tf.GradientTape() as tape:
@@ -53,9 +56,9 @@ def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor,
         gradient = tape.gradient(loss, state)
         count = tf.cast(index + 1, tf.float32)
         first += (1 - _MOMENTUM) * (gradient - first)
-        second += (1 - _SQUARES_MOMENTUM) * (gradient**2 - second)
+        second += (1 - squares_momentum) * (gradient**2 - second)
         rate = _FIRST_RATE * (1.1 - count / tf.cast(steps, tf.float32))
-        state -= rate * first / (1 - _MOMENTUM**count) / (tf.sqrt(second / (1 - _SQUARES_MOMENTUM**count)) + 1e-6)
+        state -= rate * first / (1 - _MOMENTUM**count) / (tf.sqrt(second / (1 - squares_momentum**count)) + 1e-6)
         elbo += (1 - _ELBO_MEMORY) * (tf.clip_by_value(-loss, -_ELBO_LIMIT, _ELBO_LIMIT) - elbo)
         return index + 1, state, first, second, elbo
 
