@@ -96,12 +96,12 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     assert_matches(optimizer.backend.engine.posterior(optimizer.backend.log()).optima, *exact, within=0.2)
 
     # The variational Gaussian itself, before any Hamiltonian move. No mean-field one is as wide as the posterior.
-    request = request_for(optimizer, Effort(variational_steps=1000, warm_up_moves=0, moves_per_draw=1, power=1.0))
+    request = request_for(optimizer, Effort(variational_steps=6000, warm_up_moves=0, moves_per_draw=1, power=1.0))
     fit = CLIENT.submit(request).result()
     mean, width = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
     latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
     variational = derive(request, latent)["peak"][:dims].T
-    assert_matches(variational, *best_mean_field(shape, winners, losers, scale))
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), narrowest=0.75, widest=1.3)
     assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
 

@@ -29,7 +29,8 @@ def default_folder() -> Path | None:
 
 def _processor() -> list[object]:
     """Machine code for one processor may crash another, and a home folder may be shared by several."""
-    description = [platform.machine(), platform.processor(), np.show_config("dicts").get("SIMD Extensions")]
+    description: list[object] = [platform.machine(), platform.processor()]
+    description.append(np.show_config("dicts").get("SIMD Extensions"))
     with contextlib.suppress(OSError):
         description += sorted(set(re.findall(_CPU_FIELDS, Path("/proc/cpuinfo").read_text())))
     return description

@@ -39,8 +39,9 @@ from duelsampler.inference.worker import main
 main(*sys.argv[1:3])
 """
 
+_APART: dict[str, Any]
 if sys.platform == "win32":  # Ctrl-C, and a notebook's interrupt, are for the user's program to handle.
-    _APART: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    _APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 else:
     _APART = {"start_new_session": True}
 

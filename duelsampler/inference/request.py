@@ -63,7 +63,7 @@ class Request:
         """Equal for requests that give the same fit."""
         digest = hashlib.blake2b()
         for values in (*self.constants.values(), *self.data.values()):
-            digest.update(np.ascontiguousarray(values))
+            digest.update(np.ascontiguousarray(values).data)
         return self.joint, self.effort, self.seed, digest.digest()
 
 

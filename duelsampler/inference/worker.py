@@ -50,7 +50,7 @@ class _Fitter:
         """Whichever thread needs it first builds it, and the other waits."""
         key = request.joint, capacity
         with self._lock:
-            get = self._programs[key] = self._programs.pop(key, None) or self._builder(request, capacity)
+            get = self._programs[key] = self._programs.pop(key, self._builder(request, capacity))
             if len(self._programs) > _MOST_PROGRAMS:
                 del self._programs[next(iter(self._programs))]
         return get()
