@@ -1,9 +1,11 @@
 """No answer is lost in Ax's JSON files, SQL storage or clones, whoever else is using them."""
 
+import itertools
 import json
 import pickle
 import shutil
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -138,6 +140,26 @@ def test_a_thousand_answers_on_mariadb(database):
     assert len(loaded.history) == 1000
     assert loaded.history == duels.history
     assert wins(loaded) == 100
+
+
+def test_an_answer_runs_no_more_code_in_a_long_log():
+    def lines_for_an_answer(seed):
+        def trace(*_):
+            next(lines)
+            return trace
+
+        lines, earlier = itertools.count(), sys.gettrace()
+        sys.settrace(trace)
+        try:
+            attach_random(duels, 1, truthful, seed)
+        finally:
+            sys.settrace(earlier)
+        return next(lines)
+
+    attach_random(duels := on_ax(), 5, truthful)
+    early = lines_for_an_answer(1)
+    attach_random(duels, 300, truthful, seed=2)
+    assert lines_for_an_answer(3) < 1.05 * early
 
 
 def test_a_failed_write_changes_nothing(database):

@@ -7,6 +7,7 @@ A record in a note names trials by these ids, because cloning and merging renumb
 
 from __future__ import annotations
 
+import itertools
 import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -57,6 +58,7 @@ class Ledger:
         self.unmirrored: set[str] = set()  # Duels whose batches may be out of date.
         self.newest: dict[str, Record] = {}  # of each kind that only Ax has
         self._replaced: dict[tuple[int, str], str] = {}  # The space before each change, by its turn and key.
+        self.next_index = 0
         self.shelf: Shelf = {}
         self.log = RecordedLog({}, {})
         self._attached: set[int] = set()
@@ -81,7 +83,9 @@ class Ledger:
     def refresh(self) -> None:
         """Notices what Ax's own calls have done to the experiment."""
         trials, by_status = self.experiment.trials, self.experiment.trial_indices_by_status
-        unread = sorted(trials.keys() - self._read) if len(trials) != len(self._read) else []
+        newest_first = (index for index in reversed(trials) if index not in self._read)
+        unread = sorted(itertools.islice(newest_first, len(trials) - len(self._read)))
+        self.next_index = max([self.next_index, *(index + 1 for index in unread)])
         new = [trials[index] for index in unread if trials[index].arms]
         self._read.update(trial.index for trial in new)
         singles = [trial for trial in new if isinstance(trial, Trial)]

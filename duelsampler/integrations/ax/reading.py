@@ -16,6 +16,8 @@ from duelsampler.integrations.ax.translator import Translator, encode_space
 from duelsampler.integrations.draft import Survey
 from duelsampler.space.space import Setting, setting_key
 
+_Judged = tuple[limits.Verdicts, dict[frozenset[object], int]]
+
 
 class Reading:
     """Hold the store's lock while you use it."""
@@ -24,6 +26,7 @@ class Reading:
         self.experiment, self.store = experiment, Store.of(experiment)
         self._translator = Translator()
         self._engine: Engine | None = None
+        self._last: tuple[object, object, object, _Judged] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Reading, (self.experiment,)
@@ -55,13 +58,22 @@ class Reading:
         return settings[trial], trial
 
     def verdicts(self) -> limits.Verdicts:
-        if not limits.constraints_of(self.experiment):
-            return limits.Verdicts({}, [])
-        return limits.judge_trials(self.experiment, self.store.ledger.settings, self.baseline()[1])
+        return self._judged()[0]
 
     def broken(self) -> dict[frozenset[object], int]:
         """The settings that broke a measured limit, each with a trial in which it did."""
-        return {setting_key(self.store.ledger.settings[trial]): trial for trial in self.verdicts().broke}
+        return self._judged()[1]
+
+    def _judged(self) -> _Judged:
+        if not (constraints := limits.constraints_of(self.experiment)):
+            return limits.Verdicts({}, []), {}
+        data, settings = self.experiment.data, self.store.ledger.settings  # Ax replaces its data at every change.
+        rules = [constraint.expression for constraint in constraints], self.baseline()[1]
+        if (last := self._last) is None or last[0] is not data or last[1] is not settings or last[2] != rules:
+            verdicts = limits.judge_trials(self.experiment, settings, rules[1])
+            broken = {setting_key(settings[trial]): trial for trial in verdicts.broke}
+            last = self._last = data, settings, rules, (verdicts, broken)
+        return last[3]
 
     def survey(self, config: Config) -> Survey:
         ledger, space, verdicts = self.store.ledger, self.space, self.verdicts()

@@ -98,7 +98,8 @@ class Store:
     def _commit(self, prepare: Callable[[], Change]) -> Change:
         def refreshed() -> Change:
             self.ledger.refresh()
-            return prepare()
+            with private.numbering_from(self.experiment, self.ledger.next_index):
+                return prepare()
 
         change = refreshed() if self._database is None else self._database.commit(refreshed)
         self.ledger.refresh()
