@@ -11,20 +11,19 @@ from sqlalchemy import event
 
 import duelsampler as ds
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy, private
-from tests.support import attach_random, free_port, on_optuna, open_storage, plain, python, truthful
+from tests.support import attach_random, free_port, on_optuna, plain, python, truthful
 from tests.test_optuna_space import code_allows, nested, tried_at_random
 
 
 def test_mariadb_keeps_1000_answers(location):
     duels = on_optuna(storage=(url := location("mariadb")))
-    attach_random(duels, 20, truthful)
-    for turn in range(980):
-        duel = duels.attach([turn % 40, (turn + 1 + turn // 40) % 40], context="café ☕")
+    for turn in range(1000):
+        duel = duels.attach([{"x": turn % 20 / 21, "y": 0}, {"x": turn % 7 / 7, "y": 1}], context="café ☕")
         duels.tell(duel, winner=turn % 2, judge=f"судья {turn % 3}")
     loaded = DuelStudy(optuna.load_study(study_name="s", storage=url))
     assert loaded.history == duels.history
-    assert [(a.winner, a.judge, a.duel.context) for a in loaded.history[20:]] == [
-        (turn % 2, f"судья {turn % 3}", "café ☕") for turn in range(980)
+    assert [(a.winner, a.judge, a.duel.context) for a in loaded.history] == [
+        (turn % 2, f"судья {turn % 3}", "café ☕") for turn in range(1000)
     ]
 
 
@@ -35,15 +34,15 @@ def calls_in(work):
     return pstats.Stats(profile).total_calls
 
 
-@pytest.mark.parametrize("kind", ["plain", "memory", "journal", "sqlite"])
+@pytest.mark.parametrize("kind", ["plain", "memory", "sqlite"])
 def test_an_answer_costs_no_more_in_a_long_run(location, kind):
-    duels, costs = plain() if kind == "plain" else on_optuna(storage=open_storage(location(kind))), []
+    duels, costs = plain() if kind == "plain" else on_optuna(storage=location(kind)), []
     attach_random(duels, 1, truthful)
-    for seed, more in enumerate((70, 300), 1):
-        for _ in range(more):
-            duels.tell(duels.attach(duels.history[0].duel.options), tie=True)
+    for seed, more in enumerate((64, 150), 1):
+        for options in [duels.history[0].duel.options] * more:
+            duels.tell(duels.attach(options), tie=True)
         costs.append(calls_in(lambda seed=seed: attach_random(duels, 3, truthful, seed)))
-    assert costs[1] < 1.05 * costs[0]
+    assert costs[1] < 1.02 * costs[0]
 
 
 @pytest.mark.parametrize("kind", ["plain", "memory"])

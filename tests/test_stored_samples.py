@@ -35,3 +35,25 @@ def test_version_1(tmp_path, name):
     assert duels.backend.read()[0].config.record()["seed"] == 7
     duels.tell(duels.pending[0], winner=0)
     assert len(duels.ask().options) == 2
+
+
+@pytest.mark.parametrize("name", ["optimizer-2.json", "optuna-2.journal"])
+def test_version_2(tmp_path, name):
+    duels = open_sample(shutil.copy(SAMPLES / name, tmp_path / name))
+    assert [(a.order, a.failed, a.judge, a.duel.context, a.shown, a.time.year) for a in duels.history] == [
+        (((0,), (1,)), (), "ann", "café", None, 2026),
+        (((2,), (0, 1)), (3,), "bo", "street", (3, 2, 1, 0), 2026),
+    ]
+    assert duels.history[0].duel.options == ({"x": 0.25, "y": 0.75}, {"x": 0.875, "y": 0.125})
+    assert [(r.setting, r.value, r.judge, r.context) for r in duels.ratings] == [
+        ({"x": 0.25, "y": 0.75}, 4.5, "ann", "café"),
+        ({"x": 0.5, "y": 1.0}, -2, None, None),
+    ]
+    engine, log = duels.backend.read()
+    assert (len(log.skipped), len(log.undone), engine.config.seed, engine.config.strategy) == (1, 2, 7, "thompson")
+    assert engine.space.allowed["x"] == ds.Float(0, 0.5)
+    reopened, line = duels.pending
+    assert (reopened.context, line.line, len(line.options)) == ("café", True, 3)
+    duels.tell(reopened, winner=0)
+    assert duels.history[-1].judge == "cy"
+    assert len(duels.ask().options) == 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 from typing import Any
 
@@ -40,6 +41,18 @@ def set_attribute(study: optuna.Study, key: str, value: Any) -> None:
     study._storage.set_study_system_attr(study._study_id, key, value)
 
 
+@functools.cache
+def _queries() -> tuple[Any, Any]:
+    """For a study's attributes after some row, and for their number."""
+    from optuna.storages._rdb.models import StudySystemAttributeModel as Row
+    from sqlalchemy import bindparam, func, select
+
+    ours, place = Row.study_id == bindparam("study"), Row.study_system_attribute_id
+    rows = select(place, Row.key, Row.value_json).where(ours)
+    newer = rows.where(place > bindparam("after")).union_all(rows.where(Row.key == bindparam("rewritten")))
+    return newer, select(func.count()).where(ours)
+
+
 class AttributeFeed:
     """A study's system attributes as they are added. Optuna itself can only read them all, every time."""
 
@@ -66,17 +79,13 @@ class AttributeFeed:
         return news | {key: attributes[key] for key in [self._rewritten] if key in attributes}
 
     def _from_database(self, storage: RDBStorage) -> dict[str, Any]:
-        from optuna.storages._rdb.models import StudySystemAttributeModel as Row
-        from sqlalchemy import func, select
-
-        ours, place = Row.study_id == self._study._study_id, Row.study_system_attribute_id
-        query = select(place, Row.key, Row.value_json).where(ours)
+        newer, counting = _queries()
+        values = {"study": self._study._study_id, "after": self._last_row, "rewritten": self._rewritten}
         with storage.engine.connect() as connection:
-            newer = query.where(place > self._last_row).union_all(query.where(Row.key == self._rewritten))
-            rows = connection.execute(newer).all()
+            rows = connection.execute(newer, values).all()
             count = len(self._keys) + len({key for _, key, _ in rows} - self._keys)
-            if count != connection.scalar(select(func.count()).where(ours)):  # Writers may commit out of order.
-                rows = connection.execute(query).all()
+            if count != connection.scalar(counting, values):  # Writers may commit out of order.
+                rows = connection.execute(newer, values | {"after": 0}).all()
         news = {key: json.loads(text) for _, key, text in rows if key not in self._keys or key == self._rewritten}
         self._keys.update(news)
         self._last_row = max([self._last_row, *(row for row, _, _ in rows)])
