@@ -63,7 +63,14 @@ def test_the_later_of_search_space_and_code_holds():
     study.sampler = DuelSampler(search_space={"x": FloatDistribution(20, 30)})
     assert min(option["x"] for option in DuelStudy(study).ask(8).options) >= 20
     assert max(option["x"] for option in DuelStudy(study, up_to(5)).ask(8).options) <= 5
+    assert max(option["x"] for option in DuelStudy(study).ask(8).options) <= 5
     assert DuelStudy(study).recommend().params["x"] <= 5
+
+
+def test_an_attached_trial_may_reveal_that_its_opponent_is_ruled_out():
+    DuelStudy(study := new_study(), up_to(10)).attach([{"x": 1}, {"x": 9}])
+    with pytest.raises(ValueError, match=r"Option 0.* no longer allows"):
+        DuelStudy(study, up_to(5)).attach([{"x": 9}, {"x": 2}])
 
 
 def ordered_pair(trial):

@@ -22,6 +22,11 @@ _MOST_BROKEN = 100  # trials in one ask that break a measured limit
 Shelf = dict[tuple[Hashable, str | None], int]  # (a setting's key, a context) -> the trial made for them
 
 
+def _check_allowed(space: Space, what: str, trial: int, setting: Setting) -> None:
+    if not space.permits([setting]):
+        raise ValueError(f"{what}: trial {trial} has {setting}, which the space no longer allows.")
+
+
 class TrialBackend(Backend):
     reuse = True
     runs_trials = False  # Whether the user gave a `run_trial`, whose work may depend on the context.
@@ -100,18 +105,19 @@ class TrialBackend(Backend):
             else:
                 trial = checks.integer(option, f"{what}, unless it is a dict of parameter values,")
                 settings.append(self.setting_of(trial))
-                if not space.permits(settings[-1:]):
-                    raise ValueError(f"{what}: trial {trial} has {settings[-1]}, which the space no longer allows.")
+                _check_allowed(space, what, trial, settings[-1])
                 trials.append(trial)
         check_distinct(settings)
         self._check_context([trial for trial in trials if trial is not None], context)
-        found = {}
+        found, surprised = {}, False
         for what, number, setting in zip(options, trials, settings, strict=True):
             with making_for(context):
                 made = self.attach_trial(setting) if number is None else Made(number, setting)
             if made.broke_limit:
                 raise ValueError(f"{what} can't be shown: as trial {made.trial}, it broke a measured limit.")
-            found[made.trial] = made.setting
+            found[made.trial], surprised = made.setting, surprised or made.changed_space
+        for what, (trial, setting) in zip(options, found.items(), strict=True) if surprised else ():
+            _check_allowed(self.space(), what, trial, setting)
         return found
 
     def _check_context(self, trials: list[int], context: str | None) -> None:

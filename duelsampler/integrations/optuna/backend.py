@@ -40,6 +40,7 @@ class _Stock:
     space: StudySpace
     shelf: Shelf
     broken: set[int]
+    declares: bool  # The sampler has a search space, and no code has suggested anything since it got that.
     next_trial: int | None  # None if it may be out of date already.
 
 
@@ -88,7 +89,9 @@ class StudyBackend(TrialBackend):
         latest = list(trials.values())[-IN_THE_MAKING:]
         steady = all(READY in trial.system_attrs or trial.state.is_finished() for trial in latest)
         holds = steady and not snapshot.is_dashboard and not space.is_guessed
-        self._thread.stock = _Stock(options, space, shelf, snapshot.broken, len(trials) if holds else None)
+        since = [trials[number] for number in snapshot.whole if number >= options.declared_at]
+        declares = bool(options.declared) and not any(note_of(trial).get("ran", True) for trial in since)
+        self._thread.stock = _Stock(options, space, shelf, snapshot.broken, declares, len(trials) if holds else None)
         return snapshot, Survey(engine, log, ready)
 
     def survey(self) -> Survey:
@@ -184,7 +187,7 @@ class StudyBackend(TrialBackend):
 
     def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
         stock: _Stock = self._thread.stock  # That of the survey which the plan comes from.
-        if not self.runs_trials and not stock.options.declared and (stock.space.is_guessed or not stock.space.names):
+        if not self.runs_trials and not stock.declares and (stock.space.is_guessed or not stock.space.names):
             cause = "show no rule for its ranges" if stock.space.is_guessed else "don't show what to tune"
             raise ValueError(
                 f"The study's trials {cause}. "
@@ -243,7 +246,7 @@ class StudyBackend(TrialBackend):
         """Whether the trial's ranges are only those that we expect, which says nothing about the user's code."""
         if self._run_trial is not None:
             self._run_trial(trial)
-        inferred = not trial.params and (attached or not stock.options.declared)
+        inferred = not trial.params and (attached or not stock.declares)
         if not trial.params:
             spans = stock.space.program.spans
             distributions: Distributions = stock.options.declared
