@@ -52,5 +52,5 @@ if arguments.simulate:  # The simulated judge likes well-separated digits.
         duel = duels.ask()
         duels.tell(duel, winner=np.argmax([silhouette_score(embedding(n), digits) for n in duel.trials]))
 else:
-    serve(duels, render_trial=draw, port=arguments.port)
+    serve(duels, render_trial=draw, port=arguments.port, question="Which separates the colours better?")
 print(duels.recommend())

@@ -1,8 +1,6 @@
 """Tunes a three-band equaliser by ear, on a synthesised loop or on your own WAV file. Run it again to go on."""
 
 import argparse
-import tempfile
-import uuid
 from pathlib import Path
 
 import numpy as np
@@ -47,9 +45,7 @@ def render(setting):
     decibels = np.interp(octaves, np.log2([120, 700, 3000, 9000]), gains)
     sound = np.fft.irfft((spectrum.T * 10 ** (decibels / 20)).T, axis=0)
     # The louder of two sounds tends to win, so give all the same level.
-    sound = (0.08 * sound / sound.std()).clip(-1, 1)
-    wavfile.write(path := Path(folder) / f"{uuid.uuid4()}.wav", rate, (sound * 32767).astype(np.int16))
-    return path
+    return rate, 0.08 * sound / sound.std()
 
 
 if arguments.file.exists():
@@ -57,6 +53,5 @@ if arguments.file.exists():
 else:
     space = {name: ds.Float(-12, 12) for name in ("bass_db", "presence_db", "air_db")}
     optimizer = ds.Optimizer(space, start=dict.fromkeys(space, 0))
-with tempfile.TemporaryDirectory() as folder:
-    serve(optimizer, render, port=arguments.port, save_to=arguments.file)
+serve(optimizer, render, port=arguments.port, save_to=arguments.file, question="Which sounds better?")
 print(optimizer.recommend())

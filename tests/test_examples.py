@@ -12,6 +12,11 @@ from PIL import Image
 from tests.support import ANIMATION, ROOT, python, run
 
 
+@pytest.fixture(autouse=True)
+def own_state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 def example(name, *arguments):
     return [sys.executable, ROOT / "examples" / name, *map(str, arguments)]
 

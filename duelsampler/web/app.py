@@ -20,6 +20,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from duelsampler import plot, report, tables
 from duelsampler.log.duels import clean_judge
+from duelsampler.web.closing import Closing
 from duelsampler.web.guard import Guard
 from duelsampler.web.links import Links
 from duelsampler.web.media import DRAWING
@@ -34,7 +35,7 @@ _DOWNLOADS = {
     "answers.csv": "text/csv",
     "answers.xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-_CLOSING_SECONDS = 30  # The most that the owner's last page gets to load the results.
+_CLOSING_SECONDS = 30  # In case the owner's last page is shut before it has taken the results.
 _FAREWELL_SECONDS = 2.5  # Each open page asks for the status once a second.
 Body = dict[str, Any]
 
@@ -104,19 +105,20 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
     }
 
 
-def _owning(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> dict[str, Callable[[Body], Any]]:
+def _owning(panel: Panel, links: Links, closing: Closing) -> dict[str, Callable[[Body], Any]]:
     def close(body: Body) -> None:
         panel.finish()
-        stop_in(_CLOSING_SECONDS)
+        closing.begin(_CLOSING_SECONDS)
 
     def finish(body: Body) -> None:
         panel.finish()
         panel.vet_recommendation()
-        stop_in(_FAREWELL_SECONDS * panel.seating.others_watching(_tab(body)))
+        closing.begin(_FAREWELL_SECONDS * panel.seating.others_watching(_tab(body)))
 
+    @closing.put_off()
     def show_results(body: Body) -> Body:
         try:
-            return results(panel) | {"link": links.judge}
+            return results(panel) | {"link": links.judge, "local": not links.owner_key}
         except Exception as error:
             panel.troubles.report("The results could not be worked out.", error)
             raise Conflict("The answers are safe, and the cause is below.") from error
@@ -124,7 +126,7 @@ def _owning(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> dic
     return {"results": show_results, "close": close, "finish": finish}
 
 
-def create_app(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> Starlette:
+def create_app(panel: Panel, links: Links, closing: Closing) -> Starlette:
     def media(request: Request) -> Response:
         try:
             item = panel.gallery.find(request.path_params["name"])
@@ -157,7 +159,7 @@ def create_app(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> 
         _require_owner(request)
         if (name := request.path_params["name"]) not in _DOWNLOADS:
             raise HTTPException(404)
-        with tempfile.TemporaryDirectory() as folder:
+        with closing.put_off(), tempfile.TemporaryDirectory() as folder:
             if name == "report.html":
                 with DRAWING:
                     report.write(panel.duels, Path(folder, name), title=panel.form.question)
@@ -168,7 +170,7 @@ def create_app(panel: Panel, links: Links, stop_in: Callable[[float], None]) -> 
         return Response(content, media_type=_DOWNLOADS[name], headers=headers)
 
     actions = {name: _action(handle) for name, handle in _judging(panel).items()}
-    actions |= {name: _action(handle, owners=True) for name, handle in _owning(panel, links, stop_in).items()}
+    actions |= {name: _action(handle, owners=True) for name, handle in _owning(panel, links, closing).items()}
     routes: list[BaseRoute] = [
         Route("/", lambda request: _static("judge.html")),
         Route("/results", results_page),

@@ -23,6 +23,7 @@ from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
 from duelsampler.web.app import create_app
+from duelsampler.web.closing import Closing
 from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
 from duelsampler.web.gallery import Gallery
@@ -119,15 +120,14 @@ class Server:
             notes.save()
             self.links = _links(self._listener, host, public_url, notes, framed)
             self._panel = Panel(duels, form, gallery, notes, troubles, self._foreground, save_to)
-            app = create_app(self._panel, self.links, self.stop_in)
+            self._closing = Closing(lambda: setattr(self._uvicorn, "should_exit", True))
+            app = create_app(self._panel, self.links, self._closing)
             config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
             self._uvicorn = uvicorn.Server(config)
             self._resources = resources.pop_all()
 
     def stop_in(self, seconds: float) -> None:
-        timer = threading.Timer(seconds, setattr, (self._uvicorn, "should_exit", True))
-        timer.daemon = True
-        timer.start()
+        self._closing.begin(seconds)
 
     def run(self) -> None:
         """Renders on this thread, and answers requests on another: a notebook's thread has an event loop already."""

@@ -3,7 +3,6 @@
 import sys
 
 import nbformat
-from selenium.webdriver.common.by import By
 
 import duelsampler as ds
 from duelsampler.web import notebook
@@ -23,6 +22,11 @@ page = notebook(optimizer, json.dumps, save_to="run.json", question="Which is la
 ]
 
 
+def run_cell(tab, index):
+    tab.wait_for(f"document.querySelectorAll('.jp-Cell .cm-line:first-child')[{index}]").click()
+    tab.type("⇧Enter")
+
+
 @in_chromium
 def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -36,8 +40,8 @@ def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
         eventually(lambda: is_listening(address))
         tab = visit(f"{address}/lab/tree/judge.ipynb?token=test")
         tab.wait_for("document.querySelector('.jp-Notebook-ExecutionIndicator[data-status=idle]')")
-        tab.click("Run this cell and advance")
-        tab.driver.switch_to.frame(eventually(lambda: tab.driver.find_elements(By.CSS_SELECTOR, ".jp-Cell iframe"))[0])
+        run_cell(tab, 0)
+        tab.driver.switch_to.frame(tab.wait_for("document.querySelector('.jp-Cell iframe')"))
         tab.sees("Which is larger?")
         first = tab.options()
         tab.click("A is better")
@@ -47,7 +51,7 @@ def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
         tab.click("Results")
         tab.sees("The recommendation")
         tab.driver.switch_to.default_content()
-        tab.click("Run this cell and advance")
+        run_cell(tab, 1)
         tab.sees("The kernel has 2 of them.")
     assert [winner(answer) for answer in ds.Optimizer.load(tmp_path / "run.json").history] == [first[0], second[1]]
 

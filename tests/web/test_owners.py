@@ -1,9 +1,12 @@
 """What the owner can do that a judge can't, and what Results says."""
 
 import re
+import threading
+import time
 
 import duelsampler as ds
 from duelsampler import tables
+from duelsampler.web import app
 from tests.support import cone, on_optuna, plain, play
 from tests.web.browsers import eventually, everywhere, in_chromium
 from tests.web.serving import api, failed, get, is_listening
@@ -142,3 +145,20 @@ def test_the_answers_can_be_taken_away_even_if_the_results_fail(start, visit, mo
     tab = visit(start(duels).owner + "results")
     for text in ("The answers are safe", "ZeroDivisionError", "Answers as CSV"):
         tab.sees(text)
+
+
+def test_after_finish_the_server_waits_for_slow_results_and_then_stops(start, monkeypatch):
+    def render(setting):
+        if not closed.is_set():
+            closed.set()
+            api(url, "close")
+            time.sleep(1)  # Far longer than the server would wait if it were idle.
+            listening.append(is_listening(url))
+        return "text"
+
+    monkeypatch.setattr(app, "_CLOSING_SECONDS", 0.01)
+    closed, listening = threading.Event(), []
+    play(duels := plain(), 1)
+    url = start(duels, render).owner
+    assert (api(url, "results").json()["answers"], listening) == (1, [True])
+    eventually(lambda: not is_listening(url))

@@ -33,10 +33,11 @@ function warnings(notes) {
 
 async function showResults() {
   try {
-    const { summary, extent, answers, views, sections, notes, link } = await send("results", {}, complain);
+    const { summary, extent, answers, views, sections, notes, link, local } = await send("results", {}, complain);
     write(byId("summary"), summary);
     write(byId("extent"), `${extent}.`);
     write(byId("link"), link);
+    byId("local").hidden = !local;
     player.clear();
     byId("findings").replaceChildren(await gallery(views), ...(await Promise.all(sections.map(section))), warnings(notes));
     byId("keeping").hidden = byId("plots").hidden = !answers;
