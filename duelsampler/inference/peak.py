@@ -9,7 +9,7 @@ import numpy as np
 
 from duelsampler.inference.annealing import anneal
 from duelsampler.inference.client import CLIENT
-from duelsampler.inference.request import QUICK, THOROUGH, Effort, Fit, FitError, Request
+from duelsampler.inference.request import DRAWS_PER_CHAIN, QUICK, THOROUGH, Effort, Fit, FitError, Request
 from duelsampler.model.base import Layout, Model
 from duelsampler.model.joint import Joint
 from duelsampler.model.ops import NUMPY
@@ -21,7 +21,8 @@ from duelsampler.space.space import Space
 OPENING = 12  # answers that need no TensorFlow
 DRAWS = 384  # of a quick fit. A thorough one has three times as many.
 _MANY_PAIRS = 1500
-_POOR_R_HAT = 1.5
+# A fit is poor if its chains disagree, and under this share of them found a good reading of the answers.
+_POOR_R_HAT, _FEW_CHAINS = 1.5, 0.3
 
 
 def prepare(model: Model, space: Space, pairs: Pairs) -> None:
@@ -53,6 +54,17 @@ def _effort(pairs: Pairs, thorough: bool) -> Effort:
     return THOROUGH if len(pairs) <= _MANY_PAIRS else THOROUGH._replace(rounds=1)
 
 
+def _chain_weights(draws: PeakDraws, pairs: Pairs) -> Array:
+    """From 0 to 1. A short chain stays where it began, even if the answers fit far better elsewhere.
+
+    The shortfall counts by half, since a closer fit is also a narrower one, and only beyond what chance explains.
+    """
+    pairs, some = pairs.sample(_MANY_PAIRS), np.arange(len(draws)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
+    fit = (pairs.weight @ draws.take(some.ravel()).log_likelihood(pairs)).reshape(some.shape).astype(float)
+    shortfall = np.quantile(fit.mean(axis=0), 0.9) - fit.mean(axis=0) - 2 * np.median(fit.std(axis=0, ddof=1)) - 1
+    return np.asarray(np.exp(-np.maximum(shortfall, 0) / 2))
+
+
 def start_fit(model: Model, space: Space, pairs: Pairs, seed: int, thorough: bool) -> Callable[[], PeakDraws]:
     """Sets the fit going, and returns a function that waits for its draws, or raises FitError.
 
@@ -61,21 +73,29 @@ def start_fit(model: Model, space: Space, pairs: Pairs, seed: int, thorough: boo
     joint = Joint(model, Layout.of(space, pairs.team.groups))
     constants = joint.constants(space, pairs)
 
-    def draws(latent: Array, poor: bool = False) -> PeakDraws:
+    def draws(latent: Array) -> PeakDraws:
         derived = joint.derive(NUMPY, joint.split(NUMPY, latent), constants)
         if not latent.shape[1] or not all(np.isfinite(values).all() for values in derived.values()):
             raise FitError("it diverged")
-        return PeakDraws(joint, space, constants, derived, poor)
+        return PeakDraws(joint, space, constants, derived)
 
     if pairs.answers <= OPENING:
         return lambda: draws(_opening(joint, space, pairs, seed, thorough))
     request = Request(joint, constants, joint.data(space, pairs), _effort(pairs, thorough), (seed, 1))
     pending = CLIENT.submit(request)
 
+    def weighed(fit: Fit) -> tuple[PeakDraws, bool]:
+        found = draws(fit.latent)
+        weights = _chain_weights(found, pairs)
+        marks = (np.arange(len(weights)) + 0.5) / len(weights) * weights.sum()
+        chains = np.searchsorted(np.cumsum(weights)[:-1], marks)
+        kept = (len(weights) * np.arange(DRAWS_PER_CHAIN)[:, None] + chains).ravel()
+        return found.take(kept), fit.r_hat > _POOR_R_HAT and weights.mean() < _FEW_CHAINS
+
     def wait() -> PeakDraws:
-        fit: Fit = pending.result()
-        if thorough and fit.r_hat > _POOR_R_HAT and len(pairs) <= _MANY_PAIRS:
-            fit = CLIENT.submit(replace(request, effort=request.effort.doubled())).result()
-        return draws(fit.latent, thorough and fit.r_hat > _POOR_R_HAT)
+        found, poor = weighed(pending.result())
+        if thorough and poor and len(pairs) <= _MANY_PAIRS:
+            found, poor = weighed(CLIENT.submit(replace(request, effort=request.effort.doubled())).result())
+        return replace(found, unsettled=thorough and poor)
 
     return wait
