@@ -9,11 +9,11 @@ from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
 
-from benchmarks import choices, colours, judges, messages, paper, prediction, regret, speed, teams
+from benchmarks import choices, colours, judges, messages, page, paper, prediction, regret, speed, teams
 from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
-PARTS = ["prediction", "replay", "regret", "judges", "messages", "choices", "teams", "paper", "speed"]
+PARTS = ["prediction", "replay", "regret", "judges", "messages", "choices", "teams", "paper", "speed", "page"]
 
 
 def main() -> None:
@@ -26,14 +26,15 @@ def main() -> None:
     recorded.add_argument("--sound", type=Path, help="the folder with first-round.csv and second-round.csv")
     recorded.add_argument("--coffee", type=Path, help="the folder with ratings.csv")
     parser.add_argument("--cached-peers", action="store_true", help="do not run peers on seeds that the cache lacks")
+    parser.add_argument("--seeds", type=int, default=20, help="for each problem; the smaller parts take a share of it")
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
 
-    output, page = Path("output/bench"), Path("docs/results.md")
-    images = output if arguments.quick else page.with_name("images")
+    output, results = Path("output/bench"), Path("docs/results.md")
+    images = output if arguments.quick else results.with_name("images")
     for folder in (output, images):
         folder.mkdir(parents=True, exist_ok=True)
-    runner = Runner(2 if arguments.quick else 20, output, not arguments.cached_peers, arguments.workers)
+    runner = Runner(2 if arguments.quick else arguments.seeds, output, not arguments.cached_peers, arguments.workers)
     few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6", "table-vehicle-5")]
     parts = {
         "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),
@@ -45,13 +46,14 @@ def main() -> None:
         "choices": lambda: choices.report(runner),
         "teams": lambda: teams.report(runner, arguments.colours, arguments.coffee),
         "speed": lambda: speed.report(arguments.quick),
+        "page": lambda: page.report(arguments.quick),
     }
     for part in arguments.only:
         for name, table in parts[part]().items():
             print(f"\n{table}\n", flush=True)
             if not arguments.quick:
-                before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", page.read_text())
-                page.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
+                before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", results.read_text())
+                results.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import tempfile
@@ -100,9 +99,3 @@ def _lines(quick: bool) -> Iterator[list[str]]:
 
 def report(quick: bool) -> dict[str, str]:
     return {"browser": table(["Back end", "Answer to next duel", "In `ask`", "The page's share"], _lines(quick))}
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="only Optimizer, and only its first dozen answers")
-    print(report(parser.parse_args().quick)["browser"])

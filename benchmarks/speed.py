@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-import shutil
 import tempfile
-import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -55,10 +53,10 @@ def _better(duel: ds.Duel) -> int:
     return ranking(duel)[0]
 
 
-def _warm_ask(duels: Any, repeats: int = 5) -> str:
+def _warm_ask(duels: Any, repeats: int = 5, **audience: str) -> str:
     times = []
     for _ in range(repeats + 1):
-        taken, duel = seconds(duels.ask)
+        taken, duel = seconds(lambda: duels.ask(**audience))
         duels.tell(duel, winner=_better(duel))
         times.append(taken)
     return f"{np.median(times[1:]):.3f} s"
@@ -77,6 +75,15 @@ def _fill(duels: Any, names: list[str], answers: int) -> Any:
 
 def _plain(dims: int, answers: int) -> ds.Optimizer:
     return _fill(ds.Optimizer(cube(dims), seed=0), list(cube(dims)), answers)
+
+
+def _team(answers: int, judges: int = 50, contexts: int = 4) -> ds.Optimizer:
+    optimizer, rng = ds.Optimizer(cube(6), seed=0), np.random.default_rng(0)
+    for turn in range(answers):
+        options = [dict(zip(cube(6), row, strict=True)) for row in rng.random((2, 6))]
+        duel = optimizer.attach(options, judge=str(turn % judges), context=str(turn // judges % contexts))
+        optimizer.tell(duel, winner=_better(duel))
+    return optimizer
 
 
 def _played(duels: Any, answers: int) -> Any:
@@ -137,6 +144,9 @@ def _scaling(quick: bool) -> Lines:
             _warm_ask(_plain(dims, answers), 2),
             f"{memory('VmRSS'):.0f} MB",
         ]
+    for answers in (500, 2000):
+        taken = _warm_ask(_team(answers), 3, judge="0", context="0")
+        yield [f"50 judges, 4 contexts, {answers:,} answers", taken, f"{memory('VmRSS'):.0f} MB"]
     pool = [dict(zip(cube(6), row, strict=True)) for row in np.random.default_rng(0).random((10_000, 6))]
     yield ["10,000 candidates, 30 answers", _warm_ask(_played(ds.Optimizer(cube(6), seed=0, candidates=pool), 30)), ""]
     simplex = [ds.Linear(dict.fromkeys(cube(6), 1), upper=0.947)]
@@ -186,42 +196,6 @@ def _loading(folder: Path, quick: bool) -> Lines:
         yield [label, *cells, f"{times[1] / times[0]:.0f}"]
 
 
-# Resolves with the milliseconds from a key press to the first frame that shows the next duel.
-_PRESS = """(key) => new Promise((done) => {
-  const options = document.getElementById("options"), before = options.dataset.duel, started = performance.now();
-  const look = () => options.dataset.duel === before ? requestAnimationFrame(look) : done(performance.now() - started);
-  dispatchEvent(new KeyboardEvent("keydown", { key }));
-  look();
-})"""
-
-
-def _in_the_browser() -> Lines:
-    from playwright.sync_api import sync_playwright
-
-    from duelsampler.web.server import Server
-
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        runs = {
-            "`Optimizer`, saved after each answer": (_plain(6, 0), f"{folder}/run.json"),
-            "Optuna on SQLite": (_study(f"sqlite:///{folder}/study.db"), None),
-            "Ax in memory": (_experiment(), None),
-        }
-        for label, (duels, path) in runs.items():
-            server = Server(_played(duels, 20), json.dumps, "127.0.0.1", 0, save_to=path)
-            (serving := threading.Thread(target=server.run, daemon=True)).start()
-            page.goto(server.links.owner)
-            times = []
-            for _ in range(20):
-                page.wait_for_selector("#options[aria-busy=false]")
-                time.sleep(0.3)  # A quick judge.
-                shown = ds.Duel("", tuple(json.loads(text) for text in page.locator(".text").all_inner_texts()))
-                times.append(page.evaluate(_PRESS, ["ArrowLeft", "ArrowRight"][_better(shown)]))
-            server.stop_in(0)
-            serving.join()
-            yield [label, f"{np.median(times) / 1000:.2f} s"]
-
-
 def report(quick: bool) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -234,8 +208,4 @@ def report(quick: bool) -> dict[str, str]:
         peers = table([*header, "Peak memory"], _side_by_side(folder / "2"))
         scaling = table(["Run", "Warm ask", "Memory"], _scaling(quick))
         loading = table(["Loading", "Few answers", "40 times as many", "Ratio"], _loading(folder, quick))
-    return {
-        "speed": f"{peers}\n\n{new}\n\n{saved}",
-        "scaling": f"{scaling}\n\n{loading}",
-        "browser": table(["Back end", "Answer to next duel"], _in_the_browser()),
-    }
+    return {"speed": f"{peers}\n\n{new}\n\n{saved}", "scaling": f"{scaling}\n\n{loading}"}

@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import httpx
+import numpy as np
 import pytest
 from PIL import Image
 
+from duelsampler.model import priors
 from tests.support import ANIMATION, ROOT, python, run
 
 
@@ -56,6 +58,13 @@ def test_the_taste_test_over_two_days(tmp_path):
     assert min(map(int, re.findall(r"(-?\d+) g oats", printed))) >= 0
 
 
+def test_the_listening_lab_helps_each_listener_in_each_scene(tmp_path):
+    printed = run(example("listening_lab.py", "--output", tmp_path, "--listeners", 2)).stdout
+    distortions = re.findall(r"distortion (\d+)% -> (\d+)%", printed)
+    assert len(distortions) == len(list(tmp_path.glob("*.wav"))) == 4
+    assert all(int(aided) < int(unaided) for unaided, aided in distortions)
+
+
 @pytest.mark.parametrize(("name", "kind"), [("judge_photograph.py", "image"), ("equaliser.py", "audio")])
 def test_the_examples_that_serve(tmp_path, name, kind):
     command = example(name, "--file", tmp_path / "run.json", "--port", 0)
@@ -76,6 +85,12 @@ def test_the_optunahub_example():
     registry = ROOT / "integrations/optunahub/package"
     printed = run([sys.executable, registry / "samplers/duel_sampler/example.py", registry]).stdout
     assert float(re.search(r"bass_db +(\S+)", printed)[1]) == pytest.approx(3, abs=1)
+
+
+def test_the_docs_list_every_prior():
+    rows = re.findall(r"^\| `([A-Z_]+)` \|(.*?\|.*?)\|", (ROOT / "docs/method.md").read_text(), re.MULTILINE)
+    listed = {name: [float(number) for number in re.findall(r"-?[\d.]+", cells)] for name, cells in rows}
+    assert listed == {name: np.ravel(value).tolist() for name, value in vars(priors).items() if name.isupper()}
 
 
 def code_in(page):
