@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from duelsampler import checks
@@ -47,7 +47,7 @@ def space_of(versions: Sequence[Version], candidates: Sequence[Setting] | None) 
 
 def merged_versions(ours: list[Version], saved: list[Version]) -> list[Version]:
     """The changes that only one side made stand. Where both made some, ours are the later."""
-    rest, place = [], 0
+    rest, place = list[Version](), 0
     for version in ours:
         if not rest and version in saved[place:]:
             place = saved.index(version, place) + 1
@@ -148,14 +148,14 @@ def _duel(fields: Record, space: Space) -> Duel:
     options = tuple(space.clean(option, what) for option in fields["options"])
     check_distinct(options)
     audience = Audience.of(fields.get("asked_for"), fields.get("context"))
-    return Duel(**fields | {"options": options, "context": audience.context, "asked_for": audience.judge})
+    return replace(Duel(**fields), options=options, context=audience.context, asked_for=audience.judge)
 
 
 def _rating(fields: Record, space: Space) -> Rating:
     what = f"""Rating {_name(fields["id"], "A rating's id")}"""
     audience = Audience.of(fields.get("judge"), fields.get("context"))
     setting, value = space.clean(fields["setting"], what), checks.number(fields["value"], f"{what}: its value")
-    return Rating(**fields | {"setting": setting, "value": value, **vars(audience)})
+    return replace(Rating(**fields), setting=setting, value=value, **vars(audience))
 
 
 def _log(record: Record, space: Space) -> Log:

@@ -12,6 +12,7 @@ import optuna
 import pymysql
 import pytest
 
+from duelsampler.inference.client import CLIENT
 from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
 
 # Many tests start a process of their own. This spares each one most of the compiling.
@@ -19,6 +20,13 @@ os.environ.setdefault("DUELSAMPLER_CACHE", f"{tempfile.gettempdir()}/duelsampler
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PYTHONPATH"] = str(ROOT)
 optuna.logging.set_verbosity(logging.WARNING)
+
+
+@pytest.fixture(autouse=True)
+def compile_only_when_needed(monkeypatch, request):
+    """Few runs get far enough to need TensorFlow, and compiling ahead for each space would take minutes."""
+    if request.path.name not in ("test_worker.py", "test_process.py"):
+        monkeypatch.setattr(CLIENT, "prepare", lambda request: None)
 
 
 @pytest.fixture(scope="session")

@@ -259,6 +259,9 @@ def test_optunas_own_tools_read_the_scored_study():
     duels = DuelStudy(tuned := new_study(), run_trial)
     assert duels.scored_study().trials == []
     play(duels, 14, lambda s: -abs(s["x"] - 0.3))
+    evaluator = optuna.importance.FanovaImportanceEvaluator(seed=0)
+    importances = optuna.importance.get_param_importances(duels.scored_study(), evaluator=evaluator)
+    assert importances["x"] > importances["y"]
     duels.tell(failed := duels.attach([{"x": 0.3, "y": 0.5}, {"x": 0.8, "y": 0.5}]), failed=[0])
     duels.ask()
     before, scored = tuned.trials, duels.scored_study()
@@ -270,9 +273,6 @@ def test_optunas_own_tools_read_the_scored_study():
     assert {t.number for t in scored.trials if t.state == TrialState.COMPLETE} == judged
     assert scored.best_params["x"] == pytest.approx(0.3, abs=0.1)
     assert scored.trials[failed.trials[0]].value == scored.trials_dataframe()["value"].min()
-    evaluator = optuna.importance.FanovaImportanceEvaluator(seed=0)
-    importances = optuna.importance.get_param_importances(scored, evaluator=evaluator)
-    assert importances["x"] > importances["y"]
     assert len(optuna.visualization.plot_slice(scored).data[0].x) == len(judged)
 
 

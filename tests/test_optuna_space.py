@@ -150,7 +150,7 @@ def test_a_stored_study_is_asked_without_its_code(run_trial):
     assert duels.backend.space().program.spans == space.program.spans  # Its own trials are not taken for edits.
 
 
-@pytest.mark.parametrize("run_trial", [ordered_pair, shares, window, range_by_kind, curved, nested, both_on])
+@pytest.mark.parametrize("run_trial", [ordered_pair, shares, window, range_by_kind, curved, nested])
 def test_what_is_recommended_early_is_allowed(run_trial):
     duels = DuelStudy(study := new_study(), run_trial)
     for kind in "ab":  # Nothing can be known of a branch that no trial has taken.

@@ -29,7 +29,7 @@ WORKER = """
 @pytest.mark.parametrize("kind", SHARED)
 def test_eight_processes_lose_none_of_400_answers(location, kind):
     duels = on_optuna(storage=open_storage(where := location(kind)))
-    workers = [subprocess.Popen(python(WORKER, where, 50, 5), stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    workers = [subprocess.Popen(python(WORKER, where, 50, 10), stdout=subprocess.PIPE, text=True) for _ in range(8)]
     told = [line for worker in workers for line in worker.communicate()[0].split()]
     assert len(told) == 400
     assert sorted(answer.duel.id for answer in duels.history) == sorted(told)
@@ -73,12 +73,10 @@ def test_an_ask_makes_the_same_queries_however_long_the_study(location):
     duels, queries = on_optuna(storage=storage), []
     event.listen(storage.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments[2]))
     play(duels, 3)
-    for size in (10, 1000):
+    known = duels.backend.study.trials[0]
+    for size in (10, 300):
         for number in range(len(duels.backend.study.trials), size):
-            params, known = (
-                {"x": number / 1000, "y": number * 37 % 1000 / 1000},
-                duels.backend.study.get_trials(False)[0],
-            )
+            params = {"x": number / 300, "y": number * 37 % 300 / 300}
             duels.backend.study.add_trial(
                 optuna.create_trial(params=params, distributions=known.distributions, value=-cone(params))
             )

@@ -22,7 +22,7 @@ def _directions(posterior: Posterior, anchor: Array, rng: np.random.Generator) -
     """Half of each line, and the choices that it switches to past the anchor."""
     space, split = posterior.space, len(posterior.space.ordered)
     first, second = (unwrap(space, candidates.drawn_optima(posterior, _LINES, rng), anchor) for _ in range(2))
-    second[:6] = space.sample(rng, 6)[rng.integers(min(6, space.size), size=6)]
+    second[:6] = space.sample(rng, 6)[rng.integers(int(min(6, space.size)), size=6)]
     offsets = np.nan_to_num(first - second)[:, :split] * np.exp(rng.uniform(-0.7, 0.9, (_LINES, 1)))
     # In many dimensions, an answer says more if the options differ in only a few.
     varied = rng.random(offsets.shape) < rng.uniform(0, 1.5, (_LINES, 1))
@@ -79,12 +79,13 @@ def along_line(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> 
     anchor = np.where(np.isnan(anchor), posterior.centre(), anchor)
     directions = zip(*_directions(posterior, anchor, rng), strict=True)
     straight = np.array([_line(posterior, brief, anchor, *direction, count) for direction in directions])
-    lines = space.settle(np.vstack(straight)).reshape(straight.shape)
+    lines = space.settle(np.concatenate(straight)).reshape(straight.shape)
     worth = Worth(posterior, brief.home)
     for duel in brief.open_duels[-8:]:
         worth.discount(posterior.utility(duel[:: max(1, len(duel) // 3)]))
-    scores = np.array([worth.of_pick(utility) for utility in np.split(posterior.utility(np.vstack(lines)), _LINES)])
+    points = np.concatenate(lines)
+    scores = np.array([worth.of_pick(utility) for utility in np.split(posterior.utility(points), _LINES)])
     whole = np.array([len(distinct(line)) == count and among(brief.fixed, line).all() for line in lines])
-    whole &= (posterior.failures.danger(np.vstack(lines)) < np.inf).reshape(_LINES, count).all(axis=1)
+    whole &= (posterior.failures.danger(points) < np.inf).reshape(_LINES, count).all(axis=1)
     best = np.lexsort((-scores, brief.repeats([point_keys(line) for line in lines]), ~whole))[0]
     return lines[best] if whole[best] else _nearly_in_line(posterior, brief, straight[best], rng)

@@ -21,8 +21,8 @@ from duelsampler.space.space import Space
 OPENING = 12  # answers that need no TensorFlow
 DRAWS = 384  # of a quick fit. A thorough one has three times as many.
 _MANY_PAIRS = 1500
-# A fit is poor if its chains disagree, and under this share of them found a good reading of the answers.
-_POOR_R_HAT, _FEW_CHAINS = 1.5, 0.3
+# A fit is poor if its chains disagree, and few found a good reading of the answers or most are still improving.
+_POOR_R_HAT, _FEW_CHAINS, _STILL_CLIMBING = 1.5, 0.3, 0.8
 
 
 def prepare(model: Model, space: Space, pairs: Pairs) -> None:
@@ -54,13 +54,17 @@ def _effort(pairs: Pairs, thorough: bool) -> Effort:
     return THOROUGH if len(pairs) <= _MANY_PAIRS else THOROUGH._replace(rounds=1)
 
 
-def _chain_weights(draws: PeakDraws, pairs: Pairs) -> Array:
+def _progress(draws: PeakDraws, pairs: Pairs) -> Array:
+    """(moments, chains): the log likelihood along each chain."""
+    pairs, some = pairs.sample(_MANY_PAIRS), np.arange(len(draws)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
+    return (pairs.weight @ draws.take(some.ravel()).log_likelihood(pairs)).reshape(some.shape).astype(float)
+
+
+def _chain_weights(fit: Array) -> Array:
     """From 0 to 1. A short chain stays where it began, even if the answers fit far better elsewhere.
 
     The shortfall counts by half, since a closer fit is also a narrower one, and only beyond what chance explains.
     """
-    pairs, some = pairs.sample(_MANY_PAIRS), np.arange(len(draws)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
-    fit = (pairs.weight @ draws.take(some.ravel()).log_likelihood(pairs)).reshape(some.shape).astype(float)
     shortfall = np.quantile(fit.mean(axis=0), 0.9) - fit.mean(axis=0) - 2 * np.median(fit.std(axis=0, ddof=1)) - 1
     return np.asarray(np.exp(-np.maximum(shortfall, 0) / 2))
 
@@ -86,11 +90,12 @@ def start_fit(model: Model, space: Space, pairs: Pairs, seed: int, thorough: boo
 
     def weighed(fit: Fit) -> tuple[PeakDraws, bool]:
         found = draws(fit.latent)
-        weights = _chain_weights(found, pairs)
+        weights = _chain_weights(progress := _progress(found, pairs))
+        lost = weights.mean() < _FEW_CHAINS or (progress[-1] > progress[0]).mean() > _STILL_CLIMBING
         marks = (np.arange(len(weights)) + 0.5) / len(weights) * weights.sum()
         chains = np.searchsorted(np.cumsum(weights)[:-1], marks)
         kept = (len(weights) * np.arange(DRAWS_PER_CHAIN)[:, None] + chains).ravel()
-        return found.take(kept), fit.r_hat > _POOR_R_HAT and weights.mean() < _FEW_CHAINS
+        return found.take(kept), fit.r_hat > _POOR_R_HAT and bool(lost)
 
     def wait() -> PeakDraws:
         found, poor = weighed(pending.result())

@@ -146,6 +146,6 @@ class Ensemble:
             )
             chance += share * np.mean([draws.of_audience(team, *cell).win_probability(points) for cell in flags])
         if self.process is not None and share < 1:
-            asked = Pairs.between(points, *cells.T, team)
+            asked = Pairs.between(points, cells[:, 0], cells[:, 1], team)
             chance += (1 - share) * process.win_probabilities(self.space, self.process, asked).mean()
         return float(chance)

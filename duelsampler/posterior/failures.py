@@ -62,10 +62,14 @@ class Failures:
     @cached_property
     def havens(self) -> Array:
         """Points to retreat to from a failure: acceptable ones, or else the least dangerous."""
-        known = self.acceptable[self._space.allows(self.acceptable)]
-        if len(known):
-            return known
-        points = self._space.sample(np.random.default_rng(0), 1024)
+        return self._known_havens if len(self._known_havens) else self._least_dangerous(np.random.default_rng(0))
+
+    @cached_property
+    def _known_havens(self) -> Array:
+        return self.acceptable[self._space.allows(self.acceptable)]
+
+    def _least_dangerous(self, rng: np.random.Generator) -> Array:
+        points = self._space.sample(rng, 1024)
         points = points[distinct(points)]
         return points[np.argsort(self.danger(points))[:16]]
 
@@ -76,8 +80,10 @@ class Failures:
         if not unsafe.any():
             return points
         far, limits = points[unsafe], limits[unsafe]
-        distance = squared_distances(chart(space, far), chart(space, self.havens))
-        near = self.havens[(distance * np.exp(rng.standard_normal(distance.shape))).argmin(axis=1)]
+        # Guesses are drawn afresh, so that two workers don't retreat to the same one.
+        havens = self._known_havens if len(self._known_havens) else self._least_dangerous(rng)
+        distance = squared_distances(chart(space, far), chart(space, havens))
+        near = havens[(distance * np.exp(rng.standard_normal(distance.shape))).argmin(axis=1)]
         split = len(space.ordered)
         for _ in range(5):
             middle = np.where(rng.random(far.shape) < 0.5, near, far)

@@ -37,8 +37,8 @@ class HiddenHills:
         places = space.sample(rng, _PLACES)
         places = places[np.resize(np.arange(len(places)), _PLACES)]
         # Beyond three parameters a narrow hill can't be found in any number of duels that a person would give.
-        dims = len(space.ordered)
-        widths = np.exp(rng.uniform(*np.log(priors.HIDDEN_WIDTH), _PLACES)) * math.sqrt(dims * max(dims / 3, 1))
+        dims, (narrowest, widest) = len(space.ordered), np.log(priors.HIDDEN_WIDTH)
+        widths = np.exp(rng.uniform(narrowest, widest, _PLACES)) * math.sqrt(dims * max(dims / 3, 1))
         away = squared_distances(chart(space, places), chart(space, home[None]))[:, 0] > (1.5 * widths) ** 2
         away &= posterior.failures.danger(places) < -1
         if not away.any():

@@ -129,7 +129,7 @@ class Posterior:
             pool = self.failures.back_off(pool, 1.0, rng)
             first, second = rng.choice(pool[draws.thinned(128).utility(pool).argmax(axis=0)], (2, 2 * size))
             split, reach = len(space.ordered), np.exp(rng.uniform(np.log(0.01), np.log(0.25), (len(first), 1)))
-            moved = np.where(rng.random(first.shape) < 0.25, second, first)
+            moved = np.asarray(np.where(rng.random(first.shape) < 0.25, second, first), float)
             moved[:, :split] += reach * rng.standard_normal((len(moved), split))
             pool = np.vstack([pool, space.settle(moved)])
         pool = pool[distinct(pool)]

@@ -21,7 +21,7 @@ def _valleys(posterior: Posterior, start: Array, ends: Array) -> Array:
     steps = np.linspace(0, 1, _STEPS)[:, None, None]
     paths = np.where(steps < 0.5, start, ends)
     paths[..., :split] = start[:split] + steps * np.nan_to_num(unwrap(space, ends, start) - start)[:, :split]
-    utility = posterior.sketch(np.vstack(paths), 192).reshape(_STEPS, len(ends), -1)
+    utility = posterior.sketch(np.concatenate(paths), 192).reshape(_STEPS, len(ends), -1)
     dips = np.minimum(utility[0], utility[-1]) - utility[1:-1]
     return np.asarray((dips > JND / 2).mean(axis=2).max(axis=0))
 

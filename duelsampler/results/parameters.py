@@ -13,7 +13,7 @@ from duelsampler.space.parameters import Array
 def effects(posterior: Posterior, point: Array) -> Array:
     """(columns, draws): how much the utility varies as each column sweeps its range, from the point."""
     space, found = posterior.space, []
-    sweeps = [*np.linspace(*space.bounds, 5).T, *map(np.flatnonzero, space.open_choices)]
+    sweeps = [*np.linspace(space.bounds[0], space.bounds[1], 5).T, *map(np.flatnonzero, space.open_choices)]
     for column, values in enumerate(sweeps):
         points = np.tile(point, (len(values), 1))
         points[:, column] = values
@@ -34,7 +34,7 @@ def parameter_warnings(posterior: Posterior, point: Array) -> Iterator[str]:
             for end, word in zip(ends.tolist(), ("lower", "upper"), strict=True):
                 near = 0.03 * np.ptp(ends)
                 if (
-                    abs(point[column] - end) < 4 * near
+                    abs(point[column] - end) < 2 * near
                     and (np.abs(posterior.optima[:, column] - end) < near).mean() > 0.35
                 ):
                     yield (

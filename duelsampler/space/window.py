@@ -40,7 +40,8 @@ def _range_hull(name: str, versions: Sequence[Parameter]) -> Parameter:
         low, high = model.at_step(-below), model.at_step(above)
     if model.circular:
         return Float(low, high, step=model.step)
-    return replace(model, low=low, high=high, log=model.log and low > 0)
+    changes: dict[str, Any] = {"low": low, "high": high, "log": model.log and low > 0}
+    return replace(model, **changes)
 
 
 def _choice_hull(versions: Sequence[Choice]) -> Parameter:

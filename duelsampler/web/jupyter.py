@@ -48,7 +48,9 @@ def notebook(
     from IPython.display import display_html
 
     height = checks.integer(height, "height")
-    claims = [claim for claim in (duels, port, options.get("save_to") and str(options["save_to"])) if claim]
+    claims: list[object] = [
+        claim for claim in (duels, port, options.get("save_to") and str(options["save_to"])) if claim
+    ]
     for earlier in [page for page in _pages if any(claim in page.claims for claim in claims)]:
         earlier.close()
         _pages.remove(earlier)

@@ -71,7 +71,7 @@ def test_a_study_learns_its_space_from_its_trials(cli, mistake):
     optuna.create_study(storage="sqlite:///s.db", study_name="other")
     assert "needs --study NAME. Its studies are: 's', 'other'" in mistake("best sqlite:///s.db")
     assert "has no study 'S'" in mistake("best sqlite:///s.db --study S")
-    assert "no trials" in mistake("ask sqlite:///s.db --study other -o other.csv")
+    assert "don't show what to tune" in mistake("ask sqlite:///s.db --study other -o other.csv")
 
 
 def test_a_ranked_form_for_each_judge_in_a_workbook(cli, square):

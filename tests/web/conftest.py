@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from duelsampler.inference.client import CLIENT
 from duelsampler.web.server import Server
 from tests.web.browsers import Tab, eventually, launch, program
 from tests.web.serving import as_text, running
@@ -16,12 +15,6 @@ from tests.web.serving import as_text, running
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-
-
-@pytest.fixture(autouse=True)
-def compile_only_when_needed(monkeypatch):
-    """Few of these runs get far enough to need TensorFlow, and compiling ahead would slow the browsers."""
-    monkeypatch.setattr(CLIENT, "prepare", lambda request: None)
 
 
 @pytest.fixture(scope="package")

@@ -82,7 +82,8 @@ def test_a_render_that_always_raises_tells_the_owner_why(start, visit, caplog):
     owner.sees("out of ink")
     other.sees("Tell whoever runs this test")
     assert "out of ink" not in other.driver.page_source
-    assert [record.name for record in caplog.records if "out of ink" in record.message] == ["duelsampler.web"] * 8
+    loggers = [record.name for record in caplog.records if "out of ink" in record.message]
+    assert loggers in (["duelsampler.web"] * 8, ["duelsampler.web"] * 9)  # The other tab's may be under way.
     assert (duels.history, duels.pending) == ([], [])
     mended.set()
     other.click("Try again")

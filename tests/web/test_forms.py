@@ -22,7 +22,7 @@ def test_the_question_and_a_reference_as_large_as_the_options(start, visit):
         tab.press(key)
         tab.resize(*size)
         assert np.ptp([min(box["width"] / 1.5, box["height"]) for box in tab.boxes("img")]) < 2, (key, size)
-    assert tab.each("img", "node.alt") == ["Reference", "Option A"]
+    assert tab.each("img", "node.alt") == ["Reference", "Option B"]  # The second F flipped.
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`notebook`, in a real JupyterLab."""
 
 import sys
+import time
 
 import nbformat
 
@@ -23,8 +24,14 @@ page = notebook(optimizer, json.dumps, save_to="run.json", question="Which is la
 
 
 def run_cell(tab, index):
-    tab.wait_for(f"document.querySelectorAll('.jp-Cell .cm-line:first-child')[{index}]").click()
-    tab.type("⇧Enter")
+    def started():
+        """JupyterLab drops a key that comes before it has connected."""
+        tab.wait_for(f"document.querySelectorAll('.jp-Cell .cm-line:first-child')[{index}]").click()
+        tab.type("⇧Enter")
+        time.sleep(1.5)
+        return tab.evaluate(f"document.querySelectorAll('.jp-InputPrompt')[{index}].innerText") != "[ ]:"
+
+    eventually(started)
 
 
 @in_chromium
