@@ -11,6 +11,8 @@ from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, among, distinct
 
+_FEW_SETTINGS = 100  # So few that each is a candidate.
+
 
 def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
     """The points that may be new options, in order. Where too few are, standards drop step by step."""
@@ -61,6 +63,8 @@ def pool(posterior: Posterior, home: Array, rng: np.random.Generator) -> Array:
     space, split = posterior.space, len(posterior.space.ordered)
     if not split:
         return np.vstack([home, drawn_optima(posterior, 96, rng), space.sample(rng, 8)])
+    if space.size <= _FEW_SETTINGS:
+        return np.vstack([home, space.sample(rng, 12 * int(space.size))])
     centre = np.where(np.isnan(home), posterior.centre(), home)
     draws = drawn_optima(posterior, 32, rng)
     stretch = np.exp(rng.uniform(np.log(0.7), np.log(2.2), (len(draws), 1)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 
 import numpy as np
@@ -33,7 +34,8 @@ def _boldness(posterior: Posterior, brief: Brief) -> float:
 
 def _hills_to_search(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> HiddenHills | None:
     """The hills that may hide, if more is to be won by looking for them than by climbing the known one."""
-    regret = float(np.median(posterior.regret(brief.home[None])))
+    # A trimmed mean: a few far draws would swamp the mean, and among few settings the median is soon zero.
+    regret = float(np.sort(posterior.regret(brief.home[None])[0])[: math.ceil(0.9 * len(posterior))].mean())
     if len(posterior.ensemble.pairs) < 8 or regret > 1 or not brief.new:
         return None
     hills = HiddenHills(posterior, brief.home, rng)
