@@ -51,7 +51,7 @@ OWN_VARIANCES = (0.03, 0.2, 1.0, 6.0)  # of a judge's or a context's own part, a
 SIDE_BIAS = 0.25  # the standard deviation of a judge's liking for one side
 
 # The ensemble
-PEAK_LOG_ODDS = 0.0  # for the peak family against the Gaussian process, before any answer
+PEAK_LOG_ODDS = -1.5  # for the peak family, before any answer. Real people seldom have one sharp peak.
 
 # A higher hill that no duel has touched yet
 HIDDEN_WIDTH = (0.1, 0.2)  # log-uniform
