@@ -21,6 +21,8 @@ from duelsampler.space.space import point_keys
 _MOST_EARLIER = 48
 _MOST_OPEN = 16
 _REMEMBERED = 200
+# Among this many settings, many pairs are nearly the best, so a sample of them holds one.
+_MANY_SETTINGS, _MOST_PAIRS = 10_000, 1536
 
 
 def _boldness(posterior: Posterior, brief: Brief) -> float:
@@ -104,7 +106,10 @@ def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generato
     chosen, slots = list(chosen_rows), [earlier_rows] * bool(len(shortlist)) + [fresh_rows] * brief.new
     if not chosen:
         first, second = np.meshgrid(slots.pop(0), slots.pop(0), indexing="ij")
-        chosen = best(np.column_stack([first[first < second], second[first < second]]), not slots)
+        pairs = np.column_stack([first[first < second], second[first < second]])
+        if posterior.space.size > _MANY_SETTINGS and len(pairs) > _MOST_PAIRS:
+            pairs = pairs[rng.choice(len(pairs), _MOST_PAIRS, replace=False)]
+        chosen = best(pairs, not slots)
     while slots:
         rows = slots.pop(0)
         worth.discount(utility[chosen[-2:]])
