@@ -85,7 +85,7 @@ def report(runner: Runner, colour_file: Path | None, animations: Path | None, so
     lines = []
     if colour_file:
         names = [f"predict-colours-{person}" for person in colours.PEOPLE]
-        lines.append(["Colours", "0.595", *_beside_botorch(runner, colour_file, names, max(runner.seeds // 5, 1))])
+        lines.append(["Colours", "0.595", *_beside_botorch(runner, colour_file, names, max(runner.seeds // 3, 1))])
     if animations:
         names = [f"animation-{fold}" for fold in range(len(animation.FOLDS))]
         lines.append(["Animation", "0.315", *_beside_botorch(runner, animations, names, 1)])

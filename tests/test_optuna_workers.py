@@ -82,6 +82,7 @@ def test_an_ask_makes_the_same_queries_however_long_the_study(location):
             )
         play(duels, 1)
         queries.clear()
-        duels.ask()
+        duel = duels.ask()
         counts.append(len(queries))
+        duels.skip(duel)
     assert counts[0] == counts[1] > 0
