@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo judge test check bench programs
+.PHONY: demo judge setup test check bench programs
 
 demo: .venv/examples
 	$(BIN)/python examples/demo.py
@@ -11,7 +11,9 @@ demo: .venv/examples
 judge: .venv/examples
 	$(BIN)/python examples/judge_photograph.py $(ARGS)
 
-test: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core .venv/bin/python3.14
+setup: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core .venv/bin/python3.14
+
+test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: .venv/dev
@@ -57,6 +59,7 @@ programs:
 	npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
 # The newest Python that TensorFlow supports. The tests install the built wheel alone on it.
-.venv/bin/python3.14: | .venv/examples
+# micromamba's cache takes one writer at a time.
+.venv/bin/python3.14: | .venv/bin/geckodriver
 	command -v python3.14 || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/newest --channel conda-forge python=3.14
 	test -e $@ || ln -sf $$(command -v python3.14 || echo ../newest/bin/python3.14) $@

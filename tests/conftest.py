@@ -19,6 +19,7 @@ from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
 os.environ.setdefault("DUELSAMPLER_CACHE", f"{tempfile.gettempdir()}/duelsampler-tests")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PYTHONPATH"] = str(ROOT)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 optuna.logging.set_verbosity(logging.WARNING)
 
 

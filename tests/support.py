@@ -108,8 +108,10 @@ def plain(space=SQUARE, seed=0, **settings):
 BACK_ENDS = {"plain": plain, "optuna": on_optuna, "ax": on_ax}
 
 
-def python(code, *arguments):
-    return [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+def python(code, *arguments, compile_ahead=True):
+    """A program that never gets to a fit in TensorFlow is quicker without compiling one."""
+    prelude = "" if compile_ahead else "import duelsampler.engine; duelsampler.engine.prepare = lambda *_: None\n"
+    return [sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
 
 
 def run(command, **options):

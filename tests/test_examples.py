@@ -126,4 +126,4 @@ duelsampler.web.serve = judged
     ids=lambda p: p.name,
 )
 def test_the_code_in_the_docs_runs(page, tmp_path):
-    assert "Traceback" not in run(python(JUDGE + code_in(page)), cwd=tmp_path).stderr
+    assert "Traceback" not in run(python(JUDGE + code_in(page), compile_ahead=False), cwd=tmp_path).stderr

@@ -15,9 +15,7 @@ SHARED = ["sqlite", "journal", "postgres"]
 # fit, so that eight workers don't each have to load TensorFlow.
 WORKER = """
     import sys
-    from duelsampler import engine
     from tests.support import on_optuna, open_storage
-    engine.prepare = lambda *_: None
     duels = on_optuna(storage=open_storage(sys.argv[1]))
     for turn in range(int(sys.argv[2])):
         duel = duels.ask() if turn % int(sys.argv[3]) == 0 else duels.attach(duel.trials)
@@ -29,7 +27,8 @@ WORKER = """
 @pytest.mark.parametrize("kind", SHARED)
 def test_eight_processes_lose_none_of_400_answers(location, kind):
     duels = on_optuna(storage=open_storage(where := location(kind)))
-    workers = [subprocess.Popen(python(WORKER, where, 50, 10), stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    command = python(WORKER, where, 50, 10, compile_ahead=False)
+    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(8)]
     told = [line for worker in workers for line in worker.communicate()[0].split()]
     assert len(told) == 400
     assert sorted(answer.duel.id for answer in duels.history) == sorted(told)
@@ -40,8 +39,9 @@ def test_eight_processes_lose_none_of_400_answers(location, kind):
 @pytest.mark.parametrize("kind", SHARED)
 def test_kill_9_loses_no_answer(location, kind):
     duels, told = on_optuna(storage=open_storage(where := location(kind))), []
+    command = python(WORKER, where, 1000, 1, compile_ahead=False)
     for delay in (0.0, 0.013, 0.04):
-        with subprocess.Popen(python(WORKER, where, 1000, 1), stdout=subprocess.PIPE, text=True) as worker:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as worker:
             told += [worker.stdout.readline().strip() for _ in range(2)]
             time.sleep(delay)
             worker.kill()

@@ -22,8 +22,9 @@ def test_the_space_is_inferred_and_the_peak_found(cli):
     out, err = cli("best old.csv --json")
     assert json.loads(out)["params"] == {"gain": pytest.approx(4, abs=1.5), "room": "large"}
     assert all(text in err for text in ("gain: numbers from -9.", "room: 2 choices: large, small", "'Weather'"))
-    assert "'Zed' has no answers yet" in cli("best old.csv --judge Zed").err
     assert [path.name for path in Path().iterdir()] == ["old.csv"]
+    Path("few.csv").write_text("a_x,b_x,winner\n1,2,a\n")
+    assert "'Zed' has no answers yet" in cli("best few.csv --judge Zed").err
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,9 @@ def running(command, **options):
 @contextlib.contextmanager
 def killed_afterwards(code, *arguments, **options):
     """Runs a program that serves. Yields its process and its link."""
-    with subprocess.Popen(python(code, *arguments), stdout=subprocess.PIPE, text=True, **options) as process:
+    with subprocess.Popen(
+        python(code, *arguments, compile_ahead=False), stdout=subprocess.PIPE, text=True, **options
+    ) as process:
         try:
             yield process, process.stdout.readline().split()[2]
         finally:
