@@ -44,7 +44,7 @@ def brief(value: Any) -> str:
 def number(value: Any, what: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{what} must be a number, not {brief(value)}.")
-    if isinstance(value, (int, Fraction)) and abs(value) > sys.float_info.max:
+    if isinstance(value, (int, Fraction)) and not -sys.float_info.max <= value <= sys.float_info.max:
         raise ValueError(f"{what} is too large: the limit is {sys.float_info.max:.1e}.")
     if not math.isfinite(value):
         raise ValueError(f"{what} must be finite, not {value}.")

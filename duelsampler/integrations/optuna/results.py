@@ -21,7 +21,7 @@ from duelsampler.log.duels import Audience
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, setting_key
 
-_UNSURE_RANGES = "The trials show no rule for how the ranges change, so only a setting that was tried is recommended."
+_UNSURE_SPACE = "The trials do not show all that the code allows, so only a setting that was tried is recommended."
 
 
 def start_of(snapshot: Snapshot) -> tuple[Setting | None, int | None]:
@@ -48,13 +48,13 @@ def recommend(snapshot: Snapshot, engine: Engine, level: float, audience: Audien
     advice = engine.recommend(log, level, audience, start)
     fits = space.allows(space.encode(list(snapshot.ready.values())))
     allowed = {number: setting for (number, setting), fit in zip(snapshot.ready.items(), fits, strict=True) if fit}
-    if allowed and not all(map(space.vouches_for, [advice.params, *advice.alternatives])):
+    if allowed and not all(space.vouches_for(s, allowed.values()) for s in [advice.params, *advice.alternatives]):
         tried = StudySpace(space.program)
         tried.candidates = list({setting_key(setting): setting for setting in allowed.values()}.values())
         safe = Engine(tried, engine.config).recommend(log, level, audience, start)
         spread = {name: (*safe.intervals[name], *advice.intervals.get(name, ())) for name in safe.intervals}
         intervals = {name: (min(ends), max(ends)) for name, ends in spread.items()}
-        advice = replace(safe, intervals=intervals, warnings=[*safe.warnings, _UNSURE_RANGES])
+        advice = replace(safe, intervals=intervals, warnings=[*safe.warnings, _UNSURE_SPACE])
     if not log.answers and not log.ratings and (measured := [number for number in snapshot.costs if number in allowed]):
         best = min(measured, key=snapshot.costs.__getitem__)
         advice = replace(advice, best_seen=dict(allowed[best]), trial=best)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -145,11 +145,17 @@ class StudySpace(Space):
         removed = [self.names.index(name) for name in self._removed if name in self.names]
         return allowed & np.isnan(points[:, removed]).all(axis=1)
 
-    def vouches_for(self, setting: Setting) -> bool:
+    def vouches_for(self, setting: Setting, tried: Collection[Setting]) -> bool:
         """Whether the code is known to allow a setting that has not been tried."""
+        has_branches = any(self.program.conditions.values())
         for name, value in setting.items():
+            if name in self.program.pins:
+                continue
             own = self.program.spans[name].at(setting)
-            if name not in self.program.pins and (own is None or not _holds(own, value)):
+            if own is None or not _holds(own, value):
+                return False
+            may_switch = has_branches and self.parameters[name].size <= FEW_VALUES
+            if may_switch and not any(name in other and other[name] == value for other in tried):
                 return False
         return True
 
