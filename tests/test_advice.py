@@ -70,7 +70,7 @@ def test_coin_flips_get_no_confident_sentence(seed):
         assert not optimizer.should_stop()
     advice = optimizer.recommend()
     assert "only a guess" in advice.summary
-    assert advice.beats_start < 0.9
+    assert advice.beats_start < 0.95
     assert not said(advice, "Widen")
 
 

@@ -1,13 +1,14 @@
 """Many processes on one study, and processes that die."""
 
 import subprocess
+import threading
 import time
 
 import optuna
 import pytest
 from sqlalchemy import event
 
-from duelsampler.integrations.optuna import DuelStudy
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy
 from tests.support import STORAGES, cone, on_optuna, open_storage, play, python
 
 SHARED = ["sqlite", "journal", "postgres"]
@@ -66,6 +67,31 @@ def test_racing_answers_resolve_the_same_for_everyone(location, kind):
     assert [a.order for a in first.history] == [a.order for a in second.history] == [((0,), (1,))]
     first.undo(duel)
     assert second.pending == [duel]
+
+
+def test_a_trial_that_gets_ready_during_a_read_is_not_taken_for_an_edit(location):
+    storage = optuna.storages.RDBStorage(where := location("postgres"))
+    duels, started, reading = on_optuna(storage=storage), threading.Event(), threading.Event()
+    duels.ask()
+
+    def slow_trial(trial):
+        trial.suggest_float("x", 0, 1)
+        started.set()
+        reading.wait()
+        trial.suggest_float("y", 0, 1)
+
+    def finish_between_two_tables(connection, cursor, statement, *_):
+        if "FROM trial_system_attributes" in statement and not reading.is_set():
+            reading.set()
+            other.join()
+
+    study = optuna.load_study(study_name="s", storage=where, sampler=DuelSampler())
+    other = threading.Thread(target=DuelStudy(study, slow_trial).attach, args=([0, {"x": 0.1, "y": 0.2}],))
+    other.start()
+    started.wait()
+    event.listen(storage.engine, "before_cursor_execute", finish_between_two_tables)
+    assert duels.backend.survey().engine.space.program.conditions == {}
+    assert reading.is_set()
 
 
 def test_an_ask_makes_the_same_queries_however_long_the_study(location):

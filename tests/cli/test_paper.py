@@ -59,7 +59,7 @@ def test_a_day_of_tasting(cli, stored):
     assert [answer.winner for answer in duels.history] == ["ab".index(better(row)) for row in rows]
     assert list(found) == [field.name for field in fields(ds.Recommendation)]
     assert found["params"] == pytest.approx(duels.recommend().params)
-    assert cone(found["params"]) > -0.25
+    assert found["params"]["x"] < 0.5 < found["params"]["y"]  # Twelve duels that were chosen blind tell little more.
     cli(f"export {run} -o all.csv")
     assert sum(bool(row["winner"]) for row in rows_of(Path("all.csv"))) == 24
 

@@ -46,6 +46,7 @@ def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
     with running([sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path):
         eventually(lambda: is_listening(address))
         tab = visit(f"{address}/lab/tree/judge.ipynb?token=test")
+        tab.sees("Python 3 (ipykernel)")  # A cell that is run any earlier asks for a kernel.
         tab.wait_for("document.querySelector('.jp-Notebook-ExecutionIndicator[data-status=idle]')")
         run_cell(tab, 0)
         tab.driver.switch_to.frame(tab.wait_for("document.querySelector('.jp-Cell iframe')"))

@@ -21,7 +21,15 @@ from duelsampler.integrations.optuna.distributions import Distributions, to_para
 from duelsampler.integrations.optuna.ledger import Ledger
 from duelsampler.integrations.optuna.options import Options, remember
 from duelsampler.integrations.optuna.sampler import IN_THE_MAKING, DuelSampler, fixed_in, planned
-from duelsampler.integrations.optuna.snapshot import READY, RECORD, Snapshot, breaks_limit, note_of, setting_in
+from duelsampler.integrations.optuna.snapshot import (
+    READY,
+    RECORD,
+    Snapshot,
+    breaks_limit,
+    is_ready,
+    note_of,
+    setting_in,
+)
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import Shelf, TrialBackend
@@ -87,7 +95,7 @@ class StudyBackend(TrialBackend):
         ready = {n: s for n, s in snapshot.ready.items() if note_of(trials[n]).get("ran", True) or not self.runs_trials}
         shelf: Shelf = {(setting_key(setting), log.made_for.get(n)): n for n, setting in ready.items()}
         latest = list(trials.values())[-IN_THE_MAKING:]
-        steady = all(READY in trial.system_attrs or trial.state.is_finished() for trial in latest)
+        steady = all(is_ready(trial) or trial.state.is_finished() for trial in latest)
         holds = steady and not snapshot.is_dashboard and not space.is_guessed
         since = [trials[number] for number in snapshot.whole if number >= options.declared_at]
         declares = bool(options.declared) and not any(note_of(trial).get("ran", True) for trial in since)

@@ -43,6 +43,11 @@ def note_of(trial: FrozenTrial) -> dict[str, Any]:
     return note if isinstance(note, dict) else {}
 
 
+def is_ready(trial: FrozenTrial) -> bool:
+    """A database is read a table at a time, so a trial in the making may show its note before its last parameter."""
+    return READY in trial.system_attrs and all(name in trial.params for name in note_of(trial).get("names", ()))
+
+
 def setting_in(trial: FrozenTrial) -> Setting:
     params = dict(trial.params)
     return {name: checks.plain(params[name]) for name in [*note_of(trial).get("names", ()), *params] if name in params}
@@ -96,7 +101,7 @@ class Snapshot:
             number: self.settings[number]
             for number, trial in self.trials.items()
             if number in self.settings and trial.state != TrialState.FAIL
-            if number in placed or trial.state == TrialState.COMPLETE or READY in trial.system_attrs
+            if number in placed or trial.state == TrialState.COMPLETE or is_ready(trial)
         }
 
     @cached_property
