@@ -11,7 +11,7 @@ from benchmarks.players import Ours, to_point, to_points
 from benchmarks.problems import PROBLEMS
 from benchmarks.runs import Row, Runner, column, share_text, table
 
-_CLICKS = {"20 coin flips": 20, "40 coin flips": 40, "20 times the left one": 20}
+_CLICKS = {"20 coin flips": 20, "40 coin flips": 40, "20 random rankings of four": 20, "20 times the left one": 20}
 _STARTED = ("lopsided-2", "flat-topped-3", "favourites-3", "on-bound-4")
 _BINS = (0, 0.5, 0.7, 0.9, 1)
 _PATIENCE = 150
@@ -21,7 +21,10 @@ def _clicks(name: str, seed: int) -> Row:
     rng = np.random.default_rng(seed)
     optimizer, stopped = Ours(PROBLEMS[_STARTED[seed % 2]].instance(seed).landscape, seed).optimizer, False
     for _ in range(_CLICKS[name]):
-        optimizer.tell(optimizer.ask(), winner=int(rng.integers(2)) if "coin" in name else 0)
+        if "rankings" in name:
+            optimizer.tell(optimizer.ask(4), ranking=rng.permutation(4))
+        else:
+            optimizer.tell(optimizer.ask(), winner=int(rng.integers(2)) if "coin" in name else 0)
         stopped = stopped or optimizer.should_stop()
     advice = optimizer.recommend()
     said = " ".join(advice.warnings)
@@ -68,8 +71,8 @@ def play(method: str, name: str, seed: int) -> Row:
 
 
 def report(runner: Runner) -> dict[str, str]:
-    rows = runner.rows(play, [("ours", name) for name in _CLICKS if "coin" in name], share=2)
-    rows += runner.rows(play, [("ours", name) for name in _CLICKS if "coin" not in name], share=0.5)
+    rows = runner.rows(play, [("ours", name) for name in _CLICKS if "left" not in name], share=2)
+    rows += runner.rows(play, [("ours", name) for name in _CLICKS if "left" in name], share=0.5)
     kinds = list(rows[0]["said"])
     clicks = [[name, *(share_text(column(column(rows, "said", problem=name), k)) for k in kinds)] for name in _CLICKS]
 

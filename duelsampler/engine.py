@@ -14,6 +14,7 @@ from duelsampler.acquisition.line import along_line
 from duelsampler.acquisition.situation import Situation, TooFewSettings
 from duelsampler.acquisition.thompson import thompson
 from duelsampler.config import Config
+from duelsampler.inference.filtering import close_share
 from duelsampler.inference.peak import prepare
 from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.model.pairs import Pairs
@@ -53,6 +54,9 @@ class Engine:
         latest = self._ensembles.get(thorough)
         if latest is None or latest[0] != key or latest[1].trouble:
             pairs = Pairs.of(self.space, answers, ratings, audience)
+            # Rated settings may lie far apart. Then few of their pairs are close calls, and only those share noise.
+            if ratings and len(rated := Pairs.of(self.space, (), ratings)):
+                pairs = pairs.with_overlap(len(rated), close_share(self.space, rated))
             latest = key, Ensemble(self.config.model, self.space, pairs, self.config.seed, thorough)
             self._ensembles[thorough] = latest
         return latest[1]

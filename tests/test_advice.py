@@ -74,6 +74,29 @@ def test_coin_flips_get_no_confident_sentence(seed):
     assert not said(advice, "Widen")
 
 
+@pytest.mark.parametrize("kind", ["ratings", "rankings", "best of six", "sliders"])
+def test_no_kind_of_random_answer_gets_a_confident_sentence(kind):
+    optimizer, rng = plain(), np.random.default_rng(0)
+    for _ in range(12):
+        settings = [{"x": x, "y": y} for x, y in rng.random((6, 2))]
+        if kind == "ratings":
+            for setting in settings:
+                optimizer.rate(setting, rng.integers(1, 10))
+        elif kind == "rankings":
+            optimizer.tell(optimizer.attach(settings), ranking=rng.permutation(6))
+        else:
+            optimizer.tell(optimizer.ask(6, line=kind == "sliders"), winner=rng.integers(6))
+    assert "only a guess" in optimizer.recommend().summary
+    assert not optimizer.should_stop()
+
+
+def test_a_mild_but_steady_liking_is_a_result():
+    optimizer, options = plain({"mode": ds.Categorical(["a", "b"])}), [{"mode": "a"}, {"mode": "b"}]
+    for turn in range(80):
+        optimizer.tell(optimizer.attach(options[:: (-1) ** turn]), winner=(turn + (turn % 8 < 2)) % 2)
+    assert "the best setting found is mode = a" in optimizer.recommend().summary
+
+
 def test_many_coin_flips_are_called_random():
     optimizer = plain()
     attach_random(optimizer, 200, lambda a, b, rng: {"winner": rng.integers(2)})

@@ -114,7 +114,8 @@ def test_a_hue_whose_peak_is_where_its_bounds_meet():
     advice = optimizer.recommend(level=0.99)
     low, high = advice.intervals["hue"]
     assert min(advice.params["hue"], 360 - advice.params["hue"]) < 15
-    assert 0 <= high < 90 < 270 < low < 360  # It runs through the seam.
+    assert 0 <= high < 180 < low < 360  # It runs through the seam.
+    assert np.diff(optimizer.recommend().intervals["hue"]) % 360 < 90
     assert not any("bound" in warning for warning in advice.warnings)
     with pytest.raises(ValueError, match="same setting"):
         optimizer.attach([{"hue": 0}, {"hue": 360}])

@@ -69,6 +69,7 @@ def test_ratings_are_compared_only_within_a_judge():
     advice = rated([lambda value: value, lambda value: value])
     assert cone(advice.params) > -0.12
     assert advice.answers == 40
+    assert "only a guess" not in advice.summary
     assert rated([lambda value: 100 + 9 * value, np.exp]).params == advice.params
 
 

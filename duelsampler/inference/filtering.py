@@ -49,7 +49,7 @@ class ProcessFit:
     basis: Pairs
     prior: Covariance  # of the basis
     components: list[Component]
-    log_evidence: float  # of the pairs, less that of coin flips
+    log_evidence: float  # of the independent pairs, less that of coin flips
 
 
 def _filter(mean: Array, covariance: Array, noise: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
@@ -144,20 +144,33 @@ def _condition(space: Space, pairs: Pairs, basis: Pairs, prior: Covariance, trie
 
 
 def fit_process(space: Space, pairs: Pairs, thorough: bool) -> ProcessFit:
-    effort = _THOROUGH if thorough else _QUICK
-    screened = _screening_set(pairs, effort.screened)
+    """Kernels are weighed on independent pairs. A rough one would get credit for a ranking's mere consistency."""
+    effort, independent = _THOROUGH if thorough else _QUICK, pairs.independent
+    screened = _screening_set(independent, effort.screened)
     tried, log_prior, evidence = _screen(space, screened)
     total = np.logaddexp.reduce(log_prior + evidence)
     chances = np.exp(log_prior + evidence - total)
     # With many answers one kernel outweighs the rest, and each costs more.
     kept = max(3, min(effort.kept, effort.kept * 80 // max(len(pairs), 1)))
     best = np.argsort(-chances, kind="stable")[:kept]
-    best = best[chances[best] >= (0.01 if screened is pairs else 0) * chances.max()]
-    basis = pairs.sample(effort.basis)
+    best = best[chances[best] >= (0.01 if screened is independent else 0) * chances.max()]
+    basis, chosen = pairs.sample(effort.basis), [tried[i] for i in best]
     prior = Covariance(space, basis, basis)
-    evidence, *posteriors = _condition(space, pairs, basis, prior, [tried[i] for i in best])
-    log_weight = log_prior[best] + evidence
+    whole, *posteriors = _condition(space, pairs, basis, prior, chosen)
+    if independent is not pairs:
+        whole = evidence[best] if screened is independent else _condition(space, independent, basis, prior, chosen)[0]
+    log_weight = log_prior[best] + whole
     weights = np.exp(log_weight - np.logaddexp.reduce(log_weight))
-    components = [Component(tried[i], *parts) for i, *parts in zip(best, weights.tolist(), *posteriors, strict=True)]
-    log_evidence = total if screened is pairs else np.logaddexp.reduce(log_weight)
+    components = [Component(*parts) for parts in zip(chosen, weights.tolist(), *posteriors, strict=True)]
+    log_evidence = total if screened is independent else np.logaddexp.reduce(log_weight)
     return ProcessFit(basis, prior, [part for part in components if part.weight > 0.003], float(log_evidence))
+
+
+def close_share(space: Space, pairs: Pairs) -> float:
+    """From 0 to 1: how far the judge's noise decides these pairs, against pairs of equally good settings."""
+    pairs = _screening_set(pairs.independent, _QUICK.screened)
+    tried, log_prior, evidence = _screen(space, pairs)
+    covariance = Covariance(space, pairs, pairs)
+    # A probit's information falls about as exp(-0.36 margin²). This is its mean over a normal margin.
+    shares = [np.mean((1 + 0.72 * covariance.variances(kernel)) ** -0.5) for kernel in tried]
+    return float(np.average(shares, weights=np.exp(log_prior + evidence - (log_prior + evidence).max())))

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,30 @@ class Pairs:
         kept = np.random.default_rng(0).permutation(numbers)[: math.ceil(len(numbers) * count / len(self))]
         return self.take(np.isin(self.answer, kept))
 
+    @cached_property
+    def independent(self) -> Pairs:
+        """Pairs that share no option, picked blindly. From a judge with no preference they are coin flips.
+
+        All of a ranking's pairs are not: even a random order never contradicts itself.
+        """
+        if self.answers == len(self):
+            return self
+        used, kept = set[int](), np.zeros(len(self), bool)
+        for row in np.argsort(np.random.default_rng(0).random(len(self))):
+            if used.isdisjoint(ends := self.ends[row].tolist()):
+                used.update(ends)
+                kept[row] = True
+        return replace(self.take(kept), weight=np.ones(kept.sum(), np.float32))
+
+    def with_overlap(self, count: int, overlap: float) -> Pairs:
+        """The same pairs, if those of one answer share only this part of the noise that they would among equals.
+
+        It applies to the first `count`.
+        """
+        weight = self.weight.copy()
+        weight[:count] = 1 / (1 + (1 / weight[:count] - 1) * overlap)
+        return replace(self, weight=weight)
+
     def flipped(self) -> Pairs:
         """The same pairs, had each gone the other way."""
         return replace(self, ends=self.ends[:, ::-1], side=-self.side)
@@ -85,7 +110,7 @@ class Pairs:
     def of(
         cls, space: Space, answers: Sequence[Answer], ratings: Sequence[Rating] = (), audience: Audience = EVERYONE
     ) -> Pairs:
-        """A judge or context that only the audience names joins the team, with no answers."""
+        """The ratings' pairs come first. A judge or context that only the audience names joins the team."""
         rankings = [*_rankings(ratings)]
         rankings += [_Ranking(a.duel.options, a.order, a.judge, a.duel.context, a.shown, a.duel.line) for a in answers]
         judges = _numbered([ranking.judge for ranking in rankings], audience.judge)

@@ -60,7 +60,9 @@ class Ensemble:
     @cached_property
     def _peak_predictions(self) -> Array:
         assert self.peak is not None
-        pairs, draws = self.checked, self.peak.thinned(DRAWS if len(self.checked) > 200 else self.count)
+        # The more answers there are, the less one of them moves the posterior, and the fewer draws it takes to undo.
+        pairs = self.checked
+        draws = self.peak.thinned(self.count if len(pairs) <= 200 else DRAWS if len(pairs) <= 800 else DRAWS // 3)
         log_likelihood = draws.log_likelihood(pairs)
         chance = np.exp(log_likelihood)
         if not pairs.tie.any():
@@ -114,11 +116,11 @@ class Ensemble:
         """The log Bayes factor of the Gaussian process against judges who only click, perhaps more on one side."""
         from scipy.special import betaln
 
-        pairs = self.pairs
+        pairs = self.pairs.independent
         first, last = (np.bincount(pairs.judge, pairs.weight * (1 - pairs.tie) * (pairs.side * s > 0)) for s in (1, -1))
         leaning = betaln(first + 1, last + 1) + (first + last) * np.log(2)
         clicking = np.logaddexp(np.log(1 - priors.ONE_SIDED), np.log(priors.ONE_SIDED) + leaning).sum()
-        return float((self.process or fit_process(self.space, pairs, thorough=False)).log_evidence - clicking)
+        return float((self.process or fit_process(self.space, self.pairs, thorough=False)).log_evidence - clicking)
 
     @cached_property
     def evidence(self) -> float:

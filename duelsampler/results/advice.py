@@ -17,7 +17,7 @@ from duelsampler.results.alternatives import alternatives
 from duelsampler.results.judges import describe_judges, taste_warnings
 from duelsampler.results.parameters import parameter_warnings
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.signal import Signal, chance_of_preference, signal
+from duelsampler.results.signal import Signal, chance_of_preference, none_stands_out, signal
 from duelsampler.results.summary import Standing, summarise
 from duelsampler.space.parameters import Array, Categorical
 from duelsampler.space.space import Setting, among, distinct, point_keys
@@ -138,6 +138,7 @@ def advise(posterior: Posterior, log: Log, level: float, start: Setting | None, 
         signal=state,
         close=close_enough(posterior, point, stopping.TOLERANCE),
         settled=stopping.settled(posterior),
+        faint=none_stands_out(posterior, point),
         compromise=bool(tastes),
         borrowed=not len(posterior.own_pairs),
         is_start=advice.params == start,

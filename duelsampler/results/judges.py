@@ -95,9 +95,10 @@ def _differing(posterior: Posterior, point: Array, audiences: list[Audience]) ->
     """Those who surely like their own favourite noticeably more than the point, or than another's favourite."""
     views = [Posterior(posterior.ensemble, audience, posterior.failures, count=256) for audience in audiences]
     favourites = np.array([*map(favourite, views), point])
+    needed = min(1 - 0.2 / max(len(views), 2), 0.97)  # The more are compared, the likelier one differs by luck.
     for index, view in enumerate(views):
         utility = view.utility(favourites)
-        if ((utility[index] - utility > JND).mean(axis=1) >= 0.97).any():
+        if ((utility[index] - utility > JND).mean(axis=1) >= needed).any():
             yield view.audience
 
 

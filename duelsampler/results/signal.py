@@ -5,7 +5,10 @@ from __future__ import annotations
 import enum
 import math
 
-from duelsampler.posterior.posterior import Posterior
+import numpy as np
+
+from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.space.parameters import Array
 
 _CONVINCING = 2.0  # nats of evidence, which coin flips seldom reach
 _ENOUGH_TO_DOUBT = 30  # answers
@@ -31,6 +34,12 @@ def signal(posterior: Posterior) -> Signal:
     if pairs.take(pairs.tie == 0).answers >= _ENOUGH_TO_DOUBT and ensemble.held_out_lead < 0:
         return Signal.RANDOM if ensemble.marginal_evidence < _DAMNING else Signal.UNCLEAR
     return Signal.UNCLEAR
+
+
+def none_stands_out(posterior: Posterior, point: Array) -> bool:
+    """Whether all settings feel much like the best, and the point is hardly nearer to it than a random one."""
+    regret = posterior.regret(np.vstack([point, posterior.space.sample(np.random.default_rng(0), 64)])).mean(axis=1)
+    return bool(regret.max() < 1.5 * JND and regret[0] > regret.mean() / 3)
 
 
 def chance_of_preference(posterior: Posterior) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from duelsampler.posterior.estimate import close_enough, estimate, favourite
 from duelsampler.posterior.hidden import HiddenHills
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results.signal import Signal, signal
+from duelsampler.results.signal import Signal, none_stands_out, signal
 from duelsampler.space.parameters import Array
 
 CONFIDENCE, TOLERANCE = 0.9, 0.75  # the defaults of `should_stop`
@@ -24,7 +24,8 @@ def settled(posterior: Posterior, confidence: float = CONFIDENCE, tolerance: flo
         return False
     if close_enough(posterior, favourite(posterior), tolerance) < confidence - 0.15:  # It is far quicker to tell.
         return False
-    point = estimate(posterior)
+    if none_stands_out(posterior, point := estimate(posterior)):
+        return False
     return close_enough(posterior, point, tolerance) >= confidence and hidden_chance(posterior, point) <= 1 - confidence
 
 

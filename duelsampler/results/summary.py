@@ -17,6 +17,7 @@ class Standing:
     signal: Signal
     close: float  # the chance that the judge could hardly tell the recommendation from the best of its hill
     settled: bool  # `should_stop` would fire
+    faint: bool  # No setting is noticeably better than the rest.
     compromise: bool
     borrowed: bool  # It rests on other judges' or contexts' answers alone.
     is_start: bool
@@ -47,6 +48,11 @@ def summarise(advice: Recommendation, standing: Standing) -> str:
         return (
             f"Going by the others' answers, {_setting(advice)} is the place to start. "
             "There are no answers of its own yet for this judge or context, so collect some."
+        )
+    if standing.faint and not standing.compromise:
+        return (
+            f"After {answers}, no setting stands out: on average they are liked about equally. {guess} "
+            "Choose on other grounds, or try wider ranges."
         )
     what = f"After {answers}, the best {'compromise' if standing.compromise else 'setting found'} is {_setting(advice)}"
     if standing.is_start:
