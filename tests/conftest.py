@@ -2,6 +2,7 @@ import itertools
 import logging
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -21,6 +22,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PYTHONPATH"] = str(ROOT)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 optuna.logging.set_verbosity(logging.WARNING)
+# A background job ignores Ctrl-C, and the servers that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
