@@ -74,7 +74,6 @@ def test_an_interrupt_reaches_the_caller_and_spares_the_worker():
         from duelsampler.inference import client
         from tests.support import attach_random, plain, truthful
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         attach_random(optimizer := plain(), int(sys.argv[1]), truthful)
 
         def interrupt():

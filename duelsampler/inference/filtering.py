@@ -168,9 +168,11 @@ def fit_process(space: Space, pairs: Pairs, thorough: bool) -> ProcessFit:
 
 def close_share(space: Space, pairs: Pairs) -> float:
     """From 0 to 1: how far the judge's noise decides these pairs, against pairs of equally good settings."""
+    from scipy.special import softmax
+
     pairs = _screening_set(pairs.independent, _QUICK.screened)
     tried, log_prior, evidence = _screen(space, pairs)
     covariance = Covariance(space, pairs, pairs)
     # A probit's information falls about as exp(-0.36 margin²). This is its mean over a normal margin.
     shares = [np.mean((1 + 0.72 * covariance.variances(kernel)) ** -0.5) for kernel in tried]
-    return float(np.average(shares, weights=np.exp(log_prior + evidence - (log_prior + evidence).max())))
+    return float(np.average(shares, weights=softmax(log_prior + evidence)))
