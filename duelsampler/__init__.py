@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from duelsampler.model.paper import Bell, Cone, Parabola
     from duelsampler.optimizer import Optimizer
     from duelsampler.results.recommendation import Recommendation
+    from duelsampler.results.scores import Score
     from duelsampler.space.constraints import Linear
     from duelsampler.space.parameters import Categorical, Float, Int, Ordinal
 
@@ -26,6 +27,7 @@ __all__ = [
     "Parabola",
     "Rating",
     "Recommendation",
+    "Score",
     "Unacceptable",
     "current_context",
 ]
@@ -37,6 +39,7 @@ _HOMES = {
     "model.paper": ("Bell", "Cone", "Parabola"),
     "optimizer": ("Optimizer",),
     "results.recommendation": ("Recommendation",),
+    "results.scores": ("Score",),
     "space.constraints": ("Linear",),
     "space.parameters": ("Categorical", "Float", "Int", "Ordinal"),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +26,7 @@ from duelsampler.posterior.posterior import Posterior
 from duelsampler.results import stopping
 from duelsampler.results.advice import advise
 from duelsampler.results.recommendation import Recommendation
+from duelsampler.results.scores import Score, score, scored_by_default
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, Space, point_keys
 
@@ -80,6 +82,10 @@ class Engine:
         space, chosen = self.space, list(situation.chosen)
         if len(chosen) >= situation.size:
             return chosen, []
+        if situation.finished:
+            listed = copy.copy(space)
+            listed.candidates = list(situation.finished)
+            return Engine(listed, self.config)._complete(replace(situation, finished=(), reusable=()))[0], []
         posterior = self.posterior(situation.log, situation.audience, thorough=False)
         if posterior.ensemble.peak is not None:
             prepare(self.config.model, space, posterior.ensemble.pairs)
@@ -131,6 +137,12 @@ class Engine:
     def merits(self, log: Log, settings: Sequence[Setting], audience: Audience = EVERYONE) -> Array:
         """Each setting's estimated utility. Higher is better, and only differences mean anything."""
         return np.asarray(self.posterior(log, audience).utility(self.space.encode(settings)).mean(axis=1), float)
+
+    def scores(
+        self, log: Log, settings: Sequence[Setting] | None, level: float, audience: Audience = EVERYONE
+    ) -> tuple[Score, ...]:
+        listed = scored_by_default(self.space, log) if settings is None else settings
+        return score(self.posterior(log, audience), log, listed, level) if listed else ()
 
     def closeness(self, log: Log, audience: Audience = EVERYONE) -> float:
         """From 0 to 1: how near `should_stop` is to firing. It costs no more than an ask."""

@@ -11,6 +11,7 @@ from duelsampler.backend import Backend
 from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count
 from duelsampler.results.recommendation import Recommendation
+from duelsampler.results.scores import Score
 
 
 class Duels:
@@ -48,18 +49,20 @@ class Duels:
         failed: Sequence[SupportsIndex] | None = None,
         judge: str | None = None,
         shown: Sequence[SupportsIndex] | None = None,
+        strength: SupportsIndex | None = None,
+        seconds: float | None = None,
     ) -> None:
         """Records one answer, as indexes into `duel.options`.
 
         Give one of `winner`, `worst`, `ranking` (best first; an inner list is tied) and `tie`.
         `failed` marks unacceptable settings, alone or beside one of those. `shown` is the order in
-        which the judge met the options, if you changed it.
+        which the judge met the options, if you changed it. `strength` says how much better the winner
+        of two is, from 1 (slightly) to 3 (much), and `seconds` how long the judge took to decide.
         """
         log = self.backend.log()
         duel = log.find(duel)
-        answer = make_answer(
-            duel, winner=winner, worst=worst, ranking=ranking, tie=tie, failed=failed, judge=judge, shown=shown
-        )
+        verdict = {"winner": winner, "worst": worst, "ranking": ranking, "tie": tie, "failed": failed}
+        answer = make_answer(duel, **verdict, judge=judge, shown=shown, strength=strength, seconds=seconds)
         if duel.id not in log.closed:
             log.check_room([Audience(answer.judge)], answers=1)
             self.backend.close(log, duel, answer)
@@ -123,6 +126,26 @@ class Duels:
         Without `judge` or `context`, it is the best for all of them together.
         """
         return self.backend.recommend(checks.share(level, "level"), Audience.of(judge, context))
+
+    def scores(
+        self,
+        settings: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        judge: str | None = None,
+        context: str | None = None,
+        level: float = 0.9,
+    ) -> tuple[Score, ...]:
+        """Each setting's score in JNDs, best first, with an interval that holds it with probability `level`.
+
+        By default that is every candidate, or every setting of a space of choices, or else every setting shown.
+        """
+        level, audience = checks.share(level, "level"), Audience.of(judge, context)
+        engine, log = self.backend.read()
+        if settings is None:
+            return engine.scores(log, None, level, audience)
+        listed = enumerate(checks.sequence(settings, "settings", checks.MAX_CANDIDATES))
+        cleaned = [self.backend.clean(engine.space, setting, f"Setting {index}") for index, setting in listed]
+        return engine.scores(log, cleaned, level, audience)
 
     def win_probability(
         self, a: Mapping[str, Any], b: Mapping[str, Any], *, judge: str | None = None, context: str | None = None

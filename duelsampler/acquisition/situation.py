@@ -25,3 +25,4 @@ class Situation:
     chosen: Sequence[Setting] = ()  # Already in this duel: the start, or trials that have been made for it.
     reusable: Sequence[Setting] = ()  # Made before, oldest first. If any is still fit to show, one comes back.
     waiting: Sequence[Setting] = ()  # Made, or being made, for other duels that are not in the log yet.
+    finished: Sequence[Setting] = ()  # If there are any, every option is one of these, and none is new.

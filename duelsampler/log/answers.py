@@ -57,6 +57,24 @@ def _ranked(duel: Duel, ranking: Any, acceptable: tuple[int, ...]) -> list[tuple
     return groups
 
 
+def _strength(duel: Duel, strength: Any, order: tuple[tuple[int, ...], ...]) -> int | None:
+    if strength is None:
+        return None
+    if (grade := checks.integer(strength, f"Duel {duel.id}: strength=")) not in (1, 2, 3):
+        raise ValueError(f"Duel {duel.id}: strength= is 1 (slightly better), 2 or 3 (much better), not {grade}.")
+    if len(duel.options) != 2 or len(order) != 2:
+        raise ValueError(f"Duel {duel.id}: strength= needs a duel of two options, of which one wins and neither fails.")
+    return grade
+
+
+def _seconds(duel: Duel, seconds: Any) -> float | None:
+    if seconds is None:
+        return None
+    if (time := checks.number(seconds, f"Duel {duel.id}: seconds=")) <= 0:
+        raise ValueError(f"Duel {duel.id}: seconds= must be above zero, not {seconds}. Leave it out if it is unknown.")
+    return time
+
+
 def make_answer(
     duel: Duel,
     *,
@@ -67,6 +85,8 @@ def make_answer(
     failed: Any = None,
     judge: Any = None,
     shown: Any = None,
+    strength: Any = None,
+    seconds: Any = None,
 ) -> Answer:
     """The arguments of `tell`, checked and brought to one form."""
     tie = checks.flag(tie, f"Duel {duel.id}: tie=")
@@ -99,7 +119,8 @@ def make_answer(
     # Recorded comparisons often list the winner first, which must not pass for a judge's bias.
     if shown is None and not duel.attached:
         shown = range(len(duel.options))
-    return Answer(duel, order, failed, clean_judge(judge) or duel.asked_for, _shown(duel, shown), datetime.now(UTC))
+    judge, grade, time = clean_judge(judge) or duel.asked_for, _strength(duel, strength, order), _seconds(duel, seconds)
+    return Answer(duel, order, failed, judge, _shown(duel, shown), datetime.now(UTC), None, grade, time)
 
 
 def answer_record(answer: Answer) -> dict[str, Any]:
@@ -109,7 +130,7 @@ def answer_record(answer: Answer) -> dict[str, Any]:
         "judge": answer.judge,
         "shown": answer.shown and list(answer.shown),
         "answered": answer.time and answer.time.isoformat(),
-        **({} if answer.source is None else {"source": answer.source}),
+        **{name: value for name in ("source", "strength", "seconds") if (value := getattr(answer, name)) is not None},
     }
 
 
@@ -127,4 +148,5 @@ def answer_from_record(duel: Duel, record: Mapping[str, Any]) -> Answer:
     if not all(order) or not listed or (order and len(listed) < len(duel.options)):
         raise ValueError(f"Duel {duel.id}: order={record['order']} must place every option that did not fail.")
     judge, shown = clean_judge(record["judge"]), _shown(duel, record["shown"])
-    return Answer(duel, order, failed, judge, shown, answer_time(record), record.get("source"))
+    grade, time = _strength(duel, record.get("strength"), order), _seconds(duel, record.get("seconds"))
+    return Answer(duel, order, failed, judge, shown, answer_time(record), record.get("source"), grade, time)

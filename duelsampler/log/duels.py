@@ -38,7 +38,7 @@ class Answer:
 
     `order` holds groups of indexes into `duel.options`, best first; a tie is a single group. Options
     that `failed` are in no group. `shown` lists the indexes in the order that the judge met them,
-    if that is known.
+    if that is known. `strength` says how much better the winner of two is, from 1 to 3.
     """
 
     duel: Duel
@@ -48,6 +48,8 @@ class Answer:
     shown: tuple[int, ...] | None = field(default=None, compare=False)
     time: datetime | None = field(default=None, repr=False, compare=False)
     source: str | None = field(default=None, repr=False, compare=False)
+    strength: int | None = None
+    seconds: float | None = field(default=None, compare=False)  # how long the judge took to decide
 
     @property
     def winner(self) -> int | None:
@@ -68,6 +70,15 @@ class Rating:
 
     def copy(self) -> Rating:
         return replace(self, setting=dict(self.setting))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a finished trial measured. A trial that was pruned, and so is known to be poor, has no outcomes."""
+
+    setting: Setting = field(hash=False)
+    outcomes: dict[str, float] = field(hash=False)  # As measured: `Log.goals` says which way is better.
+    trial: int
 
 
 @dataclass(frozen=True)
@@ -156,6 +167,9 @@ class Log:
         self.duels: dict[str, Duel] = {}
         self.closed: dict[str, Answer | None] = {}  # Oldest first. None is a skip.
         self.implied: list[Answer] = []  # Comparisons that no judge made: the order of objective values.
+        self.roles: dict[str, str] = {}  # "proxy" or "excluded", for each judge who is not a person
+        self.goals: dict[str, int] = {}  # For each objective: 1 if higher is better, and -1 if lower is.
+        self.measured: list[Measurement] = []
         self.ratings: list[Rating] = []  # Those in force, oldest first.
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.

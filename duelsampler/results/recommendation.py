@@ -27,6 +27,7 @@ class Recommendation:
     beats_start: float | None = None
     answers: int = 0
     summary: str = ""
+    front: dict[int, dict[str, float]] = field(default_factory=dict)
 
     def _lines(self) -> list[str]:
         others = [f"Also promising: {display.setting_text(setting, self)}" for setting in self.alternatives]
