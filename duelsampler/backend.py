@@ -59,6 +59,9 @@ class Backend(ABC):
     def unrate(self, log: Log, rating: Rating) -> None: ...
 
     @abstractmethod
+    def set_role(self, judge: str, role: str) -> None: ...
+
+    @abstractmethod
     def change_space(self, space: Any) -> None: ...
 
     @abstractmethod

@@ -96,6 +96,9 @@ class MemoryBackend(Backend):
     def unrate(self, log: Log, rating: Rating) -> None:
         log.remove_rating(rating)
 
+    def set_role(self, judge: str, role: str) -> None:
+        self.run.log.set_role(judge, role)
+
     def change_space(self, space: Any, constraints: Sequence[Linear] | None = None) -> None:
         today = self.run.versions[-1]
         Space(space)

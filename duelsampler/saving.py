@@ -17,7 +17,7 @@ from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Param
 from duelsampler.space.space import Setting, Space
 
 _FORMAT = "duelsampler.Optimizer"
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _KINDS = {kind.__name__: kind for kind in (Float, Int, Ordinal, Categorical)}
 Record = dict[str, Any]
 
@@ -90,6 +90,7 @@ def encode(run: Run, space: Space) -> str:
         "duels": [{name: value for name, value in vars(duel).items() if value} for duel in log.duels.values()],
         "closed": [_closing_record(key, answer) for key, answer in log.closed.items()],
         "ratings": [vars(rating) for rating in log.ratings],
+        "roles": log.roles,
         "undone": undone + [_closing_record(key, None) for key in log.unskipped],
         "undone_ratings": [vars(said) for said in log.undone if isinstance(said, Rating)],
     }
@@ -180,4 +181,5 @@ def _log(record: Record, space: Space) -> Log:
         elif entry["duel"] in log.duels:
             log.undone.append(answer_from_record(log.duels[entry["duel"]], entry["answer"]))
     log.undone += [_rating(fields, space) for fields in record.get("undone_ratings", ())]
+    log.roles = dict(record.get("roles", {}))
     return log

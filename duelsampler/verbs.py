@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex
 from duelsampler import checks
 from duelsampler.backend import Backend
 from duelsampler.log.answers import make_answer
-from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count
+from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count, check_role, clean_judge
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.scores import Score
 
@@ -100,6 +100,24 @@ class Duels:
         if duel.id not in log.closed:
             raise ValueError(f"Duel {duel.id} is pending, so there is nothing to undo.")
         self.backend.reopen(log, duel)
+
+    def set_role(self, judge: str, role: str) -> None:
+        """Says how a judge's answers and ratings count, both earlier and later ones.
+
+        A "proxy", such as a model or a metric, teaches only as far as it is found to agree with people.
+        One who is "excluded" stays in the log, and teaches nothing. "person" is the default.
+        """
+        if (name := clean_judge(judge)) is None:
+            raise TypeError("judge must be a name, as a string, not None.")
+        log = self.backend.log()
+        if check_role(role) != log.roles.get(name, "person"):
+            log.check_room([Audience(name)])
+            self.backend.set_role(name, role)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The role of each judge who is not a "person"."""
+        return dict(self.backend.log().roles)
 
     @property
     def pending(self) -> list[Duel]:

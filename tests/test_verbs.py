@@ -185,3 +185,18 @@ def test_a_failed_setting_never_returns(make_in_memory):
     duels.tell(duels.attach([A, C]), failed=[0])
     assert all(A not in duel.options for duel in play(duels, 3))
     assert A not in (duels.recommend().params, duels.recommend().best_seen)
+
+
+def test_roles(make):
+    duels = make()
+    duels.set_role("model", "proxy")  # Before there is a trial to hold it.
+    duels.tell(duels.attach([A, B]), winner=0, judge="bo", strength=3, seconds=1.5)
+    duels.set_role(" bo ", "excluded")
+    duels.roles.clear()
+    assert duels.roles == {"model": "proxy", "bo": "excluded"}
+    assert [(a.judge, a.strength, a.seconds) for a in duels.history] == [("bo", 3, 1.5)]
+    duels.set_role("bo", "person")
+    for judge, role, message in [("bo", "boss", "role must be"), (None, "proxy", "name"), ("bo", None, "role must")]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            duels.set_role(judge, role)
+    assert duels.roles == {"model": "proxy"}

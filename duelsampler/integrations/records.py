@@ -14,7 +14,7 @@ from duelsampler.log.answers import answer_from_record, answer_record, answer_ti
 from duelsampler.log.duels import Answer, Duel, Log, Rating
 from duelsampler.space.space import Setting
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Record = dict[str, Any]
 # Left out of a record where they are empty, as they always are in version 1.
 _DUEL_EXTRAS = ("context", "asked_for", "line", "source")
@@ -29,7 +29,8 @@ def _checked(options: int, fields: str) -> Answer:
 def _answer(duel: Duel, record: Record) -> Answer:
     """The same few answers recur all through a log, so each is checked only once."""
     said = _checked(len(duel.options), json.dumps({key: record[key] for key in ("order", "failed", "judge", "shown")}))
-    return Answer(duel, said.order, said.failed, said.judge, said.shown, answer_time(record), record.get("source"))
+    extras = map(record.get, ("source", "strength", "seconds"))
+    return Answer(duel, said.order, said.failed, said.judge, said.shown, answer_time(record), *extras)
 
 
 def _place(item: tuple[str, Record]) -> tuple[Any, ...]:
@@ -79,6 +80,8 @@ class RecordedLog(Log):
             self._apply_duel(record, settings)
         elif record["kind"] == "rating":
             self._apply_rating(record, settings)
+        elif record["kind"] == "role":
+            self.set_role(record["judge"], record["role"])
         elif record["kind"] == "unrate":
             if rating := self._rated.pop(record["rating"], None):
                 self.remove_rating(rating)
@@ -147,6 +150,9 @@ class RecordedLog(Log):
     def rating(self, rating: Rating) -> tuple[str, Record]:
         extras = _extras(rating, _RATING_EXTRAS)
         return self._new("rating", rating=rating.id, trials=[rating.trial], value=rating.value, **extras)
+
+    def casting(self, judge: str, role: str) -> tuple[str, Record]:
+        return self._new("role", judge=judge, role=role)
 
     def unrating(self, rating: Rating) -> tuple[str, Record]:
         return self._new("unrate", rating=rating.id)

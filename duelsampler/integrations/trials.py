@@ -156,6 +156,9 @@ class TrialBackend(Backend):
         assert isinstance(log, RecordedLog)
         self.store(*log.reopening(duel))
 
+    def set_role(self, judge: str, role: str) -> None:
+        self.store(*self.log().casting(judge, role))
+
     def unrate(self, log: Log, rating: Rating) -> None:
         assert isinstance(log, RecordedLog)
         self.store(*log.unrating(rating))

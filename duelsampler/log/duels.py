@@ -94,6 +94,7 @@ class Audience:
 
 
 EVERYONE = Audience()
+ROLES = ("person", "proxy", "excluded")
 
 
 def _clean_name(name: Any, what: str, longest: int) -> str | None:
@@ -113,6 +114,12 @@ def clean_judge(judge: Any) -> str | None:
 
 def clean_context(context: Any) -> str | None:
     return _clean_name(context, "context", checks.MAX_CONTEXT_LENGTH)
+
+
+def check_role(role: Any) -> str:
+    if not isinstance(role, str) or role not in ROLES:
+        raise ValueError(f"role must be one of {list(ROLES)}, not {checks.brief(role)}.")
+    return role
 
 
 def digest(*parts: Any) -> str:
@@ -214,6 +221,9 @@ class Log:
         self.undone.append(rating)
         _count(self._judges, rating.judge, -1)
         _count(self._contexts, rating.context, -1)
+
+    def set_role(self, judge: str, role: str) -> None:
+        self.roles = {name: own for name, own in (self.roles | {judge: role}).items() if own != "person"}
 
     def check_room(self, audiences: Iterable[Audience], answers: int = 0, ratings: int = 0) -> None:
         """Refuses to take these names, and this many more answers and ratings, past a limit."""

@@ -27,7 +27,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.ledger import DEAD, KEY, Note, joined
+from duelsampler.integrations.ax.ledger import DEAD, KEY, NO_TRIAL, Note, joined
 
 Entry = dict[str, Any]  # {"records": {key: record}, "trials": {id: {"index": ..., "parameters": ...}}}
 _Card, _Trial, _Data = tables.SQAAnalysisCard, tables.SQATrial, tables.SQAData
@@ -138,7 +138,8 @@ class Database:
                 row = update(_PLAIN).filter_by(**self._row_of(trial))
                 session.execute(row.values(status=trial.status.value, failed_reason=trial.status_reason))
         for index, note in change.notes.items():
-            self._add_note(session, self._row_of(self._experiment.trials[index]), note)
+            if index != NO_TRIAL:  # The entry holds that one.
+                self._add_note(session, self._row_of(self._experiment.trials[index]), note)
         if change.entry is not None:
             session.add(_Card(experiment_id=self._id, timestamp=datetime.now(), blob=json.dumps(change.entry), **_CARD))
         if change.search_space is not None:

@@ -28,6 +28,8 @@ DEAD = (TrialStatus.FAILED, TrialStatus.ABANDONED, TrialStatus.STALE)
 # Kinds of record that only Ax has. The newest of each stands.
 PUBLISHED, SPACE = "published", "space"
 _ABSENT = -1
+# A role that no trial holds yet is in a note of the experiment's own, under this property.
+OWN_NOTE, NO_TRIAL = f"{KEY}:roles", -1
 
 Records = dict[str, Record]
 Note = dict[str, Any]
@@ -66,7 +68,9 @@ class Ledger:
         self._read: set[int] = set()
         self._dead: set[int] = set()
         self._absent: set[str] = set()
+        self._roles: dict[str, Records] = {}  # by judge
         self.refresh()
+        self._apply(private.properties_of(experiment).get(OWN_NOTE, {}).get("records", {}))
         self._migrate()
 
     @property
@@ -152,6 +156,8 @@ class Ledger:
                 continue
             numbered[key] = record | {"trials": trials}
             self._about.setdefault(_subject(record), record["trials"])
+            if record["kind"] == "role":
+                self._roles.setdefault(record["judge"], {})[key] = record
             if "duel" in record:
                 self.unmirrored.add(record["duel"])
         self.log = self.log.extended(numbered, self.settings)
@@ -160,12 +166,12 @@ class Ledger:
 
     def stored_form(self, records: Mapping[str, Record]) -> Records:
         """New records, with the ids of their trials in place of numbers. An answer gets those of its duel."""
-        about = {}
+        about: dict[str, list[str]] = {"role": []}
         for record in records.values():
             if "trials" in record:
                 about[_subject(record)] = [self.ids.get(index, f"{index}-lost") for index in record["trials"]]
         return {
-            key: record | {"trials": about.get(_subject(record)) or self._about[_subject(record)]}
+            key: record | {"trials": (about if _subject(record) in about else self._about)[_subject(record)]}
             for key, record in records.items()
         }
 
@@ -179,13 +185,28 @@ class Ledger:
                     notes.setdefault(trial, {"id": self.ids[trial], "records": {}})
             if trials:
                 holder = trials[zlib.crc32(key.encode()) % len(trials)]  # No trial's note grows with the whole log.
-                notes.setdefault(holder, {"id": self.ids[holder], "records": {}})["records"][key] = record
+                held = notes.setdefault(holder, {"id": self.ids[holder], "records": {}})["records"]
+                held |= {key: record} | self._roles.get(record.get("judge", ""), {})
+        for key, record in records.items():
+            if record["kind"] == "role":  # It lies beside all that the judge said, so that any clone has it.
+                for holder in self._holders_for(record["judge"], notes) or [NO_TRIAL]:
+                    notes.setdefault(holder, {"id": self.ids.get(holder), "records": {}})["records"][key] = record
         return notes
+
+    def _holders_for(self, judge: str, more: dict[int, Note]) -> list[int]:
+        notes = [*((index, note_of(self.experiment.trials[index])) for index in self.ids), *more.items()]
+        return [
+            index for index, note in notes if any(r.get("judge") == judge for r in note.get("records", {}).values())
+        ]
 
     def write(self, notes: dict[int, Note]) -> None:
         for index, note in notes.items():
-            trial = self.experiment.trials[index]
-            trial.update_run_metadata({KEY: joined(note_of(trial), note)})
+            if index == NO_TRIAL:
+                properties = private.properties_of(self.experiment)
+                properties[OWN_NOTE] = joined(properties.get(OWN_NOTE, {}), note)
+            else:
+                trial = self.experiment.trials[index]
+                trial.update_run_metadata({KEY: joined(note_of(trial), note)})
         self._apply({key: record for note in notes.values() for key, record in note["records"].items()})
 
     def own_record(self, kind: str, trial: int, **fields: Any) -> Record:

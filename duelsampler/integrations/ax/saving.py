@@ -15,7 +15,7 @@ from ax.storage.json_store.encoder import object_to_json
 from duelsampler.files import FilePath, locked, write_atomically
 from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.batches import PREFERENCE
-from duelsampler.integrations.ax.ledger import DEAD, KEY, Ledger, Records
+from duelsampler.integrations.ax.ledger import DEAD, KEY, OWN_NOTE, Ledger, Records
 from duelsampler.integrations.ax.store import Store
 from duelsampler.log.duels import digest
 
@@ -45,7 +45,8 @@ def _keys_in(snapshot: dict[str, Any]) -> set[str]:
     """The keys of a file's records, in either format. Decoding the experiment would take far longer."""
     experiment = snapshot["experiment"]
     holders = [experiment["properties"], *(trial["run_metadata"] for trial in experiment["trials"].values())]
-    return {key for holder in holders for key in (holder or {}).get(KEY, {}).get("records", ())}
+    notes = [(holder or {}).get(name, {}) for holder in holders for name in (KEY, OWN_NOTE)]
+    return {key for note in notes for key in note.get("records", ())}
 
 
 def _same_run(ledger: Ledger, snapshot: dict[str, Any]) -> bool:
