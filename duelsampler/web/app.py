@@ -20,10 +20,10 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from duelsampler import plot, report, tables
 from duelsampler.log.duels import clean_judge
+from duelsampler.media import DRAWING
 from duelsampler.web.closing import Closing
 from duelsampler.web.guard import Guard
 from duelsampler.web.links import Links
-from duelsampler.web.media import DRAWING
 from duelsampler.web.panel import NotSaved, Panel
 from duelsampler.web.results import results
 from duelsampler.web.showing import Conflict

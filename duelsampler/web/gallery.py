@@ -6,8 +6,8 @@ from typing import Any
 
 from duelsampler.backend import Backend
 from duelsampler.log.duels import Duel, Log
+from duelsampler.media import Media
 from duelsampler.web.form import Form
-from duelsampler.web.media import Media
 from duelsampler.web.renders import Renders, Subject
 from duelsampler.web.showing import Showing
 from duelsampler.web.triage import Triage, Troubles
@@ -24,7 +24,7 @@ class Gallery:
     def offer(self, name: str, media: Media) -> dict[str, Any]:
         if media.file:
             self._offered[name] = media
-        return media.describe(f"media/{name}")
+        return {"kind": media.kind, "text": media.text, "url": media.file and f"media/{name}"}
 
     def prepare(self, duel: Duel, log: Log) -> Showing:
         return Showing(duel, frozenset(range(len(duel.options))).difference(self._triage.render(duel, log)))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from duelsampler.log.duels import Duel
+from duelsampler.media import Media, capture
 from duelsampler.space.space import Setting, setting_key
 from duelsampler.web.foreground import Foreground
-from duelsampler.web.media import Media, capture
 
 _MOST_KEPT = 1024
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from duelsampler.media import Media
 from duelsampler.report.findings import Findings, gather
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting
-from duelsampler.web.media import Media
 from duelsampler.web.panel import NotSaved, Panel
 from duelsampler.web.renders import Subject
 

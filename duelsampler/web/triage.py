@@ -8,7 +8,7 @@ from collections import deque
 
 from duelsampler import Unacceptable
 from duelsampler.log.duels import Duel, Log
-from duelsampler.web.media import Media
+from duelsampler.media import Media
 from duelsampler.web.renders import Renders, Subject
 
 _logger = logging.getLogger("duelsampler.web")

@@ -1,18 +1,15 @@
 """The page shows what was rendered, or says why it can't."""
 
-import io
 import mimetypes
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 from PIL import ExifTags, Image
 from scipy.io import wavfile
 
 import duelsampler as ds
-from duelsampler.web.media import capture
 from duelsampler.web.showing import Showing
 from tests.support import free_port, on_optuna, plain
 from tests.web.browsers import eventually, everywhere, in_chromium, program
@@ -39,7 +36,7 @@ RAMPS = {
     "8-bit array": lambda folder: np.uint8([GREYS] * 3),
     "16-bit array": lambda folder: np.uint16(RAMP * 65535),
     "float array": lambda folder: np.dstack([RAMP] * 3),
-    "float array up to 255": lambda folder: RAMP * 255,
+    "integer array": lambda folder: np.array([GREYS] * 3),
     "16-bit image": lambda folder: Image.fromarray(np.uint16(RAMP * 65535)),
     "float image": lambda folder: Image.fromarray(np.float32(RAMP)),
     "CMYK image": lambda folder: Image.fromarray(np.uint8([GREYS] * 3)).convert("CMYK"),
@@ -47,6 +44,9 @@ RAMPS = {
     "float TIFF": lambda folder: saved(folder / "float.TIF", Image.fromarray(np.float32(RAMP))),
     "WebP": lambda folder: saved(folder / "a.webp", Image.fromarray(np.uint8([GREYS] * 3)), lossless=True),
     "turned file": turned,
+    "16-bit PGM": lambda folder: saved(folder / "deep.pgm", Image.fromarray(np.uint16(RAMP * 65535))),
+    "BMP": lambda folder: saved(folder / "a.bmp", Image.fromarray(np.uint8([GREYS] * 3))),
+    "AVIF": lambda folder: saved(folder / "a.avif", Image.fromarray(np.uint8([GREYS] * 3)), quality=100),
     "turned image": lambda folder: Image.open(turned(folder)),
 }
 TOP_ROW = """((context) => {
@@ -56,31 +56,12 @@ TOP_ROW = """((context) => {
 
 
 @everywhere
-@pytest.mark.parametrize("names", [list(RAMPS)[:6], list(RAMPS)[6:]], ids=["first", "second"])
+@pytest.mark.parametrize("names", [list(RAMPS)[:8], list(RAMPS)[8:]], ids=["first", "second"])
 def test_every_form_of_one_picture_gives_the_same_pixels(names, tmp_path, start, visit):
     duels = plain({"form": ds.Categorical(names)})
     duels.attach([{"form": name} for name in names])
     tab = visit(start(duels, lambda setting: RAMPS[setting["form"]](tmp_path)).owner).ready()
     assert np.array(tab.each("img", TOP_ROW)) == pytest.approx(np.array([GREYS] * len(names)), abs=1)
-
-
-def test_a_dark_picture_stays_dark(tmp_path):
-    for pixels in (RAMP / 4, np.uint16(RAMP / 4 * 65535), Image.fromarray(np.uint16(RAMP / 4 * 65535))):
-        assert np.asarray(Image.open(capture(pixels, tmp_path).file)).max() == 64
-
-
-def test_what_no_browser_can_show_is_refused_by_name(tmp_path):
-    Image.effect_noise((64, 64), 50).save(whole := io.BytesIO(), format="png")
-    for name, content in {"scan.dcm": b"?", "cut.png": whole.getvalue()[:999], "empty.wav": b""}.items():
-        (tmp_path / name).write_bytes(content)
-        with pytest.raises(ValueError, match=name):
-            capture(tmp_path / name, tmp_path)
-    with pytest.raises(TypeError, match="not NoneType"):
-        capture(None, tmp_path)
-    with pytest.raises(ValueError, match=r"For a sound, return \(rate, samples\)"):
-        capture(np.zeros(800), tmp_path)
-    with pytest.raises(ValueError, match=r"shape \(2, 800\)"):
-        capture((RATE, np.zeros((2, 800))), tmp_path)
 
 
 def test_file_types_do_not_depend_on_the_systems_tables(tmp_path, start, monkeypatch):
@@ -97,11 +78,6 @@ def test_file_types_do_not_depend_on_the_systems_tables(tmp_path, start, monkeyp
     assert sorted(shown) == ["audio/flac", "audio/ogg", "image/webp", "words", "words", "words"]
     own = [get(url, path).headers["content-type"].split(";")[0] for path in ("", "static/judge.js", "static/page.css")]
     assert own == ["text/html", "text/javascript", "text/css"]
-
-
-def test_a_figure_is_a_picture_and_a_string_is_never_a_path(tmp_path):
-    assert Image.open(capture(Figure(figsize=(2, 1), dpi=50), tmp_path).file).size == (100, 50)
-    assert (capture(__file__, tmp_path).text, capture(__file__, tmp_path).file) == (__file__, None)
 
 
 def test_any_text_can_be_judged(start, visit):
