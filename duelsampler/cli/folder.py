@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duelsampler import checks
+from duelsampler.media import kind_of
 from duelsampler.report.findings import natural_order
 from duelsampler.space.parameters import Categorical
 from duelsampler.space.space import Setting, Space
-from duelsampler.web.media import kind_of
 
 _PARAMETER = "file"
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")

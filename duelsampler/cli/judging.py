@@ -20,7 +20,7 @@ from duelsampler.files import locked
 from duelsampler.report.findings import counted, gather
 
 with needs_extra("web", "duelsampler judge"):
-    from duelsampler.web.media import kind_of
+    from duelsampler.media import kind_of
     from duelsampler.web.server import Server
 
 

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from duelsampler.media import pictures, sounds
@@ -127,12 +126,14 @@ def capture(result: object, folder: Path) -> Media:
             return Media(file=file, content_type=pictures.write(pictures.from_array(result), file))
         case (rate, np.ndarray() as samples):
             return Media(file=file, content_type="audio/wav", peak=sounds.write(rate, samples, file))
-        case Figure():
-            with DRAWING:
-                result.savefig(file, format="png")
-                if pyplot := sys.modules.get("matplotlib.pyplot"):
-                    pyplot.close(result)
-            return Media(file=file, content_type="image/png")
+    from matplotlib.figure import Figure  # It is slow to load, and listing a folder has no need of it.
+
+    if isinstance(result, Figure):
+        with DRAWING:
+            result.savefig(file, format="png")
+            if pyplot := sys.modules.get("matplotlib.pyplot"):
+                pyplot.close(result)
+        return Media(file=file, content_type="image/png")
     raise TypeError(
         "Only a string, a pathlib.Path, a Pillow image, a NumPy array, a Matplotlib figure or (rate, samples) "
         f"can be shown, not {type(result).__name__}."

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import wavfile
+import scipy  # It loads scipy.io on first use.
 
 from duelsampler import checks
 from duelsampler.media.scales import Array, peak_of
 
-warnings.filterwarnings("ignore", r"Chunk \(non-data\) not understood", wavfile.WavFileWarning)  # an editor's tags
+warnings.filterwarnings("ignore", r"Chunk \(non-data\) not understood")  # an editor's tags
 
 
 def _floats(samples: Array) -> Array:
@@ -25,7 +25,7 @@ def _floats(samples: Array) -> Array:
 
 
 def _write(target: Path | io.BytesIO, rate: int, floats: Array) -> None:
-    wavfile.write(target, rate, (floats.astype(np.float64) * 32767).round().astype(np.int16))
+    scipy.io.wavfile.write(target, rate, (floats.astype(np.float64) * 32767).round().astype(np.int16))
 
 
 def write(rate: Any, samples: Array, file: Path) -> float:
@@ -44,7 +44,7 @@ def write(rate: Any, samples: Array, file: Path) -> float:
 def copy(source: Path, file: Path) -> float:
     """Copies a WAV file, or converts it if it has 64 bits or would clip. Returns the peak, as `write` does."""
     try:
-        rate, samples = wavfile.read(source)
+        rate, samples = scipy.io.wavfile.read(source)
     except (ValueError, struct.error):  # Browsers know encodings that SciPy lacks, such as the telephone's.
         rate, samples = 0, np.zeros(0, np.int16)
     peak = peak_of(samples) if samples.dtype.kind == "f" else 1.0
@@ -56,6 +56,6 @@ def copy(source: Path, file: Path) -> float:
 
 
 def turned_down(file: Path, gain: float) -> bytes:
-    rate, samples = wavfile.read(file)
+    rate, samples = scipy.io.wavfile.read(file)
     _write(buffer := io.BytesIO(), rate, (_floats(samples) * gain).clip(-1, 1))
     return buffer.getvalue()
