@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from duelsampler.backend import NotReady
     from duelsampler.callbacks import Unacceptable, current_context
     from duelsampler.log.duels import Answer, Duel, Rating
     from duelsampler.model.paper import Bell, Cone, Parabola
@@ -22,6 +23,7 @@ __all__ = [
     "Float",
     "Int",
     "Linear",
+    "NotReady",
     "Optimizer",
     "Ordinal",
     "Parabola",
@@ -34,6 +36,7 @@ __all__ = [
 
 # The names load on first use, so that the command starts without NumPy and SciPy.
 _HOMES = {
+    "backend": ("NotReady",),
     "callbacks": ("Unacceptable", "current_context"),
     "log.duels": ("Answer", "Duel", "Rating"),
     "model.paper": ("Bell", "Cone", "Parabola"),

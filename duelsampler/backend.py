@@ -12,8 +12,13 @@ from typing import Any
 from duelsampler.engine import Engine
 from duelsampler.files import FilePath
 from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, sourced_id
+from duelsampler.log.records import Record, RecordedLog
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space
+
+
+class NotReady(RuntimeError):
+    """Too few trials have finished for `ask(finished=True)`. Ask again later."""
 
 
 class Backend(ABC):
@@ -25,7 +30,7 @@ class Backend(ABC):
     asks_in_parallel = False  # Whether several threads may be inside `ask` at once.
 
     @abstractmethod
-    def log(self) -> Log:
+    def log(self) -> RecordedLog:
         """The log as it stands in storage. It is quick, and may lack what only a fit needs."""
 
     @abstractmethod
@@ -42,24 +47,11 @@ class Backend(ABC):
     def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel: ...
 
     @abstractmethod
-    def open(self, duel: Duel) -> Duel:
-        """Stores a duel that is ready to be shown."""
-
-    @abstractmethod
-    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
-        """Stores an answer, or a skip."""
-
-    @abstractmethod
-    def reopen(self, log: Log, duel: Duel) -> None: ...
-
-    @abstractmethod
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating: ...
 
     @abstractmethod
-    def unrate(self, log: Log, rating: Rating) -> None: ...
-
-    @abstractmethod
-    def set_role(self, judge: str, role: str) -> None: ...
+    def store(self, key: str, record: Record) -> None:
+        """Adds one record to the log."""
 
     @abstractmethod
     def change_space(self, space: Any) -> None: ...
@@ -67,6 +59,33 @@ class Backend(ABC):
     @abstractmethod
     def given_start(self) -> tuple[Setting | None, int | None]:
         """The setting that the user began with, if there is one, and its trial."""
+
+    def ask_finished(self, size: int, audience: Audience) -> Duel:
+        raise ValueError(
+            "finished=True picks among the trials that an Optuna study's or an Ax experiment's workers have completed, "
+            "and an Optimizer has no trials. For settings that are made already, pass it candidates=."
+        )
+
+    def open(self, duel: Duel) -> Duel:
+        """Stores a duel that is ready to be shown."""
+        self.store(*self.log().opening(duel))
+        return duel
+
+    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
+        """Stores an answer, or a skip. If another answer gets there first, this one is kept on a copy of the duel."""
+        assert isinstance(log, RecordedLog)
+        self.store(*log.closing(duel, answer))
+
+    def reopen(self, log: Log, duel: Duel) -> None:
+        assert isinstance(log, RecordedLog)
+        self.store(*log.reopening(duel))
+
+    def unrate(self, log: Log, rating: Rating) -> None:
+        assert isinstance(log, RecordedLog)
+        self.store(*log.unrating(rating))
+
+    def set_role(self, judge: str, role: str) -> None:
+        self.store(*self.log().casting(judge, role))
 
     def start(self) -> tuple[Setting | None, int | None]:
         """What to show beside the result: the given start, or else the first setting shown."""

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
+import sys
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +15,7 @@ from pathlib import Path
 from filelock import FileLock
 
 FilePath = str | os.PathLike[str]
+_PAUSES = [0.01 * 2**attempt for attempt in range(10)]  # seconds, 10 in all
 
 
 def _target(path: FilePath) -> Path:
@@ -35,6 +39,30 @@ def locked(path: FilePath) -> Iterator[None]:
                     os.unlink(lock.lock_file)
 
 
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while any program has the target open, as a reader or a virus scanner has for a moment."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(draft, target)
+        time.sleep(pause)
+    return os.replace(draft, target)
+
+
+def check_no_answers(path: FilePath, data: bytes, unreadable: ValueError) -> None:
+    """Refuses to replace a file that we can't read, if it may be a damaged run, or one of another back end."""
+    if "duelsampler" in data.decode(json.detect_encoding(data), "replace"):
+        raise ValueError(
+            f"{unreadable} It may hold answers. Save to another file than {path}, or pass overwrite=True to drop them."
+        ) from unreadable
+
+
+def other_run(path: FilePath, answers: int, kind: str) -> ValueError:
+    return ValueError(
+        f"{path} holds another run, with answers that this one lacks ({answers:,}). Go on with that run by "
+        f"{kind}.load({os.fspath(path)!r}), save to another file, or pass overwrite=True to drop them."
+    )
+
+
 def write_atomically(path: FilePath, text: str) -> None:
     target = _target(path)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -45,6 +73,6 @@ def write_atomically(path: FilePath, text: str) -> None:
             os.fsync(file.fileno())
         if target.is_file():
             shutil.copymode(target, draft)
-        os.replace(draft, target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)

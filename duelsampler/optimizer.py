@@ -1,4 +1,4 @@
-"""The plain Python back end: the log is a list in memory, saved as one JSON file."""
+"""The plain Python back end: the log is kept in memory, and saved as one JSON file."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from duelsampler.acquisition.situation import Situation
 from duelsampler.backend import Backend
 from duelsampler.config import Config
 from duelsampler.engine import Engine
-from duelsampler.files import FilePath, locked, write_atomically
-from duelsampler.log import merging
-from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
+from duelsampler.files import FilePath, check_no_answers, locked, other_run, write_atomically
+from duelsampler.log.duels import Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
+from duelsampler.log.records import Record, RecordedLog, judgements, union
 from duelsampler.model.base import Layout
 from duelsampler.model.paper import PaperModel
 from duelsampler.saving import Run, Version
@@ -23,8 +23,6 @@ from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Parameter
 from duelsampler.space.space import Setting, Space
 from duelsampler.verbs import Duels
-
-_WAYS_OUT = "Save to another file, or pass overwrite=True to drop them."
 
 
 def _engine(space: Space, config: Config) -> Engine:
@@ -37,12 +35,11 @@ def _engine(space: Space, config: Config) -> Engine:
 
 
 class MemoryBackend(Backend):
-    def __init__(self, run: Run, space: Space, loaded: bool) -> None:
+    def __init__(self, run: Run, space: Space) -> None:
         self.run, self.engine = run, _engine(space, run.config)
-        self._loaded = loaded
         self._written: dict[Path, bytes] = {}  # What each file held when this run last saved there.
 
-    def log(self) -> Log:
+    def log(self) -> RecordedLog:
         return self.run.log
 
     def space(self) -> Space:
@@ -76,28 +73,15 @@ class MemoryBackend(Backend):
         key = self._new_id(settings, audience) if source is None else sourced_id(source, settings, audience)
         return self.open(Duel(key, settings, None, True, audience.context, audience.judge, line, source))
 
-    def open(self, duel: Duel) -> Duel:
-        if duel.id not in self.run.log.duels:
-            self.run.log.add(duel)
-        return duel
-
-    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
-        log.close(duel, answer)
-
-    def reopen(self, log: Log, duel: Duel) -> None:
-        log.reopen(duel)
+    def store(self, key: str, record: Record) -> None:
+        self.run.log = self.run.log.extended({key: record}, {})
 
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
         setting = self.engine.space.clean_option(setting, "The rated setting")
         key = rating_id(source, setting, value, audience)
-        self.run.log.add_rating(rating := Rating(setting, value, audience.judge, audience.context, None, key, source))
+        rating = Rating(setting, value, audience.judge, audience.context, None, key, source)
+        self.store(*self.run.log.rating(rating))
         return rating
-
-    def unrate(self, log: Log, rating: Rating) -> None:
-        log.remove_rating(rating)
-
-    def set_role(self, judge: str, role: str) -> None:
-        self.run.log.set_role(judge, role)
 
     def change_space(self, space: Any, constraints: Sequence[Linear] | None = None) -> None:
         today = self.run.versions[-1]
@@ -119,32 +103,38 @@ class MemoryBackend(Backend):
     def given_start(self) -> tuple[Setting | None, int | None]:
         return self.run.start, None
 
+    def _unseen(self, saved: Run) -> int:
+        """How many answers and ratings only that other run has."""
+        return len(judgements(saved.log.records.values()) - judgements(self.run.log.records.values()))
+
     def continues(self, path: FilePath) -> bool:
         saved = saving.decode(Path(path).read_bytes(), path)[0]
-        return saved.id == self.run.id or not merging.unseen(self.run.log, saved.log)
+        return saved.id == self.run.id or not self._unseen(saved)
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
         with locked(target := Path(path).resolve()):
             if not overwrite and target.is_file() and (data := target.read_bytes()) != self._written.get(target):
-                self._take_in(data, path, may_replace=not self._loaded and target not in self._written)
+                self._take_in(data, path)
             write_atomically(target, text := saving.encode(self.run, self.engine.space))
             self._written[target] = text.encode()
 
-    def _take_in(self, data: bytes, path: FilePath, may_replace: bool) -> None:
-        """Merges what the file holds. Only a newly built run may replace another that it finds there."""
+    def _take_in(self, data: bytes, path: FilePath) -> None:
+        """Merges what the file holds of this run, or raises if replacing it would lose an answer."""
         try:
             saved = saving.decode(data, path)[0]
         except ValueError as error:
-            if may_replace or not saving.resembles_a_run(data):
-                return
-            raise ValueError(f"{error} It may hold answers that this run has not seen. {_WAYS_OUT}") from error
+            check_no_answers(path, data, error)
+            return
         if saved.id == self.run.id:
+            records = union(self.run.log.records, saved.log.records)
+            saving.check_agreement(records, path)
             if (versions := saving.merged_versions(self.run.versions, saved.versions)) != self.run.versions:
                 self._use(versions)
-            merging.merge(self.run.log, saved.log)
+            if records != self.run.log.records:
+                self.run.log, self.run.lines = RecordedLog(records, {}), []
             self.skip_forbidden()
-        elif not may_replace and (count := merging.unseen(self.run.log, saved.log)):
-            raise ValueError(f"{path} holds another run, with answers that this one lacks ({count:,}). {_WAYS_OUT}")
+        elif count := self._unseen(saved):
+            raise other_run(path, count, "Optimizer")
 
 
 class Optimizer(Duels):
@@ -167,8 +157,8 @@ class Optimizer(Duels):
         checked = Space(space, constraints, candidates)
         first = None if start is None else checked.clean_option(start, "start")
         config, versions = Config.of(seed, model, strategy), [Version(checked.allowed, checked.constraints)]
-        run = Run(uuid.uuid4().hex, config, checks.flag(reuse, "reuse"), first, versions, Log())
-        self.backend = MemoryBackend(run, checked, loaded=False)
+        run = Run(uuid.uuid4().hex, config, checks.flag(reuse, "reuse"), first, versions, RecordedLog({}, {}))
+        self.backend = MemoryBackend(run, checked)
 
     def change_space(self, space: Mapping[str, Parameter], *, constraints: Sequence[Linear] | None = None) -> None:
         """Gives the same parameters new ranges, steps or choices. Every answer is kept, and still teaches.
@@ -180,7 +170,8 @@ class Optimizer(Duels):
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Writes the whole run to one JSON file, after taking in what other programs have saved of it there.
 
-        `overwrite` drops that instead, to go back to an older state. A crash leaves the old file or the new one.
+        It refuses a file that holds another run's answers. `overwrite` replaces the file whatever it holds.
+        A crash leaves the old file or the new one.
         """
         self.backend.save(path, checks.flag(overwrite, "overwrite"))
 
@@ -188,5 +179,5 @@ class Optimizer(Duels):
     def load(cls, path: FilePath) -> Optimizer:
         """The run that `save` wrote. It goes on exactly as the saved one would have."""
         optimizer = cls.__new__(cls)
-        optimizer.backend = MemoryBackend(*saving.decode(Path(path).read_bytes(), path), loaded=True)
+        optimizer.backend = MemoryBackend(*saving.decode(Path(path).read_bytes(), path))
         return optimizer

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from duelsampler import checks
 from duelsampler.config import Config
 from duelsampler.files import FilePath
-from duelsampler.log.answers import answer_from_record, answer_record
-from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, check_distinct, check_option_count, digest
+from duelsampler.log.duels import Audience, check_distinct, check_option_count, digest
+from duelsampler.log.lists import records_from_lists
+from duelsampler.log.records import FORMAT_VERSION, Record, RecordedLog, Records, origin
 from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
 from duelsampler.space.space import Setting, Space
 
 _FORMAT = "duelsampler.Optimizer"
-_FORMAT_VERSION = 3
 _KINDS = {kind.__name__: kind for kind in (Float, Int, Ordinal, Categorical)}
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Run:
     reuse: bool
     start: Setting | None
     versions: list[Version]  # Oldest first. The last is in force.
-    log: Log
+    log: RecordedLog
+    lines: list[str] = field(default_factory=list)  # The first records as JSON, kept for the next save.
 
 
 def space_of(versions: Sequence[Version], candidates: Sequence[Setting] | None) -> Space:
@@ -63,23 +64,15 @@ def _version_record(version: Version) -> Record:
     }
 
 
-def _closing_record(duel: str, answer: Answer | None) -> Record:
-    return {"duel": duel, "answer": answer and answer_record(answer)}
-
-
-def _lines(value: Any) -> str:
-    """A list has one entry a line, which suits people and `diff`, and is far quicker to write than indented JSON."""
-    if not isinstance(value, list) or not value:
-        return json.dumps(value)
-    return "[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n ]"
+def _list(lines: list[str]) -> str:
+    """One entry a line suits people and `diff`, and is far quicker to write than indented JSON."""
+    return "[\n  " + ",\n  ".join(lines) + "\n ]" if lines else "[]"
 
 
 def encode(run: Run, space: Space) -> str:
-    log = run.log
-    undone = [_closing_record(said.duel.id, said) for said in log.undone if isinstance(said, Answer)]
-    record = {
+    header = {
         "format": _FORMAT,
-        "format_version": _FORMAT_VERSION,
+        "format_version": FORMAT_VERSION,
         "run": run.id,
         **run.config.record(),
         "reuse": run.reuse,
@@ -87,18 +80,12 @@ def encode(run: Run, space: Space) -> str:
         **_version_record(run.versions[-1]),
         "earlier_spaces": list(map(_version_record, run.versions[:-1])),
         "candidates": space.listed,
-        "duels": [{name: value for name, value in vars(duel).items() if value} for duel in log.duels.values()],
-        "closed": [_closing_record(key, answer) for key, answer in log.closed.items()],
-        "ratings": [vars(rating) for rating in log.ratings],
-        "roles": log.roles,
-        "undone": undone + [_closing_record(key, None) for key in log.unskipped],
-        "undone_ratings": [vars(said) for said in log.undone if isinstance(said, Rating)],
     }
-    return "{\n" + ",\n".join(f' "{key}": {_lines(value)}' for key, value in record.items()) + "\n}\n"
-
-
-def resembles_a_run(data: bytes) -> bool:
-    return _FORMAT in data.decode(json.detect_encoding(data), "replace")
+    texts = {k: _list([*map(json.dumps, v)]) if isinstance(v, list) else json.dumps(v) for k, v in header.items()}
+    new = itertools.islice(run.log.records.copy().items(), len(run.lines), None)
+    run.lines += [json.dumps({"key": key, **record}) for key, record in new]
+    texts["records"] = _list(run.lines)
+    return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in texts.items()) + "\n}\n"
 
 
 def decode(data: bytes, path: FilePath) -> tuple[Run, Space]:
@@ -109,7 +96,7 @@ def decode(data: bytes, path: FilePath) -> tuple[Run, Space]:
     if not isinstance(record, dict) or record.get("format") != _FORMAT:
         raise ValueError(f"{path} is JSON, but is not a saved duelsampler Optimizer.")
     try:
-        checks.format_version(record.get("format_version"), _FORMAT_VERSION, str(path))
+        checks.format_version(record.get("format_version"), FORMAT_VERSION, str(path))
     except TypeError as error:
         raise ValueError(str(error)) from error
     try:
@@ -143,43 +130,41 @@ def _name(value: Any, what: str) -> str:
     return value
 
 
-def _duel(fields: Record, space: Space) -> Duel:
-    what = f"""Duel {_name(fields["id"], "A duel's id")}"""
-    check_option_count(len(fields["options"]))
-    options = tuple(space.clean(option, what) for option in fields["options"])
-    check_distinct(options)
-    audience = Audience.of(fields.get("asked_for"), fields.get("context"))
-    return replace(Duel(**fields), options=options, context=audience.context, asked_for=audience.judge)
+def _clean(record: Record, space: Space) -> None:
+    """Checks what a person may have edited in a duel or a rating."""
+    kind = record["kind"]
+    what = f"""{kind.title()} {_name(record[kind], f"A {kind}'s id")}"""
+    record["options"] = [space.clean(option, what) for option in record["options"]]
+    if kind == "duel":
+        check_option_count(len(record["options"]))
+        check_distinct(record["options"])
+    else:
+        record["value"] = checks.number(record["value"], f"{what}: its value")
+    judge = "asked_for" if kind == "duel" else "judge"
+    audience = Audience.of(record.get(judge), record.get("context"))
+    record |= {name: value for name, value in ((judge, audience.judge), ("context", audience.context)) if value}
 
 
-def _rating(fields: Record, space: Space) -> Rating:
-    what = f"""Rating {_name(fields["id"], "A rating's id")}"""
-    audience = Audience.of(fields.get("judge"), fields.get("context"))
-    setting, value = space.clean(fields["setting"], what), checks.number(fields["value"], f"{what}: its value")
-    return replace(Rating(**fields), setting=setting, value=value, **vars(audience))
+def check_agreement(records: Records, path: FilePath = "the file") -> None:
+    options: dict[str, list[Setting]] = {}
+    for record in records.values():
+        if record["kind"] == "duel" and options.setdefault(record["duel"], record["options"]) != record["options"]:
+            raise ValueError(f"Two duels have the id {record['duel']!r}, but other options, in {path}.")
+    for record in records.values():
+        if "duel" in record and record["duel"] not in options and origin(record["duel"]) not in options:
+            raise ValueError(f"Unknown duel {record['duel']!r}: {path} has an answer to it, or a skip, but no duel.")
 
 
-def _log(record: Record, space: Space) -> Log:
-    log = Log()
-    for duel in (_duel(fields, space) for fields in record["duels"]):
-        if duel.id in log.duels:
-            raise ValueError(f"Two duels have the id {duel.id!r}.")
-        log.add(duel)
-    for entry in record["closed"]:
-        if (duel := log.find(entry["duel"])).id in log.closed:
-            raise ValueError(f"Duel {duel.id} is answered or skipped twice.")
-        log.close(duel, None if entry["answer"] is None else answer_from_record(duel, entry["answer"]))
-    rated = set()
-    for rating in (_rating(fields, space) for fields in record.get("ratings", ())):
-        if rating.id in rated:
-            raise ValueError(f"Two ratings have the id {rating.id!r}.")
-        rated.add(rating.id)
-        log.add_rating(rating)
-    for entry in record.get("undone", ()):
-        if entry["answer"] is None:
-            log.unskipped.append(entry["duel"])
-        elif entry["duel"] in log.duels:
-            log.undone.append(answer_from_record(log.duels[entry["duel"]], entry["answer"]))
-    log.undone += [_rating(fields, space) for fields in record.get("undone_ratings", ())]
-    log.roles = dict(record.get("roles", {}))
-    return log
+def _log(file: Record, space: Space) -> RecordedLog:
+    if file["format_version"] < 3:
+        records = records_from_lists(file)
+    else:
+        records = {}
+        for record in file["records"]:
+            if records.setdefault(key := _name(record.pop("key"), "A record's key"), record) != record:
+                raise ValueError(f"Two records have the key {key!r}.")
+    for record in records.values():
+        if record["kind"] in ("duel", "rating"):
+            _clean(record, space)
+    check_agreement(records)
+    return RecordedLog(records, {})

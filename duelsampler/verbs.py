@@ -66,11 +66,9 @@ class Duels:
         if duel.id not in log.closed:
             log.check_room([Audience(answer.judge)], answers=1)
             self.backend.close(log, duel, answer)
-            log = self.backend.log()  # Another worker may have answered at the same moment.
-        standing = log.closed.get(duel.id, answer)
-        if standing is None:
+        elif (standing := log.closed[duel.id]) is None:
             raise ValueError(f"Duel {duel.id} was skipped. Undo that before you answer it.")
-        if standing != answer:
+        elif standing != answer:
             raise ValueError(f"Duel {duel.id} already has a different answer. Undo that first to change it.")
 
     def skip(self, duel: Duel | str) -> None:

@@ -1,6 +1,5 @@
 """Runs each example, and the code in the README and the docs."""
 
-import json
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import duelsampler as ds
 from duelsampler.model import priors
 from tests.support import ANIMATION, ROOT, python, run
 
@@ -78,7 +78,7 @@ def test_the_examples_that_serve(tmp_path, name, kind):
             assert "90% interval" in server.communicate(timeout=90)[0]
         finally:
             server.kill()
-    assert len(json.loads((tmp_path / "run.json").read_text())["closed"]) == 1
+    assert len(ds.Optimizer.load(tmp_path / "run.json").history) == 1
 
 
 def test_the_optunahub_example():

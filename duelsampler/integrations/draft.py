@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from duelsampler.acquisition.situation import Situation
 from duelsampler.engine import Engine
-from duelsampler.integrations.records import RecordedLog
 from duelsampler.log.duels import Audience
+from duelsampler.log.records import RecordedLog
 from duelsampler.space.space import Setting, setting_key
 
 

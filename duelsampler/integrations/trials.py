@@ -12,8 +12,8 @@ from duelsampler.backend import Backend
 from duelsampler.callbacks import making_for
 from duelsampler.engine import Engine
 from duelsampler.integrations.draft import Draft, Made, Survey
-from duelsampler.integrations.records import Record, RecordedLog
-from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
+from duelsampler.log.duels import Audience, Duel, Rating, check_distinct, duel_id, rating_id, sourced_id
+from duelsampler.log.records import RecordedLog
 from duelsampler.space.space import Setting, Space, setting_key
 
 _MOST_WASTED = 8  # trials in one ask that repeat a setting, or turn out to be outside the space
@@ -32,13 +32,7 @@ class TrialBackend(Backend):
     runs_trials = False  # Whether the user gave a `run_trial`, whose work may depend on the context.
 
     @abstractmethod
-    def log(self) -> RecordedLog: ...
-
-    @abstractmethod
     def survey(self) -> Survey: ...
-
-    @abstractmethod
-    def store(self, key: str, record: Record) -> None: ...
 
     @abstractmethod
     def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
@@ -143,22 +137,3 @@ class TrialBackend(Backend):
         rating = Rating(setting, value, audience.judge, audience.context, trial, key, source)
         self.store(*self.log().rating(rating))
         return rating
-
-    def open(self, duel: Duel) -> Duel:
-        self.store(*self.log().opening(duel))
-        return duel
-
-    def close(self, log: Log, duel: Duel, answer: Answer | None) -> None:
-        assert isinstance(log, RecordedLog)
-        self.store(*log.closing(duel, answer))
-
-    def reopen(self, log: Log, duel: Duel) -> None:
-        assert isinstance(log, RecordedLog)
-        self.store(*log.reopening(duel))
-
-    def set_role(self, judge: str, role: str) -> None:
-        self.store(*self.log().casting(judge, role))
-
-    def unrate(self, log: Log, rating: Rating) -> None:
-        assert isinstance(log, RecordedLog)
-        self.store(*log.unrating(rating))

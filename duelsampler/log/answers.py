@@ -67,7 +67,7 @@ def _strength(duel: Duel, strength: Any, order: tuple[tuple[int, ...], ...]) -> 
     return grade
 
 
-def _seconds(duel: Duel, seconds: Any) -> float | None:
+def clean_seconds(duel: Duel, seconds: Any) -> float | None:
     if seconds is None:
         return None
     if (time := checks.number(seconds, f"Duel {duel.id}: seconds=")) <= 0:
@@ -119,7 +119,8 @@ def make_answer(
     # Recorded comparisons often list the winner first, which must not pass for a judge's bias.
     if shown is None and not duel.attached:
         shown = range(len(duel.options))
-    judge, grade, time = clean_judge(judge) or duel.asked_for, _strength(duel, strength, order), _seconds(duel, seconds)
+    judge = clean_judge(judge) or duel.asked_for
+    grade, time = _strength(duel, strength, order), clean_seconds(duel, seconds)
     return Answer(duel, order, failed, judge, _shown(duel, shown), datetime.now(UTC), None, grade, time)
 
 
@@ -148,5 +149,5 @@ def answer_from_record(duel: Duel, record: Mapping[str, Any]) -> Answer:
     if not all(order) or not listed or (order and len(listed) < len(duel.options)):
         raise ValueError(f"Duel {duel.id}: order={record['order']} must place every option that did not fail.")
     judge, shown = clean_judge(record["judge"]), _shown(duel, record["shown"])
-    grade, time = _strength(duel, record.get("strength"), order), _seconds(duel, record.get("seconds"))
+    grade, time = _strength(duel, record.get("strength"), order), clean_seconds(duel, record.get("seconds"))
     return Answer(duel, order, failed, judge, shown, answer_time(record), record.get("source"), grade, time)

@@ -16,7 +16,7 @@ from duelsampler.space.space import Setting, setting_key
 
 @dataclass(frozen=True)
 class Duel:
-    """Settings to compare. On Optuna and Ax, `trials` has each option's trial."""
+    """Settings to compare. On Optuna and Ax, `trials` has each option's trial, and `outcomes` what each measured."""
 
     id: str
     options: tuple[Setting, ...] = field(hash=False)
@@ -26,10 +26,12 @@ class Duel:
     asked_for: str | None = field(default=None, repr=False, compare=False)  # the judge
     line: bool = field(default=False, repr=False, compare=False)  # The options lie in order along a line.
     source: str | None = field(default=None, repr=False, compare=False)  # the row of a table that it came from
+    outcomes: tuple[dict[str, float], ...] | None = field(default=None, hash=False)
 
     def copy(self) -> Duel:
         """What users get, so that editing an option can't change the log."""
-        return replace(self, options=tuple(dict(option) for option in self.options))
+        outcomes = self.outcomes and tuple(map(dict, self.outcomes))
+        return replace(self, options=tuple(map(dict, self.options)), outcomes=outcomes)
 
 
 @dataclass(frozen=True)
@@ -180,11 +182,11 @@ class Log:
         self.ratings: list[Rating] = []  # Those in force, oldest first.
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
-        self.undone: list[Answer | Rating] = []  # So that a merge, or a table read again, does not bring them back.
-        self.unskipped: list[str] = []  # The duel of each skip that was taken back.
+        self.undone: list[Answer | Rating] = []  # So that a table that is read again does not bring them back.
         self.answer_count = 0
         self._places: dict[str, int] = {}
         self._open: dict[str, Duel] = {}
+        self._rating_ids: list[str] = []  # Far quicker to search than the ratings.
         self._judges: Counter[str | None] = Counter()
         self._contexts: Counter[str | None] = Counter()
 
@@ -192,6 +194,10 @@ class Log:
         self._places[duel.id] = len(self._places)
         self.duels[duel.id] = self._open[duel.id] = duel
         _count(self._contexts, duel.context, 1)
+
+    def remove(self, duel: Duel) -> None:
+        del self.duels[duel.id], self._open[duel.id]
+        _count(self._contexts, duel.context, -1)
 
     def close(self, duel: Duel, answer: Answer | None) -> None:
         if duel.id in self.closed:
@@ -204,20 +210,20 @@ class Log:
 
     def reopen(self, duel: Duel) -> None:
         self._open[duel.id] = self.duels[duel.id]
-        if (answer := self.closed.pop(duel.id)) is None:
-            self.unskipped.append(duel.id)
-        else:
+        if (answer := self.closed.pop(duel.id)) is not None:
             self.undone.append(answer)
             self.answer_count -= 1
             _count(self._judges, answer.judge, -1)
 
     def add_rating(self, rating: Rating) -> None:
         self.ratings.append(rating)
+        self._rating_ids.append(rating.id)
         _count(self._judges, rating.judge, 1)
         _count(self._contexts, rating.context, 1)
 
     def remove_rating(self, rating: Rating) -> None:
-        self.ratings = [other for other in self.ratings if other.id != rating.id]
+        place = self._rating_ids.index(rating.id)
+        del self.ratings[place], self._rating_ids[place]
         self.undone.append(rating)
         _count(self._judges, rating.judge, -1)
         _count(self._contexts, rating.context, -1)

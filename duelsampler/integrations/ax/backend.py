@@ -21,9 +21,9 @@ from duelsampler.integrations.ax.ledger import PUBLISHED
 from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy
 from duelsampler.integrations.ax.reading import Reading
 from duelsampler.integrations.draft import Made, Survey
-from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import Shelf, TrialBackend
 from duelsampler.log.duels import EVERYONE, Duel
+from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting, Space, setting_key
 
 RunTrial = Callable[[int, Setting], object]

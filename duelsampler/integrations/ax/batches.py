@@ -7,8 +7,9 @@ from ax.core.data import DataRow
 from ax.utils.common.constants import Keys
 
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.ledger import DEAD, KEY, Ledger, Records, note_of
+from duelsampler.integrations.ax.ledger import DEAD, KEY, Ledger, note_of
 from duelsampler.log.duels import Answer, Duel
+from duelsampler.log.records import Records, origin
 
 PREFERENCE = Keys.PAIRWISE_PREFERENCE_QUERY.value
 
@@ -23,14 +24,15 @@ def to_mirror(ledger: Ledger) -> tuple[list[BaseTrial], list[Answer]]:
     for duel in ledger.unmirrored:
         if duel not in log.duels and duel not in log.left_out:
             continue  # The batch may be all that is left of its answer.
-        answer = log.closed.get(duel)
-        win = answer if answer and len(answer.duel.options) == len(answer.order) == 2 else None
+        answers = filter(None, map(log.closed.get, log.copies(duel)))
+        wins = [answer for answer in answers if len(answer.duel.options) == len(answer.order) == 2]
         for batch in _live(ledger, duel):
-            if win and note_of(batch)["winner"] == win.winner and batch.index in ledger.experiment.data.trial_indices:
-                win = None
+            winners = [win.winner for win in wins]
+            if note_of(batch)["winner"] in winners and batch.index in ledger.experiment.data.trial_indices:
+                del wins[winners.index(note_of(batch)["winner"])]
             else:
                 outdated.append(batch)
-        missing += [win] if win else []
+        missing += wins
     return outdated, sorted(missing, key=lambda answer: (answer.duel.trials, answer.duel.id))
 
 
@@ -43,7 +45,7 @@ def mirror(ledger: Ledger) -> list[BaseTrial]:
         sources = list(answer.duel.trials or ())
         arms = [experiment.trials[index].arm for index in sources]
         batch = experiment.new_batch_trial().add_arms_and_weights(arms=arms)
-        batch.update_run_metadata({KEY: {"duel": answer.duel.id, "winner": answer.winner, "trials": sources}})
+        batch.update_run_metadata({KEY: {"duel": origin(answer.duel.id), "winner": answer.winner, "trials": sources}})
         changed.append(batch.mark_running(no_runner_required=True).mark_completed())
         for option, arm in enumerate(arms):
             rows.append(DataRow(batch.index, arm.name, PREFERENCE, PREFERENCE, float(option == answer.winner), 0.0))
@@ -54,7 +56,7 @@ def mirror(ledger: Ledger) -> list[BaseTrial]:
 
 def orphans(ledger: Ledger) -> list[Answer]:
     """The wins of which only a batch is left. Those whose trials were left out of a clone are not missed."""
-    answered = {record["duel"] for record in ledger.records.values() if record["kind"] == "answer"}
+    answered = {origin(record["duel"]) for record in ledger.records.values() if record["kind"] == "answer"}
     unknown = [batch for duel in ledger.batches if duel not in answered for batch in _live(ledger, duel)]
     names = {index: ledger.experiment.trials[index].arm.name for index in ledger.settings} if unknown else {}
     trial_with = {name: index for index, name in sorted(names.items(), reverse=True)}

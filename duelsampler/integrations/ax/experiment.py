@@ -39,7 +39,7 @@ class DuelExperiment(Duels):
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the client's JSON file, after taking in any answers that another program has saved there.
 
-        `overwrite` drops those instead, to go back to an older state.
+        It refuses a file that holds another run's answers. `overwrite` replaces the file whatever it holds.
         """
         self.backend.save(path, checks.flag(overwrite, "overwrite"))
 

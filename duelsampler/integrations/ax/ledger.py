@@ -19,8 +19,8 @@ from ax.core.trial_status import TrialStatus
 
 from duelsampler import checks
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.records import FORMAT_VERSION, Record, RecordedLog
 from duelsampler.integrations.trials import Shelf
+from duelsampler.log.records import FORMAT_VERSION, Record, RecordedLog, Records, origin
 from duelsampler.space.space import Setting, setting_key
 
 KEY = "duelsampler"
@@ -31,7 +31,6 @@ _ABSENT = -1
 # A role that no trial holds yet is in a note of the experiment's own, under this property.
 OWN_NOTE, NO_TRIAL = f"{KEY}:roles", -1
 
-Records = dict[str, Record]
 Note = dict[str, Any]
 
 
@@ -60,7 +59,6 @@ class Ledger:
         self.unmirrored: set[str] = set()  # Duels whose batches may be out of date.
         self.newest: dict[str, Record] = {}  # of each kind that only Ax has
         self._replaced: dict[tuple[int, str], str] = {}  # The space before each change, by its turn and key.
-        self.next_index = 0
         self.shelf: Shelf = {}
         self.log = RecordedLog({}, {})
         self._attached: set[int] = set()
@@ -89,7 +87,6 @@ class Ledger:
         trials, by_status = self.experiment.trials, self.experiment.trial_indices_by_status
         newest_first = (index for index in reversed(trials) if index not in self._read)
         unread = sorted(itertools.islice(newest_first, len(trials) - len(self._read)))
-        self.next_index = max([self.next_index, *(index + 1 for index in unread)])
         new = [trials[index] for index in unread if trials[index].arms]
         self._read.update(trial.index for trial in new)
         singles = [trial for trial in new if isinstance(trial, Trial)]
@@ -159,7 +156,7 @@ class Ledger:
             if record["kind"] == "role":
                 self._roles.setdefault(record["judge"], {})[key] = record
             if "duel" in record:
-                self.unmirrored.add(record["duel"])
+                self.unmirrored.add(origin(record["duel"]))
         self.log = self.log.extended(numbered, self.settings)
         self.records.update(records)
         self._shelve(trial for record in numbered.values() for trial in record["trials"])
@@ -232,4 +229,4 @@ class Ledger:
 
 
 def _subject(record: Record) -> str:
-    return record.get("duel") or record.get("rating") or record["kind"]
+    return origin(record.get("duel", "")) or record.get("rating") or record["kind"]

@@ -16,7 +16,7 @@ from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax.private import HookedNode
 from duelsampler.integrations.ax.reading import Reading
-from duelsampler.integrations.records import FORMAT_VERSION
+from duelsampler.log.records import FORMAT_VERSION
 from duelsampler.model.paper import PaperModel
 from duelsampler.space.space import Setting
 

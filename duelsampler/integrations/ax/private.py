@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ax.api.client import Client
@@ -93,25 +92,6 @@ def add_rows(experiment: Experiment, rows: Iterable[DataRow]) -> None:
     data._data_rows[:0] = old._data_rows
     data.has_step_column |= old.has_step_column
     experiment.data = data
-
-
-@contextlib.contextmanager
-def numbering_from(experiment: Experiment, free: int) -> Iterator[None]:
-    """Numbers new trials as Ax would. Ax goes through all trials twice for each, which is quadratic in a long log."""
-
-    def attach(trial: BaseTrial, index: int | None = None) -> int:
-        nonlocal free
-        index = free if index is None else index
-        while index in experiment._trials:  # The user's own thread has made one.
-            index += 1
-        experiment._trials[index], free = trial, max(free, index + 1)
-        return index
-
-    experiment._attach_trial = attach
-    try:
-        yield
-    finally:
-        del experiment._attach_trial
 
 
 def adopt(client: Client, trial: BaseTrial, generated: bool) -> None:

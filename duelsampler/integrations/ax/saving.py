@@ -12,12 +12,12 @@ from ax.core.data import Data
 from ax.exceptions.core import AxError
 from ax.storage.json_store.encoder import object_to_json
 
-from duelsampler.files import FilePath, locked, write_atomically
+from duelsampler.files import FilePath, check_no_answers, locked, other_run, write_atomically
 from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.batches import PREFERENCE
-from duelsampler.integrations.ax.ledger import DEAD, KEY, OWN_NOTE, Ledger, Records
+from duelsampler.integrations.ax.ledger import DEAD, KEY, OWN_NOTE, Ledger
 from duelsampler.integrations.ax.store import Store
-from duelsampler.log.duels import digest
+from duelsampler.log.records import Records, judgements
 
 
 def _read(path: FilePath) -> dict[str, Any]:
@@ -41,23 +41,31 @@ def load(path: FilePath) -> Client:
     return _decode(_read(path), path)
 
 
-def _keys_in(snapshot: dict[str, Any]) -> set[str]:
-    """The keys of a file's records, in either format. Decoding the experiment would take far longer."""
-    experiment = snapshot["experiment"]
-    holders = [experiment["properties"], *(trial["run_metadata"] for trial in experiment["trials"].values())]
+def _records_in(snapshot: dict[str, Any]) -> Records:
+    """A file's records, in any format. Decoding the experiment would take far longer."""
+    experiment = snapshot["experiment"] or {}
+    holders = [
+        experiment.get("properties"),
+        *(trial["run_metadata"] for trial in experiment.get("trials", {}).values()),
+    ]
     notes = [(holder or {}).get(name, {}) for holder in holders for name in (KEY, OWN_NOTE)]
-    return {key for note in notes for key in note.get("records", ())}
+    return {key: record for note in notes for key, record in note.get("records", {}).items()}
 
 
 def _same_run(ledger: Ledger, snapshot: dict[str, Any]) -> bool:
-    born = object_to_json(ledger.experiment.time_created)
-    return snapshot["experiment"]["time_created"] == born or not _keys_in(snapshot).isdisjoint(ledger.records)
+    born, experiment = object_to_json(ledger.experiment.time_created), snapshot["experiment"] or {}
+    return experiment.get("time_created") == born or not _records_in(snapshot).keys().isdisjoint(ledger.records)
+
+
+def _unseen(ledger: Ledger, snapshot: dict[str, Any]) -> int:
+    """How many answers and ratings only that other run has."""
+    return len(judgements(_records_in(snapshot).values()) - judgements(ledger.records.values()))
 
 
 def continues(ledger: Ledger, path: FilePath) -> bool:
     """Whether saving over this file would lose no answer."""
     snapshot = _read(path)
-    return _same_run(ledger, snapshot) or not _keys_in(snapshot)
+    return _same_run(ledger, snapshot) or not _unseen(ledger, snapshot)
 
 
 def save(client: Client, filepath: FilePath = "ax_client_snapshot.json", *, overwrite: bool = False) -> None:
@@ -65,17 +73,22 @@ def save(client: Client, filepath: FilePath = "ax_client_snapshot.json", *, over
     store = Store.of(private.experiment_of(client))
     with store.lock, locked(filepath):
         store.sync()
-        if not overwrite:
+        if not overwrite and Path(filepath).is_file():
             _take_in(store, filepath)
         write_atomically(filepath, json.dumps(private.snapshot_of(client)))
 
 
 def _take_in(store: Store, path: FilePath) -> None:
+    """Merges what the file holds of this run, or raises if replacing it would lose an answer."""
     try:
         snapshot = _read(path)
-    except (FileNotFoundError, ValueError):
+    except ValueError as error:
+        check_no_answers(path, Path(path).read_bytes(), error)
         return
-    if _same_run(store.ledger, snapshot) and not _keys_in(snapshot) <= store.ledger.records.keys():
+    if not _same_run(store.ledger, snapshot):
+        if count := _unseen(store.ledger, snapshot):
+            raise other_run(path, count, "DuelExperiment")
+    elif not _records_in(snapshot).keys() <= store.ledger.records.keys():
         _merge(store, Ledger(private.experiment_of(_decode(snapshot, path))))
 
 
@@ -84,7 +97,7 @@ def _merge(store: Store, theirs: Ledger) -> None:
     store.add_trials(lambda: [_copy_trial(store, theirs, name) for name in theirs.trial_with if name not in known])
     _merge_measurements(ours, theirs)
     unseen = {key: record for key, record in theirs.records.items() if key not in ours.records}
-    store.merge_records(unseen | _second_answers(ours.records, unseen))
+    store.merge_records(unseen)
     store.mirror()
 
 
@@ -109,23 +122,3 @@ def _merge_measurements(ours: Ledger, theirs: Ledger) -> None:
             rows += [] if (row.trial_index, row.metric_name) in known else [row]
     if rows:
         ours.experiment.attach_data(Data(data_rows=rows))
-
-
-def _second_answers(ours: Records, unseen: Records) -> Records:
-    """Where both programs answered one duel, records that move the other's answer to a copy of it."""
-    both = ours | unseen
-    undone = {key for record in both.values() for key in record.get("cancels", ())}
-    openings = {record["duel"]: record for record in both.values() if record["kind"] == "duel"}
-    answered = {r["duel"]: r for key, r in ours.items() if r["kind"] == "answer" and key not in undone}
-    records = {}
-    for key, answer in unseen.items():
-        if answer["kind"] != "answer" or key in undone or answer["duel"] not in answered:
-            continue
-        stamp = {name: answer[name] for name in ("version", "sequence", "time", "trials")}
-        records[f"{key}-1"] = {"kind": "undo", "duel": answer["duel"], "cancels": [key], **stamp}
-        source = answer.get("source")
-        if source is None or source != answered[answer["duel"]].get("source"):  # One row of a table counts once.
-            copy = {"duel": f"c-{digest(key)}"}
-            records[f"{key}-2"] = openings[answer["duel"]] | stamp | copy
-            records[f"{key}-3"] = answer | copy
-    return records

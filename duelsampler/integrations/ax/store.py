@@ -18,9 +18,9 @@ from ax.core.trial import Trial
 
 from duelsampler.integrations.ax import batches, private
 from duelsampler.integrations.ax.database import Change, Database, Entry
-from duelsampler.integrations.ax.ledger import KEY, SPACE, DamagedLog, Ledger, Records
+from duelsampler.integrations.ax.ledger import KEY, SPACE, DamagedLog, Ledger
 from duelsampler.integrations.ax.translator import decode_space, encode_space
-from duelsampler.integrations.records import Record
+from duelsampler.log.records import Record, Records
 
 # By the experiment's identity. A store keeps its experiment alive, and its users keep the store alive.
 _STORES: weakref.WeakValueDictionary[int, Store] = weakref.WeakValueDictionary()
@@ -98,8 +98,7 @@ class Store:
     def _commit(self, prepare: Callable[[], Change]) -> Change:
         def refreshed() -> Change:
             self.ledger.refresh()
-            with private.numbering_from(self.experiment, self.ledger.next_index):
-                return prepare()
+            return prepare()
 
         change = refreshed() if self._database is None else self._database.commit(refreshed)
         self.ledger.refresh()

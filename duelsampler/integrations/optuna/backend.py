@@ -31,9 +31,9 @@ from duelsampler.integrations.optuna.snapshot import (
     setting_in,
 )
 from duelsampler.integrations.optuna.space import StudySpace
-from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.integrations.trials import Shelf, TrialBackend
 from duelsampler.log.duels import Answer, Audience, Duel, Log
+from duelsampler.log.records import Record, RecordedLog
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space, setting_key
 

@@ -11,8 +11,8 @@ import optuna
 
 from duelsampler import checks
 from duelsampler.integrations.optuna import private
-from duelsampler.integrations.records import FORMAT_VERSION, Record
 from duelsampler.log.duels import Answer, Log
+from duelsampler.log.records import FORMAT_VERSION, Record
 
 # Study attributes
 IS_DASHBOARD = "preference:is_preferential"

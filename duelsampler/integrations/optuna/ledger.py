@@ -12,8 +12,8 @@ from duelsampler.integrations.optuna import private
 from duelsampler.integrations.optuna.dashboard import IS_DASHBOARD
 from duelsampler.integrations.optuna.options import CONFIG, Options, stored_options
 from duelsampler.integrations.optuna.snapshot import Snapshot, records_in, setting_in
-from duelsampler.integrations.records import Record, RecordedLog
 from duelsampler.log.duels import Duel
+from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
 
 # Optuna reads every running trial anew on each call, so one that is in none of this many latest duels is finished.

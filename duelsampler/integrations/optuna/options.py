@@ -14,7 +14,7 @@ from duelsampler import checks
 from duelsampler.config import Config
 from duelsampler.integrations.optuna import private
 from duelsampler.integrations.optuna.distributions import Distributions, is_storable
-from duelsampler.integrations.records import FORMAT_VERSION
+from duelsampler.log.records import FORMAT_VERSION
 
 CONFIG = "duelsampler:config"  # a study attribute
 

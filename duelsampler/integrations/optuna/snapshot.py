@@ -15,7 +15,7 @@ from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.options import Options, stored_options
 from duelsampler.integrations.optuna.space import Program, read_program
 from duelsampler.integrations.optuna.values import answers_from_values
-from duelsampler.integrations.records import Record, RecordedLog
+from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
 
 RECORD = "duelsampler:record:"  # a study attribute, with a key of its own

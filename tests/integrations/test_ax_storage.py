@@ -142,11 +142,13 @@ def test_a_thousand_answers_on_mariadb(database):
     assert wins(loaded) == 100
 
 
-def test_an_answer_runs_no_more_code_in_a_long_log():
+def test_an_answer_runs_no_more_of_our_code_in_a_long_log():
     def lines_for_an_answer(seed):
-        def trace(*_):
-            next(lines)
-            return trace
+        def trace(frame, *_):
+            if frame.f_globals["__name__"].startswith("duelsampler."):  # Ax goes through all trials to add one.
+                next(lines)
+                return trace
+            return None
 
         lines, earlier = itertools.count(), sys.gettrace()
         sys.settrace(trace)
@@ -277,7 +279,7 @@ def test_two_programs_share_a_file(tmp_path):
     assert len(DuelExperiment.load(path).history) == 8
 
 
-def test_a_new_run_or_a_roll_back_replaces_a_file(tmp_path):
+def test_only_overwrite_replaces_a_file_with_answers(tmp_path):
     old = on_ax()
     old.save(path := tmp_path / "ax.json")
     backup = DuelExperiment.load(path)
@@ -288,8 +290,37 @@ def test_a_new_run_or_a_roll_back_replaces_a_file(tmp_path):
     backup.save(path, overwrite=True)
     assert DuelExperiment.load(path).history == []
     old.save(path)
+    for save in (new.save, new.client.save_to_json_file):
+        with pytest.raises(ValueError, match=r"lacks \(2\).*DuelExperiment.load.*overwrite=True"):
+            save(path)
+    assert DuelExperiment.load(path).history == old.history
+    for data in (
+        path.read_bytes()[:-20],
+        (SAMPLES / "ax-1.json").read_bytes(),
+        (SAMPLES / "optimizer-2.json").read_bytes(),
+    ):
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match="overwrite=True"):
+            new.save(path)
+    on_ax().save(path, overwrite=True)
     new.save(path)
     assert DuelExperiment.load(path).history == new.history
+
+
+@pytest.mark.parametrize("kind", ["json", "sqlite"])
+def test_roles_are_stored_and_follow_their_judges_answers_into_a_clone(tmp_path, database, kind):
+    def stored():
+        duels.save(tmp_path / "ax.json")
+        return reload(config) if config else DuelExperiment.load(tmp_path / "ax.json")
+
+    duels = on_ax(storage_config=(config := None if kind == "json" else database(kind)))
+    duels.set_role("model", "proxy")
+    duels = stored()
+    assert duels.roles == {"model": "proxy"}
+    for seed, judge in enumerate(["model", "bo", "model", "bo"]):
+        attach_random(duels, 1, lambda *_, judge=judge: {"tie": True, "judge": judge}, seed)
+    duels.set_role("bo", "excluded")
+    assert stored().roles == clone(duels, trial_indices=[4, 5, 6, 7]).roles == {"model": "proxy", "bo": "excluded"}
 
 
 @pytest.mark.parametrize(

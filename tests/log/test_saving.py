@@ -1,11 +1,15 @@
 import json
 import os
+import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import duelsampler as ds
+from duelsampler import files
 from tests.support import SAMPLES, plain, play, python
 
 
@@ -37,7 +41,7 @@ def test_a_loaded_run_goes_on_as_the_saved_one(tmp_path, settings):
         (lambda text: "", "cut off"),
         (lambda text: "[1, 2]", "not a saved"),
         (lambda text: json.dumps(json.loads(text) | {"format_version": 4}), "version .* is 4.*Upgrade"),
-        (lambda text: json.dumps(json.loads(text) | {"duels": []}), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"records": [{"key": "k"}]}), "damaged"),
         (lambda text: text.replace('"space"', '"spice"'), "damaged"),
     ],
 )
@@ -139,21 +143,83 @@ def test_going_back_takes_overwrite(path):
     assert saved(path) == [0.1, 0.2]
 
 
-def test_a_script_that_is_run_again_saves_over_its_old_file(path):
-    answer(again := plain(), 0.7)
-    again.save(path)
-    assert saved(path) == [0.7]
+@pytest.mark.parametrize("values", [(), (0.7,), (0.1, 0.2)])
+def test_a_script_that_is_run_again_leaves_the_old_answers(path, values):
+    """Today's answers may well equal yesterday's, and are still others."""
+    answer(again := plain(), *values)
+    with pytest.raises(ValueError, match=r"lacks \(2\).*Optimizer.load.*overwrite=True"):
+        again.save(path)
+    assert saved(path) == [0.1, 0.2]
+    again.save(path, overwrite=True)
+    assert saved(path) == list(values)
 
 
+def test_a_file_with_no_answers_is_replaced(tmp_path):
+    (unanswered := plain()).ask()
+    unanswered.save(tmp_path / "run.json")
+    (tmp_path / "empty.json").touch()
+    for name in ("run.json", "empty.json"):
+        answer(optimizer := plain(), 0.7)
+        optimizer.save(tmp_path / name)
+        assert saved(tmp_path / name) == [0.7]
+
+
+@pytest.mark.parametrize("name", ["optimizer-1.json", "optimizer-2.json", "ax-2.json", "optuna-2.journal"])
 @pytest.mark.parametrize("cut_off", [False, True])
-def test_a_loaded_run_does_not_replace_answers_that_it_cannot_merge(path, cut_off):
+def test_no_kind_of_run_is_replaced(path, name, cut_off):
     loaded = ds.Optimizer.load(path)
-    answer(other := plain(), 0.7)
-    other.save(path)
-    path.write_text(text := path.read_text()[: -20 if cut_off else None])
-    with pytest.raises(ValueError, match="overwrite=True"):
-        loaded.save(path)
-    assert path.read_text() == text
+    path.write_bytes(data := (SAMPLES / name).read_bytes()[: -20 if cut_off else None])
+    for optimizer in (plain(), loaded):
+        with pytest.raises(ValueError, match="overwrite=True"):
+            optimizer.save(path)
+    assert path.read_bytes() == data
+
+
+def test_two_programs_that_convert_one_older_file_double_nothing(tmp_path):
+    path = shutil.copy(SAMPLES / "optimizer-2.json", tmp_path)
+    first, second = ds.Optimizer.load(path), ds.Optimizer.load(path)
+    first.undo(first.history[0].duel)
+    second.tell(second.pending[0], winner=0)
+    for optimizer in (first, second, first):
+        optimizer.save(path)
+    assert [answer.judge for answer in first.history] == ["bo", "cy"]
+    assert (first.history, len(first.ratings)) == (second.history, 2)
+
+
+def test_what_an_older_release_undid_in_the_meantime_stays_undone(tmp_path):
+    path = Path(shutil.copy(SAMPLES / "optimizer-2.json", tmp_path))
+    ours = ds.Optimizer.load(path)
+    edit(path, lambda record: record["undone"].append(record["closed"].pop(1)))
+    ours.save(path)
+    assert [answer.judge for answer in ds.Optimizer.load(path).history] == ["ann"]
+
+
+def test_the_later_role_stands_in_a_merge(path):
+    first, second = ds.Optimizer.load(path), ds.Optimizer.load(path)
+    first.set_role("bo", "excluded")
+    first.set_role("model", "proxy")
+    for optimizer in (first, second):
+        optimizer.save(path)
+    second.set_role("bo", "person")
+    for optimizer in (second, first):
+        optimizer.save(path)
+    assert first.roles == ds.Optimizer.load(path).roles == {"model": "proxy"}
+
+
+def test_a_save_on_windows_waits_for_a_reader(path, monkeypatch):
+    """Simulated: there, a file that some program has open can't be replaced."""
+    refusals, replace = [PermissionError(13, "Access is denied")] * 3, os.replace
+
+    def busy(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", busy)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    answer(optimizer := ds.Optimizer.load(path), 0.3)
+    optimizer.save(path)
+    assert (saved(path), refusals) == ([0.1, 0.2, 0.3], [])
 
 
 def test_programs_that_save_at_once(path):
@@ -185,21 +251,24 @@ def edit(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record: record["duels"][1].update(id=record["duels"][0]["id"]), "Two duels have the id"),
-        (lambda record: record["closed"].append(record["closed"][0]), "answered or skipped twice"),
-        (lambda record: record["duels"].pop(0), "Unknown duel"),
-        (lambda record: record["duels"][0]["options"][0].update(x=7), "'x' is 7"),
-        (lambda record: record["closed"][0]["answer"].update(order=[[0], [2]]), "index 2"),
+        (lambda records: records[1].update(duel=records[0]["duel"]), "Two duels have the id"),
+        (lambda records: records[3].update(key=records[2]["key"]), "Two records have the key"),
+        (lambda records: records.pop(0), "Unknown duel"),
+        (lambda records: records[0]["options"][0].update(x=7), "'x' is 7"),
+        (lambda records: records[2].update(order=[[0], [2]]), "index 2"),
+        (lambda records: records[2].update(strength=9), "strength"),
+        (lambda records: records[2].update(seconds="long"), "seconds"),
+        (lambda records: records[2].update(kind="anwser"), "unknown kind"),
     ],
 )
 def test_an_edit_that_makes_no_sense_is_refused(path, change, message):
-    edit(path, change)
+    edit(path, lambda file: change(file["records"]))
     with pytest.raises(ValueError, match=f"damaged.*{message}"):
         ds.Optimizer.load(path)
 
 
 def test_a_duel_deleted_by_hand_swallows_no_answer(path):
-    edit(path, lambda record: (record["duels"].pop(0), record["closed"].pop(0)))
+    edit(path, lambda file: (file["records"].pop(2), file["records"].pop(0)))
     answer(optimizer := ds.Optimizer.load(path), 0.2)  # Its id would be that of the duel that is left.
     optimizer.save(path)
     assert saved(path) == [0.2, 0.2]

@@ -52,7 +52,7 @@ def test_kill_9_loses_no_answer(location, kind):
 
 
 @pytest.mark.parametrize("kind", STORAGES)
-def test_racing_answers_resolve_the_same_for_everyone(location, kind):
+def test_racing_answers_are_both_kept(location, kind):
     first = on_optuna(storage=open_storage(location(kind)))
     second = DuelStudy(optuna.load_study(study_name="s", storage=first.backend.study._storage))
     duel, store = first.ask(), second.backend.store
@@ -62,11 +62,11 @@ def test_racing_answers_resolve_the_same_for_everyone(location, kind):
         store(key, record | {"time": time.time()})
 
     second.backend.store = overtaken
-    with pytest.raises(ValueError, match="different answer"):
-        second.tell(duel, winner=1)
-    assert [a.order for a in first.history] == [a.order for a in second.history] == [((0,), (1,))]
+    second.tell(duel, winner=1)
+    assert first.history == second.history
+    assert [(a.duel.options, a.winner) for a in first.history] == [(duel.options, 0), (duel.options, 1)]
     first.undo(duel)
-    assert second.pending == [duel]
+    assert (second.pending, [a.winner for a in second.history]) == ([duel], [1])
 
 
 def test_a_trial_that_gets_ready_during_a_read_is_not_taken_for_an_edit(location):
