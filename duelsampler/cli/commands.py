@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,43 @@ RUN is one of:
   photos/                      a folder that has been judged
   run.json                     a saved Optimizer, or a saved Ax client
   sqlite:///db.sqlite3         an Optuna storage, with --study NAME
-  answers.csv, answers.xlsx    a bare table (for best and report)"""
+  answers.csv, answers.xlsx    a bare table (for best, rank and report)"""
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _run = click.argument("run")
 _study = click.option("--study", metavar="NAME", help="The study, in an Optuna storage that has several.")
-_encoding = click.option("--encoding", metavar="NAME", help="Of a CSV file that is not UTF-8, such as cp1252.")
 _ignore = click.option("--ignore", metavar="COLUMN", multiple=True, help="A bare table's column that is no parameter.")
+_json = click.option("--json", "as_json", is_flag=True, help="For a program to read.")
 _options = click.option("--options", type=click.IntRange(2, 8), metavar="N", help="Options in each duel, from 2 to 8.")
 _question = click.option("--question", metavar="TEXT", help="The sentence above the options.")
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | str | None:
+    """Reads a=left,b=right. A comma that no = follows is part of a name."""
+    if option.name == "winner" and given == ("names",):
+        return "names"
+    pairs: dict[str, str] = {}
+    for pair in (pair for text in given for pair in re.split(r",(?=[^,]*=)", text)):
+        # What stands for ours has no = in it, but a cell or a column's name may.
+        key, mark, value = pair.rpartition("=") if option.name == "winner" else pair.partition("=")
+        if not mark or key.strip() in pairs:
+            problem = f"{key.strip()!r} is given twice" if mark else f"{pair!r} has no ="
+            raise click.BadParameter(f"{problem}. Write it as {option.metavar}.")
+        pairs[key.strip()] = value
+    return pairs or None
+
+
+def _table_options(command: Any) -> Any:
+    for name, example, meaning in (
+        ("--winner", "1=a,0=b", "What the winner's cells mean: a letter, tie or skip. Or: names."),
+        ("--columns", "a=X,b=Y,winner=Z", "The table's own names for a, b, winner, loser, item, rating, judge, …"),
+    ):
+        command = click.option(name, metavar=example, multiple=True, callback=_pairs, help=meaning)(command)
+    return click.option("--encoding", metavar="NAME", help="Of a CSV file that is not UTF-8, such as cp1252.")(command)
+
+
+def _answer(*kinds: str) -> Any:
+    return click.option("--answer", type=click.Choice(kinds), help="How judges answer.  [default: pick]")
 
 
 def _output(default: str, what: str) -> Any:
@@ -40,6 +69,7 @@ def _examples(*lines: str, runs: bool = True) -> str:
         "ask tuning.toml -n 12 -o forms.csv",
         "tell tuning.toml forms.csv",
         "best tuning.toml",
+        "rank votes.csv",
         "report old-answers.csv -o report.html",
         "export tuning.toml -o answers.xlsx",
         runs=False,
@@ -51,7 +81,9 @@ def commands() -> None:
 
 
 @commands.command(
-    epilog=_examples("judge photos/", "judge tuning.toml --port 8080", runs=False)
+    epilog=_examples(
+        "judge photos/", "judge clips/ --rank --answer graded", "judge tuning.toml --port 8080", runs=False
+    )
     + """
 
 \b
@@ -65,8 +97,9 @@ A tuning.toml:
 )
 @click.argument("source", metavar="TOML_OR_FOLDER", type=click.Path(exists=True, path_type=Path))
 @_question
-@click.option("--answer", type=click.Choice(["pick", "rank", "slider"]), help="How judges answer.  [default: pick]")
+@_answer("pick", "graded", "rank", "slider")
 @_options
+@click.option("--rank/--no-rank", default=None, help="Spend the duels on the whole order, not only on the best.")
 @click.option("--save", type=_FILE, help="Another file to keep the answers in.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen. 0.0.0.0 lets others judge.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 picks one.  [default: 8000]")
@@ -74,7 +107,8 @@ A tuning.toml:
 def judge(**arguments: Any) -> None:
     """Judge a folder or a program's output in a browser.
 
-    A TOML file names a program and its parameters. A folder holds pictures, sounds, videos or texts.
+    A TOML file names a program and its parameters. A folder holds pictures, sounds, videos or texts,
+    or a subfolder for each system with files of the same names.
     Every answer is saved at once, and the same command goes on from there.
     """
     from duelsampler.cli import judging
@@ -91,6 +125,7 @@ def judge(**arguments: Any) -> None:
 @click.option("--form", type=_FILE, help="The printable form.  [default: the table's name, with .html]")
 @click.option("--judge", "judges", metavar="NAME", multiple=True, help="Gets rows and a form of their own. Repeat it.")
 @click.option("--context", "contexts", metavar="NAME", multiple=True, help="The duels take these in turn.")
+@_answer("pick", "graded", "rank")
 @_options
 @_question
 @_study
@@ -110,7 +145,7 @@ def ask(**arguments: Any) -> None:
 @_run
 @click.argument("table", type=_FILE)
 @click.option("--correct", is_flag=True, help="A row that differs from its judge's earlier answer replaces it.")
-@_encoding
+@_table_options
 @_study
 def tell(**arguments: Any) -> None:
     """Read answers or ratings from a table.
@@ -125,11 +160,11 @@ def tell(**arguments: Any) -> None:
 
 @commands.command(epilog=_examples("best tuning.toml", "best old-answers.csv --judge Ana --json"))
 @_run
-@click.option("--json", "as_json", is_flag=True, help="For a program to read.")
+@_json
 @click.option("--judge", metavar="NAME", help="The best for this judge.")
 @click.option("--context", metavar="NAME", help="The best in this context.")
 @_ignore
-@_encoding
+@_table_options
 @_study
 def best(**arguments: Any) -> None:
     """Print the recommendation."""
@@ -138,12 +173,37 @@ def best(**arguments: Any) -> None:
     results.best(**arguments)
 
 
+@commands.command(
+    epilog=_examples(
+        "rank photos/ -o scores.csv",
+        "rank votes.csv --columns a=clip_1,b=clip_2,winner=pick --winner 1=a,0=b",
+        "rank mushra.csv --columns item=stimulus,rating=score,judge=listener",
+    )
+)
+@_run
+@_json
+@click.option("-o", "--output", type=_FILE, help="Write them as a table: .csv or .xlsx.")
+@click.option("--judge", metavar="NAME", help="The scores for this judge.")
+@click.option("--context", metavar="NAME", help="The scores in this context.")
+@_ignore
+@_table_options
+@_study
+def rank(**arguments: Any) -> None:
+    """Print a score, with its interval, for everything compared.
+
+    Scores are in JNDs: a lead of 1 wins three duels in four.
+    """
+    from duelsampler.cli import results
+
+    results.rank(**arguments)
+
+
 @commands.command(epilog=_examples("report tuning.toml -o report.html", "report old-answers.xlsx"))
 @_run
 @_output("report.html", "The report.")
 @click.option("--title", metavar="TEXT", help="Its heading.  [default: the question]")
 @_ignore
-@_encoding
+@_table_options
 @_study
 def report(**arguments: Any) -> None:
     """Write the results as one HTML file, to send or print.

@@ -17,7 +17,8 @@ from duelsampler.cli.runs import Run
 from duelsampler.cli.tuning import Tuning
 from duelsampler.extras import needs_extra
 from duelsampler.files import locked
-from duelsampler.report.findings import counted, gather
+from duelsampler.report.findings import gather
+from duelsampler.report.wording import counted
 
 with needs_extra("web", "duelsampler judge"):
     from duelsampler.media import kind_of
@@ -60,37 +61,27 @@ def _checked_program(tuning: Tuning) -> Program:
         raise ValueError(
             f"output: a browser can't show a .{program.ending} file. Make one such as png, wav, mp4 or txt."
         )
-    for context in (tuning.contexts or [""]) if tuning.reference else ():
-        if not (file := tuning.reference_file(context)).is_file():
-            raise ValueError(f"reference: there is no file {file}.")
     return program
 
 
+def _page_of(tuning: Tuning) -> dict[str, Any]:
+    for context in (tuning.contexts or [""]) if tuning.reference else ():
+        if not (file := tuning.reference_file(context)).is_file():
+            raise ValueError(f"reference: there is no file {file}.")
+    return tuning.page | {"n_options": tuning.options, "reference": tuning.reference_file if tuning.reference else None}
+
+
 @contextmanager
-def _page_for(run: Run) -> Iterator[tuple[Callable[..., Path], dict[str, Any]]]:
-    """The render, and what else the source says about the page."""
+def _renderer(run: Run) -> Iterator[Callable[..., Path]]:
     if run.folder is not None:
-        yield run.folder.file_for, {}
+        yield run.folder.file_for
         return
     assert run.tuning is not None
-    tuning = run.tuning
-    program = _checked_program(tuning)
-    used = program.uses(tuning.space.names)
-    run.notes += [
-        f"The command has no {{{name}}}, so that changes nothing." for name in tuning.space.names if name not in used
-    ]
+    program, names = _checked_program(run.tuning), run.tuning.space.names
+    used = program.uses(names)
+    run.notes += [f"The command has no {{{name}}}, so that changes nothing." for name in names if name not in used]
     with program.renderer() as render:
-        yield (
-            render,
-            {
-                "question": tuning.question,
-                "answer": tuning.answer,
-                "n_options": tuning.options,
-                "contexts": tuning.contexts or None,
-                "reference": tuning.reference_file if tuning.reference else None,
-                "personal": tuning.personal,
-            },
-        )
+        yield render
 
 
 def judge(
@@ -98,6 +89,7 @@ def judge(
     question: str | None,
     answer: str | None,
     options: int | None,
+    rank: bool | None,
     save: Path | None,
     host: str,
     port: int,
@@ -105,17 +97,19 @@ def judge(
 ) -> None:
     if not runs.describes_a_run(source):
         raise ValueError(f"{source} is neither a .toml file nor a folder, so there is nothing to show.")
-    if answer == "slider" and source.is_dir():
-        raise ValueError("--answer slider needs values in an order, and a folder's files have none. Use pick or rank.")
     with _in_a_terminal(), ExitStack() as stack:
         with locked(file := save or runs.file_of(source)):  # Two first starts must not each begin a run of their own.
-            run = runs.described_by(source, file)
+            run = runs.described_by(source, file, None if rank is None else "rank" if rank else "auto")
             given = {"question": question, "answer": answer, "n_options": options}
             try:
-                render, page = stack.enter_context(_page_for(run))
+                render = stack.enter_context(_renderer(run))
+                page = _page_of(run.tuning) if run.tuning else {}
+                page["contexts"] = run.contexts or None
                 page |= {name: value for name, value in given.items() if value is not None}
+                if run.folder is not None and page.get("answer") == "slider":
+                    raise ValueError("a slider needs values in an order, and a folder's files have none.")
                 server = Server(run.duels, render, host, port, save_to=file, public_url=public_url, **page)
-            except ValueError as error:
+            except (TypeError, ValueError) as error:
                 raise ValueError(f"{source}: {error}") from error
         before = len(run.duels.history)
         going_on = f"Going on from {counted(before, 'answer')}. " * bool(before)
@@ -124,7 +118,9 @@ def judge(
         if server.links.owner_key:
             click.echo(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
         server.run()
-    run.duels.backend.save(file)
+    run.save()
     if run.duels.history:
         run.say("Working out the result…")
-        results.show(gather(run.duels, most=0))
+        results.show(gather(run.duels, brief=True))
+    if not run.duels.should_stop():
+        click.echo(f"\nTo go on, run the same command again. It starts from the answers in {file}.")

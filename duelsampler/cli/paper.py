@@ -5,19 +5,21 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from duelsampler import tables
 from duelsampler.cli import runs
-from duelsampler.cli.runs import Run
+from duelsampler.cli.runs import Run, TableOptions
 from duelsampler.log.duels import Audience, Duel, clean_judge, digest
 from duelsampler.report import pages
-from duelsampler.report.findings import counted
+from duelsampler.report.wording import counted, some
 from duelsampler.tables import export as exports
 from duelsampler.tables import sheets
 from duelsampler.tables.reading import Reading, TableFile
+from duelsampler.view import RunView
 
 _RANKED_OPTIONS = 4
 
@@ -40,7 +42,7 @@ def _make_way(run: Run, path: Path) -> None:
     if not _has_content(path):
         return
     try:
-        reading = Reading(run.duels.backend, TableFile.load(path))
+        reading = Reading(run.duels, TableFile.load(path))
     except ValueError as error:
         raise ValueError(
             f"{path} exists, and may hold answers that the run lacks. Choose another name with -o."
@@ -69,6 +71,7 @@ def ask(
     form: Path | None,
     judges: Sequence[str],
     contexts: Sequence[str],
+    answer: str | None,
     options: int | None,
     question: str | None,
     study: str | None,
@@ -77,28 +80,32 @@ def ask(
     _check_form(form := form or output.with_suffix(".html"))
     judges = list(dict.fromkeys(filter(None, map(clean_judge, judges))))
     with runs.changing(run, study) as opened:
-        tuning, (engine, log) = opened.tuning, opened.duels.backend.read()
-        ranked = tuning is not None and tuning.answer == "rank"
-        if tuning is not None and tuning.answer != "slider":
+        tuning, view = opened.tuning, RunView(opened.duels)
+        answer, log = answer or (tuning.page.get("answer", "pick") if tuning else "pick"), view.log
+        if tuning is not None and answer in ("pick", "rank") and tuning.page.get("answer") != "slider":
             options = options or tuning.options
-        size = options or (int(min(_RANKED_OPTIONS, engine.space.size)) if ranked else 2)
-        turns: Sequence[str | None] = contexts or (tuning and tuning.contexts) or [None]
+        size = options or (int(min(_RANKED_OPTIONS, view.space.size)) if answer == "rank" else 2)
+        if answer == "graded" and size != 2:
+            raise ValueError("The seven-point scale compares two options, so leave out --options.")
+        turns: Sequence[str | None] = contexts or opened.contexts or [None]
         log.check_room([*(Audience(judge) for judge in judges), *(Audience.of(None, context) for context in turns)])
         _make_way(opened, output)
         first = len(log.duels)  # Short batches then take the contexts in turn too.
         duels = [opened.duels.ask(size, context=turns[(first + n) % len(turns)]) for n in range(count)]
         codes = sample_codes(duels)
-        sheets.write(output, exports.forms(opened.duels.backend.read()[0].space, duels, codes, judges, ranked))
-        pages.write_form(form, duels, codes, judges, question or opened.question, ranked)
+        sheets.write(output, exports.forms(RunView(opened.duels).space, duels, codes, judges, answer))
+        pages.write_form(form, duels, codes, judges, question or opened.question, answer)
     opened.say()
     click.echo(f"Wrote {counted(count, 'duel')} to {output}, and the judges' form to {form}.")
 
 
-def tell(run: str, table: Path, correct: bool, encoding: str | None, study: str | None) -> None:
+def tell(run: str, table: Path, correct: bool, study: str | None, **table_options: Any) -> None:
     with runs.changing(run, study) as opened:
-        reading = Reading(opened.duels.backend, TableFile.load(table, encoding), correct)
+        reading = Reading(opened.duels, TableOptions(**table_options).load(table), correct)
         reading.store()
-    opened.say(*[f"Passed over the columns {runs.some(reading.unused_columns)}."] * bool(reading.unused_columns))
+    opened.say(
+        *[f"Passed over the columns {some(reading.unused_columns)}."] * bool(reading.unused_columns), *reading.notes
+    )
     details = {
         "of them corrections": reading.corrected,
         "read before": reading.known,

@@ -73,12 +73,14 @@ class Program:
         """The names in its placeholders."""
         return {name for argument in self.arguments for name in names_in(argument, parameters)}
 
+    def _locate(self, name: str) -> str | None:
+        """Its whole path. Left to itself, Windows would look elsewhere for it, and only for an .exe."""
+        found = shutil.which(self.folder.absolute() / name if os.path.dirname(name) else name)
+        return found and str(Path(found).absolute())
+
     @property
     def is_installed(self) -> bool:
-        name = self.arguments[0]
-        return bool(
-            names_in(name, ()) or shutil.which(self.folder.absolute() / name if os.path.dirname(name) else name)
-        )
+        return bool(names_in(self.arguments[0], ()) or self._locate(self.arguments[0]))
 
     def command_for(self, setting: Setting, context: str | None, output: str) -> list[str]:
         return [fill(argument, {**setting, "context": context, "output": output}) for argument in self.arguments]
@@ -110,7 +112,7 @@ class Program:
             messages if "output" in self.uses() else output.open("wb") as printed,
         ):
             process = subprocess.Popen(
-                command,
+                [self._locate(command[0]) or command[0], *command[1:]],
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=printed,

@@ -1,12 +1,13 @@
-"""`best` and `report`."""
+"""`best`, `rank` and `report`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,8 +16,12 @@ from duelsampler.cli.runs import Run
 from duelsampler.extras import needs_extra
 from duelsampler.log.duels import EVERYONE, Audience
 from duelsampler.report import pages
-from duelsampler.report.findings import Findings, Table, gather
+from duelsampler.report.findings import Findings, extent, gather
+from duelsampler.report.scoring import Scored
+from duelsampler.report.wording import Table, counted
 from duelsampler.space.space import Setting
+from duelsampler.tables import export, sheets
+from duelsampler.view import RunView
 
 
 def _printable(text: str) -> str:
@@ -30,19 +35,28 @@ def _lines(table: Table) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + [table.note] * bool(table.note)
 
 
-def show(found: Findings) -> None:
-    blocks = [
-        [f"{found.extent}.", *[_printable(found.advice.summary)] * bool(found.advice.summary)],
-        _lines(found.ranking) if found.ranking else [],
-        _lines(found.parameters) if found.parameters.rows and (found.start or not found.ranking) else [],
-        ["Alternatives:", *_lines(found.alternatives)] if found.alternatives else [],
-        [f"Warning: {_printable(warning)}" for warning in found.advice.warnings],
-    ]
+def _echo(*blocks: list[str]) -> None:
     click.echo("\n\n".join("\n".join(lines) for lines in blocks if lines))
 
 
+def _warnings(warnings: list[str]) -> list[str]:
+    return [f"Warning: {_printable(warning)}" for warning in warnings]
+
+
+def show(found: Findings) -> None:
+    _echo(
+        [f"{found.extent}.", *[_printable(found.advice.summary)] * bool(found.advice.summary)],
+        _lines(found.front) if found.front else [],
+        _lines(found.ranking) if found.ranking and found.ranked else [],
+        _lines(found.parameters) if found.parameters.rows and (found.start or not found.ranked) else [],
+        ["Alternatives:", *_lines(found.alternatives)] if found.alternatives else [],
+        _lines(found.roles) if found.roles else [],
+        _warnings(found.advice.warnings),
+    )
+
+
 def _announce(run: Run, audience: Audience = EVERYONE) -> None:
-    log = run.duels.backend.log()
+    log = RunView(run.duels).log
     judges = {told.judge for kind in (log.answers, log.ratings) for told in kind}
     contexts = {answer.duel.context for answer in log.answers} | {rating.context for rating in log.ratings}
     for noun, name, known in (("judge", audience.judge, judges), ("context", audience.context, contexts)):
@@ -51,60 +65,88 @@ def _announce(run: Run, audience: Audience = EVERYONE) -> None:
     run.say("Working out the result…")
 
 
-def best(
-    run: str,
-    as_json: bool,
-    judge: str | None,
-    context: str | None,
-    ignore: Sequence[str],
-    encoding: str | None,
-    study: str | None,
-) -> None:
+def best(run: str, as_json: bool, judge: str | None, context: str | None, study: str | None, **table: Any) -> None:
     audience = Audience.of(judge, context)
-    with runs.reading(run, study, encoding, ignore) as opened:
+    with runs.reading(run, study, **table) as opened:
         _announce(opened, audience)
         if as_json:
             click.echo(json.dumps(asdict(opened.duels.recommend(judge=judge, context=context)), indent=2))
         else:
-            show(gather(opened.duels, judge=judge, context=context, most=0))
+            show(gather(opened.duels, judge=judge, context=context, brief=True))
+
+
+def _check_scores_file(path: Path) -> None:
+    """Only earlier scores are written over. Any other table may be the only copy of someone's answers."""
+    runs.check_output(path, *sheets.ENDINGS)
+    if path.is_file() and path.stat().st_size:
+        try:
+            earlier = sheets.read(path, "utf-8", lambda rows: 0 if rows and "chance_best" in rows[0] else None)
+        except ValueError:
+            earlier = []
+        if not earlier:
+            raise ValueError(f"{path} exists, and is not an earlier table of scores. Choose another name with -o.")
+
+
+def rank(
+    run: str,
+    as_json: bool,
+    output: Path | None,
+    judge: str | None,
+    context: str | None,
+    study: str | None,
+    **table: Any,
+) -> None:
+    audience = Audience.of(judge, context)
+    if output is not None:
+        _check_scores_file(output)
+    with runs.reading(run, study, **table) as opened:
+        view = RunView(opened.duels)
+        if not view.log.answers and not view.log.ratings and not view.whole_log.implied:
+            raise ValueError(f"{run} has no answers yet, so there is nothing to score.")
+        _announce(opened, audience)
+        scores = opened.duels.scores(judge=judge, context=context)
+        warnings = _warnings(opened.duels.recommend(judge=judge, context=context).warnings)
+        if output is None and not as_json:
+            _echo([f"{extent(view.log)}."], _lines(Scored.of(view, scores).table()), warnings)
+            return
+        opened.say(*warnings)
+        if as_json:
+            click.echo(json.dumps([asdict(score) for score in scores], indent=2))
+        if output is not None:
+            sheets.write(output, export.scores(view.space, scores), "scores")
+            click.echo(f"Wrote {counted(len(scores), 'score')} to {output}.", err=as_json)
 
 
 @contextmanager
 def _pictures(run: Run) -> Iterator[pages.Picture | None]:
-    """The folder's own pictures, or the program's."""
-    if run.folder is not None:
-        yield run.folder.file_for if run.folder.kind == "image" else None
-        return
-    from PIL import Image
+    """The folder's own pictures, or the program's, in the first context."""
+    from duelsampler.media import kind_of
 
-    tuning = run.tuning
-    if (
-        tuning is None
-        or tuning.program is None
-        or f".{tuning.program.ending.lower()}" not in Image.registered_extensions()
-    ):
+    if (folder := run.folder) is not None:
+        yield (lambda setting: folder.file_for(setting, *run.contexts[:1])) if folder.kind == "image" else None
+        return
+    program = run.tuning.program if run.tuning else None
+    if program is None or kind_of(Path(f"output.{program.ending}")) != "image":
         yield None
         return
 
     def picture(setting: Setting) -> Path | None:
         try:
-            return render(setting, *tuning.contexts[:1])
+            return render(setting, *run.contexts[:1])
         except (RuntimeError, OSError) as error:
             run.say(f"The report has no picture of {setting}. {error}")
             return None
 
-    with tuning.program.renderer() as render:
+    with program.renderer() as render:
         yield picture
 
 
-def report(
-    run: str, output: Path, title: str | None, ignore: Sequence[str], encoding: str | None, study: str | None
-) -> None:
+def report(run: str, output: Path, title: str | None, study: str | None, **table: Any) -> None:
     runs.check_output(output, ".html", ".htm")
     with needs_extra("plot", "The report"):
         import matplotlib  # noqa: F401  # Its absence is better known before the fit than after.
 
-    with runs.reading(run, study, encoding, ignore) as opened, _pictures(opened) as picture:
+    with runs.reading(run, study, **table) as opened, _pictures(opened) as picture:
         _announce(opened)
         show(found := gather(opened.duels))
         opened.say("Drawing the plots…")

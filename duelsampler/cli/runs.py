@@ -10,26 +10,39 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
+from duelsampler.cli import folder as folders
 from duelsampler.cli import tuning as tunings
 from duelsampler.extras import needs_extra
 from duelsampler.files import locked
 from duelsampler.log.duels import digest
 from duelsampler.optimizer import Optimizer
-from duelsampler.report.findings import counted, describe
-from duelsampler.space.space import Setting, Space
+from duelsampler.report.findings import describe
+from duelsampler.report.wording import some
+from duelsampler.space.space import Space
 from duelsampler.tables.infer import infer
+from duelsampler.tables.layouts import Layout
 from duelsampler.tables.reading import Reading, TableFile
 from duelsampler.verbs import Duels
-
-if TYPE_CHECKING:
-    from duelsampler.cli.folder import Folder
+from duelsampler.view import RunView
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How the command line says that a table is to be read."""
+
+    encoding: str | None = None
+    columns: dict[str, str] | None = None
+    winner: dict[str, str] | str | None = None
+    ignore: Sequence[str] = ()
+
+    def load(self, path: Path) -> TableFile:
+        return TableFile.load(path, self.encoding, Layout.of(self.columns, self.winner))
 
 
 @dataclass
@@ -37,24 +50,26 @@ class Run:
     duels: Duels
     file: Path | None = None  # An Optuna study has none, nor has a bare table.
     tuning: tunings.Tuning | None = None
-    folder: Folder | None = None
+    folder: folders.Folder | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
     def question(self) -> str | None:
-        return self.tuning.question if self.tuning else None
+        return self.tuning.page.get("question") if self.tuning else None
+
+    @property
+    def contexts(self) -> list[str]:
+        return self.tuning.contexts if self.tuning else self.folder.contexts if self.folder else []
+
+    def save(self) -> None:
+        if self.file is not None:
+            self.duels.backend.save(self.file)
 
     def say(self, *lines: str) -> None:
         """Progress, after any notes from opening the run. Those wait until now, so that a mistake is a single line."""
         for line in (*self.notes, *lines):
             click.echo(line, err=True)
         self.notes.clear()
-
-
-def some(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:_MOST_NAMED])) + f" and {len(names) - _MOST_NAMED:,} more" * (
-        len(names) > _MOST_NAMED
-    )
 
 
 def check_output(path: Path, *endings: str) -> None:
@@ -64,18 +79,17 @@ def check_output(path: Path, *endings: str) -> None:
         raise ValueError(f"{path}: there is no folder {path.parent}.")
 
 
-def _resumed(source: Path, file: Path, space: Space, start: Setting | None = None, seed: int | None = None) -> Run:
-    """The run in `file`, in the space that `source` describes today. Without that file, a new one."""
-    if not file.exists():
+def _resumed(source: Path, file: Path, saved: Optimizer | None, space: Space, **choices: Any) -> Run:
+    """The saved run, in the space that `source` describes today. Without one, a new run."""
+    if saved is None:
         try:
-            return Run(Optimizer(space.parameters, seed=seed, start=start, constraints=space.constraints), file)
+            return Run(Optimizer(space.parameters, constraints=space.constraints, **choices), file)
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from error
-    optimizer = Optimizer.load(file)
-    run, before = Run(optimizer, file), optimizer.backend.space()
+    run, before = Run(saved, file), RunView(saved).space
     if (before.allowed, list(before.constraints)) != (space.parameters, list(space.constraints)):
         try:
-            optimizer.change_space(space.parameters, constraints=space.constraints)
+            saved.change_space(space.parameters, constraints=space.constraints)
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"{source} no longer fits the answers in {file}: {error} To begin anew, rename that file."
@@ -95,27 +109,28 @@ def file_of(source: Path) -> Path:
     return source.with_suffix(".json") if describes_a_run(source) else source
 
 
-def described_by(source: Path, file: Path | None = None) -> Run:
-    """The run of a TOML file or a folder."""
-    if not source.is_dir():
-        tuning = tunings.load(source)
-        run = _resumed(source, file or file_of(source), tuning.space, tuning.start, tuning.seed)
-        run.tuning = tuning
-        if tuning.start not in (None, first := run.duels.backend.given_start()[0]):
-            run.notes.append(
-                f"The start in {source} is not used: the run began {f'at {first}' if first else 'without one'}."
-            )
-        return run
-    with needs_extra("web", "Judging a folder"):
-        from duelsampler.cli import folder as folders
-
-    folder = folders.load(source)
-    run = _resumed(source, file or file_of(source), folder.space)
-    run.folder = folder
-    if folder.left_out:
-        run.notes.append(
-            f"Taking the {counted(len(folder.files), f'{folder.kind} file')}, and not {some(folder.left_out)}."
+def described_by(source: Path, file: Path | None = None, strategy: str | None = None) -> Run:
+    """The run of a TOML file or a folder. Unless one is named, it keeps its strategy."""
+    file = file or file_of(source)
+    saved = Optimizer.load(file) if file.exists() else None
+    flat = saved is not None and folders.FILE in RunView(saved).space.parameters
+    tuning = None if source.is_dir() else tunings.load(source, flat)
+    strategy = strategy or (tuning.strategy if tuning else None)
+    if saved is not None and strategy is not None:
+        saved = Optimizer.load(file, strategy=strategy)
+    if tuning is None:
+        folder = folders.load(source, flat)
+        run = _resumed(source, file, saved, folder.space, strategy=strategy or "auto")
+        run.folder = folder
+    else:
+        run = _resumed(
+            source, file, saved, tuning.space, strategy=strategy or "auto", start=tuning.start, seed=tuning.seed
         )
+        run.tuning, run.folder = tuning, tuning.folder
+        if tuning.start not in (None, first := RunView(run.duels).given_start):
+            began = f"at {first}" if first else "without one"
+            run.notes.append(f"The start in {source} is not used: the run began {began}.")
+    run.notes += run.folder.notes if run.folder else []
     return run
 
 
@@ -135,21 +150,21 @@ def _saved(path: Path) -> Run:
     return Run(DuelExperiment.load(path), path)
 
 
-def _bare(path: Path, encoding: str | None, ignore: Sequence[str]) -> Run:
-    table = TableFile.load(path, encoding)
-    parameters = infer(table.headers, ignore).parameters
+def _bare(path: Path, options: TableOptions) -> Run:
+    table = options.load(path)
+    parameters = infer(table.headers, options.ignore).parameters
     try:
         optimizer = Optimizer(parameters, seed=0)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    reading = Reading(optimizer.backend, table)
+    reading = Reading(optimizer, table)
     if not reading.new:
         raise ValueError(f"{path} has no answers yet: fill in the column 'winner'.")
     reading.store()
     notes = [f"The space, inferred from the columns of {path}:"]
-    notes += [f"  {name}: {values}" for name, values in describe(optimizer.backend.space()).rows]
-    notes += [f"Not taken for parameters: {some(reading.unused_columns)}."] * bool(reading.unused_columns)
-    return Run(optimizer, notes=notes)
+    notes += [f"  {name}: {values}" for name, values in describe(RunView(optimizer).space).rows]
+    notes += [f"Passed over the columns {some(reading.unused_columns)}."] * bool(reading.unused_columns)
+    return Run(optimizer, notes=notes + reading.notes)
 
 
 def _is_storage(name: str, study: str | None) -> bool:
@@ -161,11 +176,11 @@ def _is_table(name: str, study: str | None) -> bool:
 
 
 @contextmanager
-def reading(name: str, study: str | None, encoding: str | None = None, ignore: Sequence[str] = ()) -> Iterator[Run]:
+def reading(name: str, study: str | None, **table_options: Any) -> Iterator[Run]:
     if _is_table(name, study):
-        yield _bare(Path(name), encoding, ignore)
-    elif encoding or ignore:
-        raise ValueError("--ignore and --encoding are for a RUN that is a bare table.")
+        yield _bare(Path(name), TableOptions(**table_options))
+    elif any(table_options.values()):
+        raise ValueError("--columns, --winner, --ignore and --encoding are for a RUN that is a bare table.")
     elif _is_storage(name, study):
         from duelsampler.cli import studies
 
@@ -188,5 +203,4 @@ def changing(name: str, study: str | None) -> Iterator[Run]:
         raise ValueError(f"{name} is a table, which can't keep a run. RUN comes first: a TOML file, or a saved run.")
     with _lock(name, study), reading(name, study) as run:
         yield run
-        if run.file is not None:
-            run.duels.backend.save(run.file)
+        run.save()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import optuna
 import sqlalchemy
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
 from duelsampler.integrations.optuna import DuelStudy
 
@@ -25,7 +25,8 @@ def _storage(address: str) -> optuna.storages.BaseStorage:
         with open(address, "rb") as file:
             start = file.read(len(_SQLITE))
         if start.startswith(_JOURNAL):
-            return optuna.storages.JournalStorage(JournalFileBackend(address))
+            # The usual lock is a symbolic link, which Windows lets few users make. Each waits for the other.
+            return optuna.storages.JournalStorage(JournalFileBackend(address, JournalFileOpenLock(address)))
         if start != _SQLITE:
             raise ValueError(f"{address} is not an Optuna storage. Leave out --study for any other run.")
         address = sqlalchemy.URL.create("sqlite", database=address).render_as_string()

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from duelsampler import checks
+from duelsampler.cli import folder as folders
+from duelsampler.cli.folder import Folder
 from duelsampler.cli.program import Program, fill, names_in
 from duelsampler.log.duels import check_option_count, clean_context
 from duelsampler.space.constraints import Linear
@@ -32,6 +34,14 @@ _KEYS = {
     "personal": bool,
     "constraints": list,
     "seed": int,
+    "strategy": str,
+    "files": str,
+    "instructions": str,
+    "practice": int,
+    "per_judge": int,
+    "done_code": str,
+    "done_url": str,
+    "checks": list,
     "parameters": dict,
 }
 _RANGE_KEYS = {
@@ -53,7 +63,9 @@ _KINDS = {
     list: "a list in [square brackets]",
     dict: "a table of keys and values",
 }
-_ANSWERS = ("pick", "rank", "slider")
+_WORDS = {"answer": ("pick", "graded", "rank", "slider"), "strategy": ("auto", "rank", "thompson")}
+_FOR_THE_PAGE = ("question", "answer", "personal", "instructions", "practice", "per_judge", "done_code", "done_url")
+_NOT_WITH_FILES = ("parameters", "command", "output", "timeout", "contexts", "constraints")
 _SECONDS = 60.0
 
 
@@ -63,13 +75,13 @@ class Tuning:
     space: Space
     start: Setting | None
     seed: int | None
+    strategy: str | None
     program: Program | None
-    question: str | None
-    answer: str
+    folder: Folder | None
     options: int | None
     contexts: list[str]
     reference: str | None
-    personal: bool
+    page: dict[str, Any]  # further arguments of `serve`, which checks them
 
     def reference_file(self, context: str | None = None) -> Path:
         return self.path.parent / fill(self.reference or "", {"context": context})
@@ -148,17 +160,21 @@ def _program(fields: Mapping[str, Any], names: list[str], folder: Path) -> Progr
 
 
 def _check_values(fields: Mapping[str, Any]) -> None:
-    if fields.get("answer", "pick") not in _ANSWERS:
-        raise _unknown(f"answer can't be {fields['answer']!r}", fields["answer"], _ANSWERS)
+    if "files" not in fields and "parameters" not in fields:
+        raise ValueError("""the key 'parameters' is missing. For a folder, write files = "its name" instead.""")
+    for key in (key for key in _NOT_WITH_FILES if key in fields and "files" in fields):
+        raise ValueError(f"with files, the folder is all that is judged, so leave out {key}.")
+    for key, words in _WORDS.items():
+        if fields.get(key, words[0]) not in words:
+            raise _unknown(f"{key} can't be {fields[key]!r}", fields[key], words)
     if not re.fullmatch(r"\.?[A-Za-z0-9]+", fields.get("output", "txt")):
         raise ValueError(f'output is only the ending of the file, such as "png" or "wav", not {fields["output"]!r}.')
     if checks.number(fields.get("timeout", _SECONDS), "timeout") <= 0:
         raise ValueError(f"timeout must be above 0 seconds, not {fields['timeout']}.")
     with _at("options"):
         check_option_count(fields.get("options", 2))
-    for name in names_in(fields.get("reference", ""), ()):
-        if name != "context" or "contexts" not in fields:
-            raise ValueError(f"reference can't have {{{name}}}: only {{context}}, where there are contexts.")
+    if fields.get("answer") == "graded" and fields.get("options", 2) != 2:
+        raise ValueError('answer = "graded" compares two options, so leave out options.')
 
 
 def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
@@ -176,38 +192,62 @@ def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
     return space, _start(space, starts)
 
 
-def _tuning(path: Path, table: dict[str, Any]) -> Tuning:
-    fields = _checked(table, _KEYS, ["parameters"])
-    _check_values(fields)
-    space, start = _space(fields)
+def _folder(path: Path, flat: bool) -> Folder:
+    if not path.is_dir():
+        raise ValueError(f"there is no folder {path}.")
+    return folders.load(path, flat)
+
+
+def _check(pair: Any, space: Space) -> tuple[Setting, Setting]:
+    """Where there is one parameter, as in a folder, its value will do for a setting."""
+    if not isinstance(pair, list) or len(pair) != 2:
+        raise ValueError(f"each is a pair, the better one first, as in [[{{ x = 1 }}, {{ x = 9 }}]], not {pair!r}.")
+    name, *others = space.parameters
+    better, worse = (each if others or isinstance(each, dict) else {name: each} for each in pair)
+    return space.clean(better, "the better one"), space.clean(worse, "the worse one")
+
+
+def _tuning(path: Path, table: dict[str, Any], flat: bool) -> Tuning:
+    _check_values(fields := _checked(table, _KEYS))
+    with _at("files"):
+        folder = _folder(path.parent / fields["files"], flat) if "files" in fields else None
+    space, start = (folder.space, None) if folder else _space(fields)
     with _at("contexts"):
         contexts = list(dict.fromkeys(filter(None, map(clean_context, fields.get("contexts", ())))))
         if "contexts" in fields and not contexts:
             raise ValueError("the list is empty. Name some, or leave the line out.")
+    contexts = folder.contexts if folder else contexts
+    for name in names_in(fields.get("reference", ""), ()):
+        if name != "context" or not contexts:
+            raise ValueError(f"reference can't have {{{name}}}: only {{context}}, where there are contexts.")
     program = None
     if "command" in fields:
         with _at("command"):
             program = _program(fields, list(space.parameters), path.parent)
             program.command_for(space.decode(space.sample(np.random.default_rng(0), 1)[0]), "", "")  # tries {x:.2f}
+    page = {key: fields[key] for key in _FOR_THE_PAGE if key in fields}
+    with _at("checks"):
+        page |= {"checks": [_check(pair, space) for pair in fields["checks"]]} if "checks" in fields else {}
     return Tuning(
-        path,
-        space,
-        start,
-        fields.get("seed"),
-        program,
-        fields.get("question"),
-        fields.get("answer", "pick"),
-        fields.get("options"),
-        contexts,
-        fields.get("reference"),
-        fields.get("personal", False),
+        path=path,
+        space=space,
+        start=start,
+        seed=fields.get("seed"),
+        strategy=fields.get("strategy"),
+        program=program,
+        folder=folder,
+        options=fields.get("options"),
+        contexts=contexts,
+        reference=fields.get("reference"),
+        page=page,
     )
 
 
-def load(path: Path) -> Tuning:
+def load(path: Path, flat: bool = False) -> Tuning:
+    """`flat` is passed on to its folder."""
     with _at(str(path)):
         try:
-            return _tuning(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            return _tuning(path, tomllib.loads(path.read_text(encoding="utf-8-sig")), flat)
         except UnicodeDecodeError as error:
             raise ValueError("it is not UTF-8 text. Save it as that.") from error
         except tomllib.TOMLDecodeError as error:

@@ -13,10 +13,8 @@ __all__ = ["write"]
 
 
 def write(duels: Duels, path: str | os.PathLike[str], *, title: str | None = None) -> None:
-    """Writes the summary, the recommendation, the plots, each judge's and context's own result, and the method.
+    """Writes the summary, the recommendation, scores, plots, each judge's and context's own result, and the method.
 
     `title` is its heading, such as the question that the judges were asked.
     """
-    if not isinstance(duels, Duels):
-        raise TypeError(f"A report is of an Optimizer, a DuelStudy or a DuelExperiment, not of {duels!r}.")
     pages.write_report(Path(path), duels, gather(duels), title)

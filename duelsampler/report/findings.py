@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from duelsampler.engine import Engine
-from duelsampler.log.duels import Audience, Log
+from duelsampler.log.duels import Log
+from duelsampler.report.scoring import Scored
+from duelsampler.report.wording import Table, counted, natural_order, percent
 from duelsampler.results import display
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.space.parameters import Choice, Int, Ordinal, Parameter, value_key
-from duelsampler.space.space import Setting, Space
+from duelsampler.space.parameters import Choice, Int, Ordinal, Parameter
+from duelsampler.space.space import Setting, Space, setting_key
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
-MOST_SHOWN = 24  # judges, and contexts: those with the most answers
-_MOST_RANKED = 256
+_MOST_SHOWN = 24  # judges, and contexts: those with the most answers
+_MOST_RANKED = 50  # rows of scores, where they are the result
+_MOST_BESIDE = 10  # rows of scores, beside a recommendation that lies between the settings
+_MOST_SCORED = 1_000  # settings that were shown, above which each has too few answers for a score to be of use
 _MOST_LISTED = 12  # choices
 _MOST_COLUMNS = 5  # parameters, above which a setting takes one cell
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""  # a sentence to go under it
 
 
 @dataclass(frozen=True)
@@ -38,19 +34,14 @@ class Findings:
     extent: str  # "48 comparisons from 4 named judges"
     parameters: Table  # the recommendation and its intervals, beside the start
     alternatives: Table | None
-    ranked: list[Setting]  # Where the space is one list of choices, all of them, best first.
-    ranking: Table | None  # a row for each of `ranked`
+    scored: Scored | None
+    ranking: Table | None  # the best of `scored`
+    ranked: list[Setting]  # Where the space is one list of choices or candidates, all of them, best first.
+    objectives: dict[str, str]  # Where there are several, which way each is better.
+    front: Table | None
+    roles: Table | None  # the excluded judges, and the proxies
     judges: Table | None  # each one's own best
     contexts: Table | None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def percent(chance: float) -> str:
-    """An estimate is never shown as certain."""
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
 
 
 def _range(parameter: Parameter) -> str:
@@ -112,96 +103,111 @@ def _alternatives(advice: Recommendation, names: list[str]) -> Table | None:
     return Table(_setting_header(names), rows, note) if rows else None
 
 
-def _records(log: Log, name: str) -> Counter[tuple[Any, str]]:
-    """How often each choice was judged, came first alone, and failed."""
-    record = Counter((value_key(rating.setting.get(name)), "judged") for rating in log.ratings)
-    for answer in log.answers:
-        for index, option in enumerate(answer.duel.options):
-            key = value_key(option.get(name))
-            record.update(
-                {(key, "judged"): 1, (key, "won"): index == answer.winner, (key, "failed"): index in answer.failed}
-            )
-    return record
+def _is_a_list(space: Space, names: list[str]) -> bool:
+    return space.candidates is not None or (len(names) == 1 and isinstance(space.allowed[names[0]], Choice))
 
 
-def _ranking(
-    engine: Engine, log: Log, advice: Recommendation, audience: Audience
-) -> tuple[list[Setting], Table | None]:
-    space = engine.space
-    free = [name for name, parameter in space.allowed.items() if parameter.size > 1]
-    parameter = space.allowed[free[0]] if len(free) == 1 else None
-    if not isinstance(parameter, Choice) or parameter.size > _MOST_RANKED or not (log.evidence or log.ratings):
-        return [], None
-    name, record = free[0], _records(log, free[0])
-    settings = space.candidates or [advice.params | {name: choice} for choice in parameter.choices]
-    settings = [setting for setting, fit in zip(settings, space.allows(space.encode(settings)), strict=True) if fit]
-    merits = engine.merits(log, settings, audience)
+def _count_shown(log: Log) -> int:
+    shown = [option for answer in log.answers for option in answer.duel.options]
+    return len({setting_key(setting) for setting in (*shown, *(rating.setting for rating in log.ratings))})
 
-    def standing(index: int) -> tuple[bool, bool, float]:
-        key = value_key(settings[index][name])
-        return key != value_key(advice.params[name]), record[key, "failed"] > 0, -merits[index]
 
-    ranked = [settings[index] for index in sorted(range(len(settings)), key=standing)]
-    chances, rows = advice.choices.get(name), []
-    for place, setting in enumerate(ranked, 1):
-        judged, won, failed = (record[value_key(setting[name]), what] for what in ("judged", "won", "failed"))
-        history = f"won {won:,} of {judged:,}" if not log.ratings else f"judged {counted(judged, 'time')}"
-        history = (history + f", marked unacceptable in {failed:,}" * bool(failed)) if judged else "not judged yet"
-        chance = [percent(chances[setting[name]])] if chances else []
-        rows.append([str(place), display.rounded(setting[name]), *chance, history])
-    header = ["place", name, *["chance to be the best"] * bool(chances), "record"]
-    note = "A place rests on all the answers, and on whom each choice met. One with few answers of its own is a guess."
-    return ranked, Table(header, rows, note)
+def _objectives(view: RunView, advice: Recommendation) -> dict[str, str]:
+    ways, goals = {1: "higher is better", -1: "lower is better"}, view.whole_log.goals if advice.front else {}
+    return {name: ways.get(goals.get(name, 0), "") for name in next(iter(advice.front.values()), {})}
+
+
+def _front(advice: Recommendation, objectives: dict[str, str]) -> Table | None:
+    if not objectives:
+        return None
+    rows = [
+        [str(trial), *(f"{outcomes[name]:.5g}" for name in objectives), "chosen" * (trial == advice.trial)]
+        for trial, outcomes in sorted(advice.front.items(), key=lambda item: [item[1][name] for name in objectives])
+    ]
+    header = ["trial", *(name + f" ({way})" * bool(way) for name, way in objectives.items()), "choice"]
+    return Table(header, rows, "No other trial beats one of these on every objective.")
+
+
+def _roles(log: Log, advice: Recommendation, answers: Counter[str]) -> Table | None:
+    """A study's own objective is a proxy too."""
+    roles = {"objective": "proxy"} if "objective" in advice.judge_notes and "objective" not in answers else {}
+    roles |= {name: log.roles[name] for name in sorted(log.roles, key=natural_order)}
+    meanings = {"excluded": "count for nothing", "proxy": "count as far as they agree with people's"}
+    rows = [
+        [name, role, f"{answers[name]:,}" * (name in answers), advice.judge_notes.get(name, "") * (role == "proxy")]
+        for name, role in roles.items()
+    ]
+    note = " ".join(
+        f"{'An excluded judge' if role == 'excluded' else 'A proxy'}'s answers {meaning}."
+        for role, meaning in meanings.items()
+        if role in roles.values()
+    )
+    width = 3 + any(row[-1] for row in rows)
+    return Table(["judge", "role", "answers", "note"][:width], [row[:width] for row in rows], note) if rows else None
 
 
 def _own_results(
-    noun: str, answers: Counter[str], names: list[str], recommend: Callable[[str], Recommendation], most: int
+    noun: str, answers: Counter[str], names: list[str], recommend: Callable[[str], Recommendation]
 ) -> Table | None:
-    if len(answers) < 2 or not most:
+    if len(answers) < 2:
         return None
     rows, level = [], 0.0
-    for who in sorted((who for who, _ in answers.most_common(most)), key=natural_order):
+    for who in sorted((who for who, _ in answers.most_common(_MOST_SHOWN)), key=natural_order):
         level = (advice := recommend(who)).level
         rows.append([who, f"{answers[who]:,}", *_setting_cells(names, advice.params, advice, intervals=True)])
     note = f"Each {noun}'s own best. With few answers, it leans on what the other {noun}s taught."
     if len(names) <= _MOST_COLUMNS:
         note += f" In brackets is its {level:.0%} interval, or a choice's chance to be the best."
-    if len(answers) > most:
-        note += f" These are the {most} with the most answers, of {len(answers):,}."
+    if len(answers) > _MOST_SHOWN:
+        note += f" These are the {_MOST_SHOWN} with the most answers, of {len(answers):,}."
     return Table([noun, "answers", *_setting_header(names)], rows, note)
-
-
-def natural_order(name: str) -> list[str]:
-    """Puts "taster 9" before "taster 10"."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
 def _tally(names: Iterable[str | None]) -> Counter[str]:
     return Counter(name for name in names if name is not None)
 
 
-def gather(duels: Duels, *, judge: str | None = None, context: str | None = None, most: int = MOST_SHOWN) -> Findings:
-    """`most` caps the judges, and the contexts, that get a result of their own."""
-    advice = duels.recommend(judge=judge, context=context)
-    engine, log = duels.backend.read()
-    answers, ratings, start = log.answers, list(log.ratings), duels.backend.given_start()[0]
-    judges = _tally([answer.judge for answer in answers] + [rating.judge for rating in ratings])
-    contexts = _tally([answer.duel.context for answer in answers] + [rating.context for rating in ratings])
+def extent(log: Log) -> str:
+    """Of the answers that count."""
+    excluded = {name for name, role in log.roles.items() if role == "excluded"}
+    answers = [(answer.judge, answer.duel.context) for answer in log.answers if answer.judge not in excluded]
+    ratings = [(rating.judge, rating.context) for rating in log.ratings if rating.judge not in excluded]
+    judges, contexts = (_tally(names[column] for names in answers + ratings) for column in (0, 1))
     amounts = [counted(len(answers), "comparison")] * bool(answers) + [counted(len(ratings), "rating")] * bool(ratings)
-    extent = " and ".join(amounts) or "No answers yet"
-    extent += f" from {counted(len(judges), 'named judge')}" * bool(judges)
-    extent += f", in {counted(len(contexts), 'context')}" * bool(contexts)
-    names = [name for name, parameter in engine.space.allowed.items() if parameter.size > 1]
-    ranked, ranking = _ranking(engine, log, advice, Audience.of(judge, context))
+    text = " and ".join(amounts) or "No answers yet"
+    text += f" from {counted(len(judges), 'named judge')}" * bool(judges)
+    text += f", in {counted(len(contexts), 'context')}" * bool(contexts)
+    return text + f", with {counted(len(excluded), 'other judge')} excluded" * bool(excluded)
+
+
+def gather(duels: Duels, *, judge: str | None = None, context: str | None = None, brief: bool = False) -> Findings:
+    """`brief` leaves out each judge's and context's own result, and scores that are not the main result."""
+    view = RunView(duels)
+    advice, log, start = duels.recommend(judge=judge, context=context), view.log, view.given_start
+    told = [(a.judge, a.duel.context) for a in log.answers] + [(r.judge, r.context) for r in log.ratings]
+    counting = [(who, where) for who, where in told if log.roles.get(who or "") != "excluded"]
+    people = _tally(who for who, _ in counting if who not in log.roles and not brief)
+    contexts = _tally(where for _, where in counting if not brief)
+    names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
+    has_answers, listed = bool(counting or view.whole_log.implied), _is_a_list(view.space, names)
+    scored = None
+    if has_answers and (listed or (not brief and _count_shown(log) <= _MOST_SCORED)):
+        scored = Scored.of(view, scores) if (scores := duels.scores(judge=judge, context=context)) else None
+    ranked = [score.setting for score in scored.scores] if scored and listed else []
+    objectives = _objectives(view, advice)
     return Findings(
-        advice,
-        start,
-        bool(log.evidence or ratings),
-        extent,
-        _parameters(advice, start),
-        None if ranking else _alternatives(advice, names),
-        ranked,
-        ranking,
-        _own_results("judge", judges, names, lambda name: duels.recommend(judge=name, context=context), most),
-        _own_results("context", contexts, names, lambda name: duels.recommend(judge=judge, context=name), most),
+        advice=advice,
+        start=start,
+        has_answers=has_answers,
+        extent=extent(log),
+        parameters=_parameters(advice, start),
+        alternatives=None if ranked else _alternatives(advice, names),
+        scored=scored,
+        ranking=scored.table(stop=_MOST_RANKED if listed else _MOST_BESIDE) if scored else None,
+        ranked=ranked,
+        objectives=objectives,
+        front=_front(advice, objectives),
+        roles=_roles(log, advice, _tally(who for who, _ in told)),
+        judges=_own_results("judge", people, names, lambda name: duels.recommend(judge=name, context=context)),
+        contexts=_own_results("context", contexts, names, lambda name: duels.recommend(judge=judge, context=name)),
     )

@@ -14,8 +14,9 @@ import jinja2
 from duelsampler.extras import needs_extra
 from duelsampler.log.duels import Duel
 from duelsampler.report.findings import Findings, describe
-from duelsampler.space.space import Setting
+from duelsampler.space.space import Setting, Space
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
 FORM_MARK = '<meta name="generator" content="duelsampler form">'
 _TEMPLATES = jinja2.Environment(
@@ -26,7 +27,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _PICTURES = 6  # of a ranking
-_PICTURE_PIXELS = 900
 
 Picture = Callable[[Setting], Path | None]
 
@@ -35,12 +35,13 @@ def _write(path: Path, template: str, **values: Any) -> None:
     path.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8", errors="backslashreplace")
 
 
-def _inline(kind: str, save: Callable[..., object], **options: Any) -> str:
-    save(buffer := io.BytesIO(), format=kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _inline(figure: Any) -> str:
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _plots(duels: Duels, found: Findings) -> Iterator[tuple[str, str]]:
+def _plots(duels: Duels, space: Space, found: Findings) -> Iterator[tuple[str, str]]:
+    """Of a list that has no order, the scores say all that these would."""
     with needs_extra("plot", "The report"):
         from duelsampler import plot
 
@@ -49,42 +50,38 @@ def _plots(duels: Duels, found: Findings) -> Iterator[tuple[str, str]]:
         plot.utility: "How much each setting is liked, as learned from the answers.",
         plot.progress: "The recommendation as the answers came in. A narrow, level band means that it has settled.",
     }
-    for draw, caption in captions.items() if found.advice.params and found.has_answers else ():
-        yield _inline("png", draw(duels).savefig, dpi=130), caption
+    if found.advice.params and found.has_answers and (space.ordered or not found.ranked):
+        yield from ((_inline(draw(duels)), caption) for draw, caption in captions.items())
 
 
 def _pictures(found: Findings, picture: Picture) -> Iterator[tuple[str, str]]:
-    from PIL import Image, ImageOps
+    from duelsampler.media import inline_picture
 
-    if found.ranking is not None:
-        shown = [
-            (f"{row[0]}. {row[1]}", s) for row, s in zip(found.ranking.rows[:_PICTURES], found.ranked, strict=False)
-        ]
+    if found.scored and found.ranked:
+        shown = [(f"{n + 1}. {found.scored.label(n)}", setting) for n, setting in enumerate(found.ranked[:_PICTURES])]
     else:
         shown = [("Recommended", found.advice.params)] + ([] if found.start is None else [("Start", found.start)])
     for caption, setting in shown:
-        if (file := picture(setting)) is None:
-            continue
-        try:
-            with Image.open(file) as image:
-                upright = ImageOps.exif_transpose(image).convert("RGBA")
-        except OSError:  # Pillow reads fewer kinds than a browser. The tables name the setting all the same.
-            continue
-        upright.thumbnail((_PICTURE_PIXELS, _PICTURE_PIXELS))
-        yield _inline("webp", upright.save, quality=90), caption
+        if (file := picture(setting)) and (address := inline_picture(file)):
+            yield address, caption
 
 
 def write_report(path: Path, duels: Duels, found: Findings, title: str | None, picture: Picture | None = None) -> None:
     """`picture` gives the file that shows a setting."""
+    from duelsampler.report import figures
+
+    space, listed = RunView(duels).space, len(found.ranking.rows) if found.ranking else 0
     _write(
         path,
         "report.html",
         title=title or "The best setting, from comparisons",
         date=datetime.now(UTC).astimezone().date().isoformat(),
         found=found,
-        plots=list(_plots(duels, found)),
+        other_scores=found.scored and found.scored.table(start=listed)._replace(note=""),
+        figures={name: (_inline(figure), caption) for name, figure, caption in figures.plots(found)},
+        plots=list(_plots(duels, space, found)),
         pictures=list(_pictures(found, picture)) if picture and found.has_answers else [],
-        space=describe(duels.backend.read()[0].space),
+        space=describe(space),
     )
 
 
@@ -94,8 +91,8 @@ def write_form(
     codes: Mapping[str, Sequence[int]],
     judges: Sequence[str],
     question: str | None,
-    ranked: bool,
+    answer: str,
 ) -> None:
     """A sheet for each judge, or one to copy, that shows the samples' codes and nothing of their settings."""
     rows = [(duel.context, codes[duel.id]) for duel in duels]
-    _write(path, "form.html", question=question, rows=rows, judges=judges or [""], ranked=ranked)
+    _write(path, "form.html", question=question, rows=rows, judges=judges or [""], answer=answer)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from duelsampler import checks
-from duelsampler.backend import Backend
 from duelsampler.extras import needs_extra
 from duelsampler.tables import export, sheets
+from duelsampler.tables.layouts import Layout
 from duelsampler.tables.reading import Reading, TableFile
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
 if TYPE_CHECKING:
     import pandas
@@ -19,15 +22,9 @@ if TYPE_CHECKING:
 __all__ = ["frame", "read", "write"]
 
 
-def _backend(duels: Duels) -> Backend:
-    if not isinstance(duels, Duels):
-        raise TypeError(f"A table is of an Optimizer, a DuelStudy or a DuelExperiment, not of {duels!r}.")
-    return duels.backend
-
-
 def _table(duels: Duels) -> export.Table:
-    engine, log = _backend(duels).read()
-    return export.whole_run(engine.space, log)
+    view = RunView(duels)
+    return export.whole_run(view.space, view.log)
 
 
 def write(duels: Duels, path: str | os.PathLike[str]) -> None:
@@ -44,12 +41,24 @@ def frame(duels: Duels) -> pandas.DataFrame:
     return pandas.DataFrame(rows, columns=header)
 
 
-def read(duels: Duels, path: str | os.PathLike[str], *, encoding: str | None = None, correct: bool = False) -> int:
+def read(
+    duels: Duels,
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    correct: bool = False,
+    columns: Mapping[str, str] | None = None,
+    winner: Mapping[Any, str] | Literal["names"] | None = None,
+) -> int:
     """Adds a table's answers and ratings to the run, and returns how many were new. A bad row changes nothing.
 
-    With `correct`, a row that differs from its judge's earlier answer replaces that answer.
-    `encoding` is that of a CSV file which is not UTF-8.
+    With `correct`, a row that differs from its judge's earlier answer replaces that answer. `encoding` is that of
+    a CSV file which is not UTF-8. For another layout, `columns` gives the table's name for each of our columns,
+    as in {"a": "clip_1"}, and `winner` says what the winner's cells mean, as in {"1": "a", "0": "b"}.
     """
-    reading = Reading(_backend(duels), TableFile.load(Path(path), encoding), checks.flag(correct, "correct"))
+    table = TableFile.load(Path(path), encoding, Layout.of(columns, winner))
+    reading = Reading(duels, table, checks.flag(correct, "correct"))
+    for note in reading.notes:
+        warnings.warn(note, stacklevel=2)
     reading.store()
     return reading.new

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from duelsampler.log.duels import Duel, Log, Rating
+from duelsampler.results.scores import Score
 from duelsampler.space.space import Setting, Space
 from duelsampler.tables.cells import Values
 from duelsampler.tables.header import CODES, FIELDS, LETTERS, column_key
@@ -13,7 +14,8 @@ from duelsampler.tables.verdicts import SKIPPED, Verdict, letters, verdict_cells
 
 Record = dict[str, Any]
 Table = list[list[Any]]  # The first row is the header.
-_LATER = ("ranking", "failed", "skipped", "rating", "slider", "shown", "answered_at")  # Each is there if it is needed.
+# Each is there if it is needed.
+_LATER = ("strength", "ranking", "failed", "skipped", "rating", "slider", "shown", "seconds", "answered_at", "role")
 
 
 class Exporter:
@@ -53,18 +55,21 @@ def whole_run(space: Space, log: Log) -> Table:
     exporter = Exporter(space, [*(option for duel in duels for option in duel.options), *(r.setting for r in ratings)])
     records = [exporter.duel(duel) for duel in duels]
     for record, answer in zip(records, closed.values(), strict=False):
-        record |= verdict_cells(SKIPPED if answer is None else Verdict(answer.order, answer.failed))
+        record |= verdict_cells(SKIPPED if answer is None else Verdict.of(answer))
         if answer is not None:
             time = answer.time and answer.time.isoformat()
-            record |= {"judge": answer.judge, "shown": letters(answer.shown or ()), "answered_at": time}
+            record |= {"judge": answer.judge, "shown": letters(answer.shown or ())}
+            record |= {"seconds": answer.seconds, "answered_at": time}
     if ratings and not duels and {*FIELDS, *CODES}.isdisjoint(map(column_key, exporter.names)):
-        return _table(exporter.names, [exporter.rating(rating, "") for rating in ratings])
-    records += [exporter.rating(rating, "a_") for rating in ratings]
-    return _table([*exporter.option_columns(duels), "winner"], records)
+        columns, records = exporter.names, [exporter.rating(rating, "") for rating in ratings]
+    else:
+        columns = [*exporter.option_columns(duels), "winner"]
+        records += [exporter.rating(rating, "a_") for rating in ratings]
+    return _table(columns, [record | {"role": log.roles.get(record["judge"])} for record in records])
 
 
 def forms(
-    space: Space, duels: Sequence[Duel], codes: Mapping[str, Sequence[int]], judges: Sequence[str], ranked: bool
+    space: Space, duels: Sequence[Duel], codes: Mapping[str, Sequence[int]], judges: Sequence[str], answer: str
 ) -> Table:
     """Open duels with their sample codes, to be filled in: a row for each judge and duel."""
     exporter = Exporter(space, (option for duel in duels for option in duel.options))
@@ -72,4 +77,18 @@ def forms(
     if judges:
         records = [record | {"judge": judge} for judge in judges for record in records]
     code_columns = CODES[: max(map(len, codes.values()))]
-    return _table([*exporter.option_columns(duels), *code_columns, "winner", *["ranking"] * ranked], records)
+    to_fill = ["winner", *{"rank": ["ranking"], "graded": ["strength"]}.get(answer, [])]
+    return _table([*exporter.option_columns(duels), *code_columns, *to_fill], records)
+
+
+def scores(space: Space, scored: Sequence[Score]) -> Table:
+    exporter = Exporter(space, (score.setting for score in scored))
+    figures = ["score", "low", "high", "chance_best", "answers"]
+    figures += ["trial"] * any(score.trial is not None for score in scored)
+    prefix = "" if {*figures}.isdisjoint(exporter.names) else "setting_"
+    names = [prefix + name for name in exporter.names]
+    rows = (
+        [*map(exporter.cells(score.setting, prefix).get, names), *(getattr(score, name) for name in figures)]
+        for score in scored
+    )
+    return [names + figures, *rows]

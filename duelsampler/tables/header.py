@@ -1,57 +1,62 @@
-"""Finding a table's header, and what each of its columns holds."""
+"""What each of a table's columns holds."""
 
 from __future__ import annotations
 
+import difflib
+import functools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from string import ascii_lowercase
 
 from duelsampler import checks
 from duelsampler.tables.cells import fold
-from duelsampler.tables.sheets import Cells, Sheet
+from duelsampler.tables.sheets import Sheet
 
 LETTERS = ascii_lowercase[: checks.MAX_OPTIONS]
 VERDICTS = ("winner", "ranking", "worst", "failed", "skipped")
-FIELDS = ("duel", "judge", "context", *VERDICTS, "rating", "shown", "slider", "answered_at")
+FIELDS = ("duel", "judge", "role", "context", *VERDICTS, "rating", "shown", "slider", "answered_at")
+OF_ANSWERS = ("strength", "seconds")  # Beside a rating, these may be parameters.
+ITEM = "item"  # the one parameter of a table that names whole things
 CODES = tuple(f"code_{letter}" for letter in LETTERS)
+_ROLES = {"", "person", "proxy", "excluded"}
 _OPTION = re.compile(r"([a-zA-Z])[\s_-]\s*(.+)", re.DOTALL)
 
 
+@functools.lru_cache(1024)
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", fold(name))
 
 
-def find_header(rows: list[Cells]) -> int | None:
-    """The fullest row that names a kind of answer. A title or a note above it is narrower."""
-    widths = {
-        index: width
-        for index, cells in enumerate(rows)
-        if (width := sum(map(bool, cells))) > 1
-        and {"winner", "ranking", "worst", "rating"} & set(map(column_key, cells))
-    }
-    return max(widths, key=widths.__getitem__, default=None)
+def _item_among(names: Sequence[str]) -> str | None:
+    """The parameter that a column of whole things stands for."""
+    return names[0] if len(names) == 1 else ITEM if ITEM in names else None
 
 
 class Header:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    """`names` are the sheet's columns in our own layout. One that is empty is passed over.
+
+    `by_name` says whether `winner` holds the options' names or their places, if that is known. `mapped` holds the
+    names that the user gave.
+    """
+
+    def __init__(self, sheet: Sheet, names: Sequence[str], by_name: bool | None, mapped: Collection[str]) -> None:
+        self.sheet, self.by_name, self.mapped = sheet, by_name, mapped
+        self.holds_duels = any(column_key(name) in VERDICTS for name in names)
         self.fields: dict[str, int] = {}
         self.others: dict[int, str] = {}
         self._lettered: dict[str, dict[int, str]] = {}
-        for index, name in enumerate(sheet.header):
+        for index, name in enumerate(names):
             key = column_key(name)
             if key in self.fields:
                 raise self._repeated(name)
-            if key in FIELDS or key in CODES:
+            if key in OF_ANSWERS and self.holds_duels:
+                self.fields[key], self.others[index] = index, name
+            elif (key in FIELDS or key in CODES) and (key != "role" or set(map(fold, sheet.column(index))) <= _ROLES):
                 self.fields[key] = index
             elif name:
                 self.others[index] = name
                 if option := _OPTION.fullmatch(name):
                     self._lettered.setdefault(option[1].lower(), {})[index] = option[2]
-
-    @property
-    def holds_duels(self) -> bool:
-        return any(field in self.fields for field in VERDICTS)
 
     @property
     def compared(self) -> list[str]:
@@ -63,9 +68,9 @@ class Header:
         """For each option from a on, the column of each parameter that has one."""
         names = list(names)
         options = {letter: self._match(names, columns) for letter, columns in self._lettered.items()}
-        if len(names) == 1 and not any(options.values()):  # The columns may be just a and b.
+        if (item := _item_among(names)) and not any(options.values()):  # The columns may be just a and b.
             alone = {index: column_key(name) for index, name in self.others.items() if len(name) == 1}
-            options = {letter: {names[0]: index} for index, letter in alone.items() if letter in LETTERS}
+            options = {letter: {item: index} for index, letter in alone.items() if letter in LETTERS}
         if options.get(ascii_lowercase[len(LETTERS)]):
             raise self.error(f"there are columns for more than the limit of {len(LETTERS)} options.")
         count = max((LETTERS.index(letter) + 1 for letter in LETTERS if options.get(letter)), default=0)
@@ -73,7 +78,11 @@ class Header:
 
     def plain_columns(self, names: Iterable[str], taken: Collection[int] = ()) -> dict[str, int]:
         """The column of each parameter that has one without a letter, as in a table of ratings."""
-        return self._match(list(names), {index: name for index, name in self.others.items() if index not in taken})
+        names, free = list(names), {index: name for index, name in self.others.items() if index not in taken}
+        found = self._match(names, free)
+        if not found and (item := _item_among(names)):
+            return dict(zip([item], self._match([ITEM], free).values(), strict=False))
+        return found
 
     def _match(self, names: list[str], columns: dict[int, str]) -> dict[str, int]:
         found: dict[str, int] = {}
@@ -84,6 +93,14 @@ class Header:
             if alike and found.setdefault(alike[0], index) != index:
                 raise self._repeated(self.sheet.header[index])
         return found
+
+    def passed_over(self, read: Collection[int]) -> list[str]:
+        """The columns that are not read. One that the user has named is a mistake, such as jugde=observer."""
+        for name in (name for index, name in self.others.items() if index not in read and name in self.mapped):
+            close = difflib.get_close_matches(name, (*FIELDS, *OF_ANSWERS), n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise self.error(f"the column that is named as {name!r} has no use in this table or this run.{hint}")
+        return [name for index, name in enumerate(self.sheet.header) if name and index not in read]
 
     def error(self, problem: str) -> ValueError:
         return ValueError(f"{self.sheet.name}, row {self.sheet.header_number}: {problem}")

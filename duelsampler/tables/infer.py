@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import re
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from duelsampler import checks
 from duelsampler.space.parameters import Categorical, Float, Int, Parameter
 from duelsampler.space.space import Setting
 from duelsampler.tables.cells import BOOLEANS, Numbers, fold, is_number
-from duelsampler.tables.header import VERDICTS, Header, column_key
+from duelsampler.tables.header import ITEM, Header, column_key
+from duelsampler.tables.layouts import advice
 from duelsampler.tables.lines import Line, lines_of
 
 # Columns that tables often have beside their parameters.
 _REMARK = re.compile(r"id|#|n[or]\.?|row|index|trial|session|date|timestamp|(note|comment|remark)s?")
+_NAMES_THINGS = re.compile(rf"{ITEM}|(.*_)?id")  # Their numbers are names.
 _MOSTLY = 0.8  # A column with this share of numbers is meant to hold nothing else.
 _FEWEST_TO_TELL = 8  # rows, before values that never repeat mark a column as a remark
 
@@ -29,21 +31,22 @@ class Cell(NamedTuple):
 
 class Inferred(NamedTuple):
     parameters: dict[str, Parameter]
-    settings: list[tuple[Setting, str | None]]  # each option, with its row's context
+    shapes: list[tuple[Setting, str | None]]  # the first option with each set of parameters, and its row's context
 
 
-def _options(header: Header) -> list[tuple[Line, dict[str, Cell]]]:
+def _options(header: Header) -> Iterator[tuple[Line, dict[str, Cell]]]:
     """Each option or rated setting in a sheet, as its cells by name."""
     if header.compared or header.holds_duels:
-        columns = header.option_columns(header.compared or ["option"])
+        columns = header.option_columns(header.compared or [ITEM])
     else:
-        columns = [header.plain_columns(header.others.values())]
-    return [
-        (line, {name: Cell(line, index, line.at(index)) for name, index in option.items()})
-        for line in lines_of(header)
-        for option in columns
-        if any(map(line.at, option.values())) and (header.holds_duels or any(line[f] for f in ("rating", *VERDICTS)))
-    ]
+        columns = [header.plain_columns([ITEM] if ITEM in header.mapped else header.others.values())]
+    for line in lines_of(header):
+        if not header.holds_duels and not line["rating"]:
+            continue
+        options = [{name: Cell(line, index, line.at(index)) for name, index in option.items()} for option in columns]
+        written = [tuple([cell.text for cell in option.values()]) for option in options]
+        if len(written) < 2 or written[0] != written[1] or any(map(any, written[2:])):  # not an item against itself
+            yield from ((line, option) for option, texts in zip(options, written, strict=True) if any(texts))
 
 
 def _is_remark(name: str, cells: list[Cell], rated: bool) -> bool:
@@ -56,18 +59,21 @@ def _is_remark(name: str, cells: list[Cell], rated: bool) -> bool:
     return counts_rows or not any(map(is_number, texts))
 
 
-def _values(cells: list[Cell]) -> dict[str, Any]:
+def _values(name: str, cells: list[Cell]) -> dict[str, Any]:
     """What each text in a column stands for."""
-    first = {cell.text: cell for cell in reversed(cells) if cell.text}
-    numeric = {text for text in first if is_number(text)}
-    if sum(cell.text in numeric for cell in cells) >= _MOSTLY * sum(bool(cell.text) for cell in cells):
-        numbers = Numbers(numeric, cells[0].line.header.sheet.delimiter)
-        in_order = sorted(first.values(), key=lambda cell: cell.line.number)
-        return {cell.text: cell.line.read(cell.column, numbers.read) for cell in in_order}
-    if all(fold(text) in BOOLEANS for text in first):
-        return {text: BOOLEANS[fold(text)] for text in first}
+    first: dict[str, Cell] = {}
+    for cell in cells:
+        if cell.text:
+            first.setdefault(cell.text, cell)
+    if not _NAMES_THINGS.fullmatch(column_key(name)):
+        numeric = {text for text in first if is_number(text)}
+        if sum(cell.text in numeric for cell in cells) >= _MOSTLY * sum(bool(cell.text) for cell in cells):
+            numbers = Numbers.of_columns({0: numeric}, cells[0].line.header.sheet.delimiter)[0]
+            return {text: cell.line.read(cell.column, numbers.read) for text, cell in first.items()}
+        if all(fold(text) in BOOLEANS for text in first):
+            return {text: BOOLEANS[fold(text)] for text in first}
     spellings: dict[str, str] = {}
-    return {cell.text: spellings.setdefault(fold(cell.text), cell.text) for cell in cells if cell.text}
+    return {text: spellings.setdefault(re.sub(r"^(\d+)\.0$", r"\1", fold(text)), text) for text in first}
 
 
 def _parameter(name: str, values: Collection[Any]) -> Parameter:
@@ -97,12 +103,12 @@ def infer(headers: Sequence[Header], ignore: Sequence[str] = (), keep_sparse: bo
     columns = {name: cells for name, cells in columns.items() if column_key(name) not in map(column_key, ignore)}
     rated = not any(header.holds_duels for header in headers)
     kept = {name: cells for name, cells in columns.items() if keep_sparse or not _is_remark(name, cells, rated)}
-    values = {name: found for name, cells in (kept or columns).items() if (found := _values(cells))}
+    values = {name: found for name, cells in (kept or columns).items() if (found := _values(name, cells))}
     if not values:
-        wanted = "ratings beside a column for each parameter" if rated else "options, in columns such as a_x and b_x"
-        raise headers[0].error(f"no row below this header holds {wanted}.")
-    settings = [
-        ({n: values[n][cell.text] for n, cell in cells.items() if n in values and cell.text}, line["context"] or None)
-        for line, cells in options
-    ]
-    return Inferred({name: _parameter(name, found.values()) for name, found in values.items()}, settings)
+        wanted = "ratings beside a column for each parameter" if rated else "options"
+        raise headers[0].error(f"no row below this header holds {wanted}. {advice(headers[0].sheet.header)}")
+    shapes: dict[frozenset[str], tuple[Setting, str | None]] = {}
+    for line, cells in options if keep_sparse else ():
+        setting = {name: values[name][cell.text] for name, cell in cells.items() if name in values and cell.text}
+        shapes.setdefault(frozenset(setting), (setting, line["context"] or None))
+    return Inferred({name: _parameter(name, found.values()) for name, found in values.items()}, list(shapes.values()))

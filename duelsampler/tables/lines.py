@@ -6,28 +6,34 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from duelsampler.tables.cells import Uncomputed
 from duelsampler.tables.header import Header
 from duelsampler.tables.sheets import Cells
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Line:
     header: Header
     number: int
     cells: Cells
 
     def at(self, index: int | None) -> str:
-        return "" if index is None or index >= len(self.cells) else self.cells[index]
+        if index is None or index >= len(self.cells):
+            return ""
+        if type(text := self.cells[index]) is Uncomputed:
+            raise self.error("the formula has no stored value. Open the file in a spreadsheet, and save it.", index)
+        return text
 
     def __getitem__(self, field: str) -> str:
-        return self.at(self.header.fields.get(field))
+        return self.at(self.header.fields[field]) if field in self.header.fields else ""
 
     def read(self, column: int | str, convert: Callable[..., Result], *arguments: object) -> Result:
         """What `convert` makes of a cell. `column` is an index or a field."""
+        text = self[column] if isinstance(column, str) else self.at(column)
         try:
-            return convert(self[column] if isinstance(column, str) else self.at(column), *arguments)
+            return convert(text, *arguments)
         except (TypeError, ValueError) as error:
             raise self.error(str(error), column) from error
 

@@ -1,7 +1,6 @@
 """Which of a table's rows a run has already.
 
-Rows about one matter form a group: those with one known id, or else those of one file with the same options and
-context. What a row made carries a `source` that starts with its group, and then its file, so a later reading finds it.
+It pairs each group of rows with what the run holds for that group.
 """
 
 from __future__ import annotations
@@ -9,15 +8,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from duelsampler.log.duels import Answer, Duel, Log, Rating, digest
+from duelsampler.log.records import origin
+from duelsampler.tables.groups import grouped, said_by
 from duelsampler.tables.header import VERDICTS
-from duelsampler.tables.rows import Row
+from duelsampler.tables.rows import Entry, Row, Said
 from duelsampler.tables.verdicts import SKIPPED, Verdict, verdict_cells
-
-Entry = Duel | Rating
-Said = Verdict | float | None
 
 
 @dataclass(frozen=True)
@@ -28,18 +25,6 @@ class Step:
     source: str  # for what it makes
     target: Entry | None = None  # an open duel that it closes, or what it corrects
     corrects: bool = False
-
-
-def _steady(value: Any) -> Any:
-    """The same after a spreadsheet has dropped a number's last digits."""
-    return f"{value + 0.0:.6g}" if isinstance(value, float) else value
-
-
-def _group(row: Row, file_name: str) -> str:
-    if row.known is not None:
-        return digest(row.known.id)
-    options = [sorted((name, _steady(value)) for name, value in option.items()) for option in row.options]
-    return digest(file_name, row.line["duel"], row.audience.context, options)
 
 
 def _conflict(row: Row, earlier: Said) -> ValueError:
@@ -61,10 +46,6 @@ def _conflict(row: Row, earlier: Said) -> ValueError:
     )
 
 
-def _said(told: Answer | Rating) -> Said:
-    return told.value if isinstance(told, Rating) else Verdict(told.order, told.failed)
-
-
 class _Ledger:
     """What earlier rows have made of a log, by group."""
 
@@ -75,11 +56,13 @@ class _Ledger:
         self.entries: dict[str, list[Entry]] = defaultdict(list)
         self.undone: Counter[tuple[str, str | None, Said]] = Counter()
         for entry in entries:
-            if entry.source is not None:
-                self.entries[entry.source.partition("-")[0]].append(entry)
+            # Where another program answered a duel at the same moment, the row's answer is on a copy of it.
+            answer = log.closed.get(entry.id) if origin(entry.id) != entry.id else None
+            if source := (answer and answer.source) or entry.source:
+                self.entries[source.partition("-")[0]].append(entry)
         for told in log.undone:
             if told.source is not None:
-                self.undone[told.source.rpartition("-")[0], told.judge, _said(told)] += 1
+                self.undone[told.source.rpartition("-")[0], told.judge, said_by(told)] += 1
 
 
 class _Group:
@@ -100,7 +83,7 @@ class _Group:
             elif (told := entry if isinstance(entry, Rating) else closed[entry.id]) is None:
                 self._skips += 1
             elif exported or not self._is_from_another_form(told):
-                self._closed[told.judge].setdefault(_said(told), []).append(entry)
+                self._closed[told.judge].setdefault(said_by(told), []).append(entry)
 
     def _is_from_another_form(self, told: Answer | Rating) -> bool:
         """Judges who leave no name can be told apart only by their files."""
@@ -161,9 +144,7 @@ class _Group:
 
 def plan(rows: Sequence[Row], log: Log, file_name: str, correct: bool) -> list[Step]:
     """The changes that the rows call for, in their order."""
-    groups: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        groups[_group(row, file_name)].append(row)
     ledger = _Ledger(log, file_name)
-    steps = {id(step.row): step for key in groups for step in _Group(key, groups[key], ledger).steps(correct)}
-    return [steps[id(row)] for row in rows if id(row) in steps]
+    groups = grouped(rows, log, file_name, correct)
+    steps = {id(step.row.line): step for key in groups for step in _Group(key, groups[key], ledger).steps(correct)}
+    return [steps[id(row.line)] for row in rows if id(row.line) in steps]

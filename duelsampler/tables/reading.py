@@ -6,15 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from duelsampler.backend import Backend
-from duelsampler.callbacks import making_for
-from duelsampler.integrations.trials import TrialBackend
-from duelsampler.tables import matching, sheets, storing
-from duelsampler.tables.header import CODES, Header, find_header
-from duelsampler.tables.infer import infer
-from duelsampler.tables.rows import RowReader
+from duelsampler.log.duels import Log, digest
+from duelsampler.tables import layouts, matching, sheets, storing
+from duelsampler.tables.cells import fold
+from duelsampler.tables.header import CODES, Header, column_key
+from duelsampler.tables.layouts import Layout
+from duelsampler.tables.rows import Row, RowReader
+from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
-ENCODING = "utf-8-sig"
+
+def _unrecognised(path: Path, encoding: str, layout: Layout) -> ValueError:
+    found = sheets.read(path, encoding, layouts.any_header)
+    if not found:
+        return ValueError(f"{path} has no header row with a column 'winner' or 'rating' beside the options'.")
+    keys = set(map(column_key, found[0].header))
+    missing = [repr(name) for name in layout.columns.values() if name and column_key(name) not in keys]
+    lacks = f"no column {missing[0]}" if missing else "no header row with a column 'winner' or 'rating'"
+    return ValueError(f"{path} has {lacks}. {layouts.advice(found[0].header)}")
 
 
 @dataclass(frozen=True)
@@ -23,44 +32,34 @@ class TableFile:
     headers: Sequence[Header]  # one for each sheet that holds a table
 
     @classmethod
-    def load(cls, path: Path, encoding: str | None = None) -> TableFile:
-        headers = [Header(sheet) for sheet in sheets.read(path, encoding or ENCODING, find_header)]
+    def load(cls, path: Path, encoding: str | None = None, layout: Layout | None = None) -> TableFile:
+        encoding, layout = encoding or "utf-8", layout or Layout()
+        headers = [layout.header(sheet) for sheet in sheets.read(path, encoding, layout.find_header)]
         if not headers:
-            raise ValueError(f"{path} has no header row with a column 'winner' or 'rating' beside the parameters'.")
+            raise _unrecognised(path, encoding, layout)
         return cls(path, headers)
 
 
-def _learn_space(backend: TrialBackend, table: TableFile) -> None:
-    """A new study learns its space from its trials, so make one of each shape. The rows will reuse them."""
-    shapes = {
-        frozenset(setting): (setting, context) for setting, context in infer(table.headers, (), True).settings[::-1]
-    }
-    for setting, context in shapes.values():
-        try:
-            with making_for(context):
-                backend.attach_trial(setting)
-        except ValueError:
-            # The table spells a name or a value otherwise than the code. One free trial shows how the code does.
-            backend.propose_trial(lambda _: None)
-            return
+def _new_roles(rows: Sequence[Row], log: Log) -> dict[str, str]:
+    """A table gives a role only to a judge whom it brings into the run, so that it undoes no later decision."""
+    present = {*log.roles, *(told.judge for kind in (log.answers, log.ratings) for told in kind)}
+    roles = {row.audience.judge: role for row in rows if (role := fold(row.line["role"])) not in ("", "person")}
+    return {judge: role for judge, role in roles.items() if judge is not None and judge not in present}
 
 
 class Reading:
     """What a table would add to a run."""
 
-    def __init__(self, backend: Backend, table: TableFile, correct: bool = False) -> None:
-        engine, log = backend.read()
-        if not engine.space.parameters and isinstance(backend, TrialBackend):
-            if not backend.runs_trials:
-                raise ValueError(
-                    f"{table.path} can't be read: the study has no trials, and its sampler no search_space."
-                )
-            _learn_space(backend, table)
-            engine, log = backend.read()
-        reader = RowReader(engine.space, log)
+    def __init__(self, duels: Duels, table: TableFile, correct: bool = False) -> None:
+        if not (view := RunView(duels)).space.parameters:
+            storing.learn_space(duels, table.headers, str(table.path))
+            view = RunView(duels)
+        space, log = view.space, view.log
+        reader = RowReader(space, log, digest(table.path.name))
         rows = [row for header in table.headers for row in reader.rows(header)]
-        self._backend, self._steps = backend, matching.plan(rows, log, table.path.name, correct)
-        storing.check(self._steps, backend, engine.space, log, str(table.path))
+        self._duels, self._steps = duels, matching.plan(rows, log, table.path.name, correct)
+        self._roles = _new_roles(rows, log)
+        storing.check(self._steps, duels, space, log, str(table.path))
         self.unused_columns = list(dict.fromkeys(reader.unused))
         self.new = sum(step.row.is_answer for step in self._steps)  # corrections included
         self.corrected = sum(step.corrects for step in self._steps)
@@ -68,8 +67,10 @@ class Reading:
         coded = {row.known.id for row in rows if row.known is not None and row.line[CODES[0]]}
         self.has_open_samples = not coded <= log.closed.keys()
         self.known = sum(row.is_answer for row in rows) - self.new
+        left_out = "1 row that compares" if reader.self_matches == 1 else f"{reader.self_matches:,} rows that compare"
+        self.notes = [f"Left out {left_out} an option with itself, in {table.path}."] * bool(reader.self_matches)
 
     def store(self) -> None:
-        with self._backend.batch():
-            for step in self._steps:
-                storing.store(step, self._backend)
+        for judge, role in self._roles.items():
+            self._duels.set_role(judge, role)
+        storing.store(self._steps, self._duels)

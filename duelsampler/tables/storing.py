@@ -1,4 +1,4 @@
-"""Carrying out what a table's rows call for."""
+"""Carrying out what a table's rows call for. Nothing else here writes to a back end."""
 
 from __future__ import annotations
 
@@ -6,15 +6,33 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from duelsampler.backend import Backend
+from duelsampler.callbacks import making_for
+from duelsampler.integrations.trials import TrialBackend
 from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating
-from duelsampler.space.space import Space
-from duelsampler.tables.header import LETTERS
+from duelsampler.space.space import Space, setting_key
+from duelsampler.tables.header import LETTERS, Header
+from duelsampler.tables.infer import infer
 from duelsampler.tables.matching import Step
 from duelsampler.tables.rows import span
 from duelsampler.tables.verdicts import SKIPPED, Verdict
+from duelsampler.verbs import Duels
 
 
-def check(steps: Sequence[Step], backend: Backend, space: Space, log: Log, file_name: str) -> None:
+def learn_space(duels: Duels, headers: Sequence[Header], file_name: str) -> None:
+    """A new study learns its space from its trials, so make one of each shape. The rows will reuse them."""
+    if not isinstance(backend := duels.backend, TrialBackend) or not backend.runs_trials:
+        raise ValueError(f"{file_name} can't be read: the study has no trials, and its sampler no search_space.")
+    for setting, context in infer(headers, keep_sparse=True).shapes:
+        try:
+            with making_for(context):
+                backend.attach_trial(setting)
+        except ValueError:
+            # The table spells a name or a value otherwise than the code. One free trial shows how the code does.
+            backend.propose_trial(lambda _: None)
+            return
+
+
+def check(steps: Sequence[Step], duels: Duels, space: Space, log: Log, file_name: str) -> None:
     """Raises what storing the steps would."""
     added = [step.row.said for step in steps if step.row.is_answer and not step.corrects]
     ratings = sum(isinstance(said, float) for said in added)
@@ -22,10 +40,14 @@ def check(steps: Sequence[Step], backend: Backend, space: Space, log: Log, file_
         log.check_room((step.row.audience for step in steps), len(added) - ratings, ratings)
     except ValueError as error:
         raise ValueError(f"{file_name}: {error}") from error
+    checked = set()
     for row in (step.row for step in steps if step.row.known is None and not isinstance(step.target, Duel)):
         for letter, option, columns in zip(LETTERS, row.options, row.columns, strict=False):
+            if (key := setting_key(option)) in checked:
+                continue
+            checked.add(key)
             try:
-                backend.clean_option(space, option, f"option {letter}" if len(row.options) > 1 else "the setting")
+                duels.backend.clean_option(space, option, f"option {letter}" if len(row.options) > 1 else "the setting")
             except (TypeError, ValueError) as error:
                 raise row.line.error(str(error), *span(columns)) from error
 
@@ -45,10 +67,12 @@ def _duel_for(step: Step, backend: Backend) -> Duel:
 def _answer(step: Step, verdict: Verdict, duel: Duel) -> Answer:
     row = step.row
     shown = row.shown or (None if duel.attached else tuple(range(len(duel.options))))
-    return Answer(duel, *verdict, row.audience.judge, shown, row.time or datetime.now(UTC), step.source)
+    order, failed, strength = verdict
+    time = row.time or datetime.now(UTC)
+    return Answer(duel, order, failed, row.audience.judge, shown, time, step.source, strength, row.seconds)
 
 
-def store(step: Step, backend: Backend) -> None:
+def _store(step: Step, backend: Backend) -> None:
     row, said = step.row, step.row.said
     if isinstance(said, float):
         backend.rate(row.options[0], said, row.audience, step.source)
@@ -59,8 +83,11 @@ def store(step: Step, backend: Backend) -> None:
     if said is None:
         return
     answer = None if said == SKIPPED else _answer(step, said, duel)
-    if duel.id not in (log := backend.log()).closed:
-        backend.close(log, duel, answer)
-    if answer is not None and step.target is not None and backend.log().closed.get(duel.id) != answer:
-        copy = backend.repeat(row.known if isinstance(row.known, Duel) else duel, step.source)  # Another program won.
-        backend.close(backend.log(), copy, _answer(step, said, copy))
+    if answer is not None or duel.id not in backend.log().closed:
+        backend.close(backend.log(), duel, answer)
+
+
+def store(steps: Sequence[Step], duels: Duels) -> None:
+    with duels.backend.batch():
+        for step in steps:
+            _store(step, duels.backend)

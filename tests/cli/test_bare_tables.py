@@ -31,7 +31,8 @@ def test_the_space_is_inferred_and_the_peak_found(cli):
     ("text", "message"),
     [
         ("a_x,b_x,winner\n1,2,\n", "t.csv has no answers yet"),
-        ("left,right,winner\n1,2,a\n", "t.csv, row 1: no row below this header holds options, in columns such as a_x"),
+        ("one,other,winner\n1,2,a\n", "holds options. Its columns are 'one', 'other', 'winner'. Say which is which"),
+        ("Votes\nwho;clip_1;clip_2;pick\nP;x;y;0,5\n", "as in --columns a=clip_1,b=clip_2,winner=COLUMN"),
         ("x,rating\n1,5\n1,6\n", "t.csv: The space holds only one setting"),
         ("x,rating\n1,5\n2,good\n", "t.csv, row 3, column 'rating'"),
     ],

@@ -28,7 +28,8 @@ def test_every_command_line_in_the_help_and_the_docs_can_be_parsed(cli, monkeypa
     called = []
     for command in commands.commands.values():
         monkeypatch.setattr(command, "callback", lambda **arguments: called.append(arguments))
-    Path("photos").mkdir()
+    for folder in ("photos", "clips", "systems"):
+        Path(folder).mkdir()
     Path("tuning.toml").touch()
     lines = re.findall(rf"^ *duelsampler ((?:{'|'.join(commands.commands)}) .*)", "\n".join(texts), re.MULTILINE)
     for line in lines:
@@ -66,6 +67,14 @@ def test_help_and_version_load_no_numerics(line):
         ("best other.json --study s", "other.json is not an Optuna storage"),
         ("best nonsense://me:secret@/db", "nonsense://me:***@/db"),
         ("best t.toml --ignore x", "for a RUN that is a bare table"),
+        ("best t.toml --columns a=x", "for a RUN that is a bare table"),
+        ("rank t.toml", "t.toml has no answers yet"),
+        ("rank t.toml -o notes.csv", "notes.csv exists, and is not an earlier table of scores"),
+        ("rank notes.csv --columns milk", "'milk' has no ="),
+        ("rank notes.csv --columns a=milk,a=eggs", "'a' is given twice"),
+        ("rank notes.csv --columns a=milk,b=egg,winner=eggs", "has no column 'egg'. Its columns are 'milk', 'eggs'"),
+        ("rank notes.csv --winner 1=first", "can mean a letter from a to h, tie or skip"),
+        ("ask t.toml --answer graded --options 3", "compares two options"),
         ("report t.toml -o t.toml", "must end in .html"),
         ("judge other.json", "neither a .toml file nor a folder"),
         ("judge t.toml", "t.toml: it has no command"),

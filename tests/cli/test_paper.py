@@ -11,8 +11,8 @@ import pytest
 
 import duelsampler as ds
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy
-from tests.support import cone, on_ax, on_optuna, plain
-from tests.test_tables import rows_of, save_rows
+from tests.support import cone, on_ax, on_optuna, open_storage, plain
+from tests.tables.test_tables import rows_of, save_rows
 
 FORMS = Path("forms.csv")
 
@@ -130,3 +130,22 @@ def test_the_file_may_change_between_days(cli, mistake, square):
     assert all(2 <= o["x"] <= 2.5 + 1e-9 - o["y"] for duel in duels.pending for o in duel.options)
     square.write_text(square.read_text().replace("y =", "z ="))
     assert "t.toml no longer fits the answers in t.json" in mistake("best t.toml")
+
+
+def test_the_seven_point_scale_on_paper(cli, new_page, square):
+    square.write_text('answer = "graded"\n' + square.read_text())
+    cli("ask t.toml -n 2")
+    first, second = rows_of(FORMS)
+    row = new_page(Path("forms.html").absolute().as_uri(), offline=True).locator(".scale").first
+    assert row.locator(".code, i").all_inner_texts() == [first["code_a"], *"3210123", first["code_b"]]
+    assert list(first)[-2:] == ["winner", "strength"]
+    save_rows(FORMS, [first | {"winner": first["code_b"], "strength": 3}, second | {"winner": "tie", "strength": 0}])
+    cli("tell t.toml forms.csv")
+    assert [(a.winner, a.strength) for a in ds.Optimizer.load("t.json").history] == [(1, 3), (None, None)]
+
+
+def test_a_journal_needs_no_symbolic_links(cli, monkeypatch):
+    on_optuna(storage=open_storage("s.journal")).ask()
+    monkeypatch.delattr("os.symlink")
+    cli("ask s.journal -n 2")
+    assert len(rows_of(FORMS)) == 2

@@ -49,6 +49,9 @@ def test_the_toml_in_the_docs_and_the_examples_is_valid():
     pages = "\n".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
     texts = re.findall(r"```toml\n(.*?)```", pages, re.DOTALL) + [f.read_text() for f in ROOT.glob("examples/*.toml")]
     assert len(texts) > 2
+    Path("clips").mkdir()
+    for name in ("original.wav", "noisy.wav"):
+        Path("clips", name).write_text("-")
     assert all(load(text).space.names for text in texts)
 
 
@@ -69,6 +72,13 @@ def test_the_toml_in_the_docs_and_the_examples_is_valid():
         (X + "y = { choices = [] }", "parameters.y: "),
         (X + "y = { choices = [[1], [2]] }", "parameters.y: "),
         ('answer = "slide"\n' + X, "Did you mean 'slider'"),
+        ('strategy = "ranks"\n' + X, "Did you mean 'rank'"),
+        ('answer = "graded"\noptions = 3\n' + X, "compares two options"),
+        ('files = "clips"\n', "files: there is no folder clips"),
+        ('files = "."\n' + X, "leave out parameters"),
+        ("checks = [0, 1]\n" + X, "checks: each is a pair"),
+        ("checks = [[0, 2]]\n" + X, "checks: the worse one.*bounds"),
+        ('per_judge = 0\ncommand = ["echo", "{x}"]\n' + X, "per_judge"),
         ("options = 9\n" + X, "options: A duel has 2 to 8"),
         ("timeout = 0\n" + X, "timeout must be above 0"),
         ("seed = -1\n" + X, "seed"),
@@ -135,3 +145,14 @@ def test_the_time_limit_stops_the_program_and_its_children():
         return
     # It may have been killed and not yet cleared away. Signal 9 is then pending, or it is a zombie.
     assert re.search(r"State:\s+[ZXR]|ShdPnd:\s+0*100\b", status)
+
+
+def test_the_program_that_was_found_is_the_one_that_runs(monkeypatch):
+    for folder in ("tools", "work/tools"):
+        Path(folder).mkdir(parents=True)
+        Path(folder, "which-one").write_text(f"#!/bin/sh\necho {folder}")
+        Path(folder, "which-one").chmod(0o755)
+    monkeypatch.setenv("PATH", "tools")
+    for name, meant in (("which-one", "tools\n"), ("tools/which-one", "work/tools\n")):
+        with Program([name], "txt", Path("work"), 60).renderer() as render:
+            assert render({}).read_text() == meant

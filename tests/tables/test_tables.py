@@ -12,6 +12,8 @@ import pytest
 import duelsampler as ds
 from duelsampler import checks, tables
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+from duelsampler.tables import sheets
+from duelsampler.view import RunView
 from tests.support import plain
 
 ROOMS = {"bass_db": ds.Float(-12, 12), "room": ds.Categorical(["small", "large"])}
@@ -36,10 +38,12 @@ def content(duels):
     """All that a run holds, without its ids and trials."""
     return {
         "answers": [
-            (a.duel.options, a.duel.context, a.duel.line, a.order, a.failed, a.judge, a.shown) for a in duels.history
+            (a.duel.options, a.duel.context, a.duel.line, a.order, a.failed, a.judge, a.shown, a.strength, a.seconds)
+            for a in duels.history
         ],
         "open": [(d.options, d.context, d.asked_for) for d in duels.pending],
-        "skipped": [duel.options for duel in duels.backend.log().skipped],
+        "skipped": [duel.options for duel in RunView(duels).log.skipped],
+        "roles": duels.roles,
         "ratings": [(r.setting, r.value, r.judge, r.context) for r in duels.ratings],
     }
 
@@ -70,6 +74,7 @@ def fill_at_random(duels, seed, count):
         )
         said = pick(
             {"winner": order[0]},
+            {"winner": order[0], "strength": pick(1, 2, 3) if size == 2 else None, "seconds": rng.exponential()},
             {"worst": order[0]},
             {"tie": True},
             {"ranking": order},
@@ -92,6 +97,7 @@ def fill_at_random(duels, seed, count):
 def check_round_trip(make, path, seed, count):
     duels, copy = make(ROOMS), make(ROOMS)
     fill_at_random(duels, seed, count)
+    duels.set_role(next(answer.judge for answer in duels.history if answer.judge), ["excluded", "proxy"][seed % 2])
     before = content(duels)
     tables.write(duels, path)
     assert tables.read(copy, path) == len(duels.history) + len(duels.ratings)
@@ -265,9 +271,9 @@ def test_a_table_of_ratings(make_in_memory, file, tmp_path):
 
 
 def test_parameters_may_have_the_names_of_columns(tmp_path):
-    space = {name: ds.Int(0, 9) for name in ("rating", "judge", "x", "X", "a_x")}
+    space = {name: ds.Int(0, 9) for name in ("rating", "judge", "x", "X", "a_x", "strength", "role")}
     duels, copy = plain(space), plain(space)
-    duels.rate(dict(zip(space, range(5), strict=True)), 8, judge="P")
+    duels.rate(dict(zip(space, range(7), strict=True)), 8, judge="P")
     tables.write(duels, tmp_path / "t.csv")
     tables.read(copy, tmp_path / "t.csv")
     assert content(copy) == content(duels)
@@ -307,15 +313,42 @@ def test_the_time_of_an_answer_is_kept(file):
     assert duels.history[0].time == datetime(2020, 5, 1, 10, tzinfo=UTC)
 
 
-def test_the_most_answers_are_read_and_one_more_is_refused(file):
-    rows = [f"{n % 1000},{n / 30000},0,1,1,a\n" for n in range(checks.MAX_ANSWERS + 1)]
+def test_the_most_answers_are_read_and_one_more_is_refused(file, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_ANSWERS", 2000)
+    rows = [f"{n % 1000},{n / 30000},0,1,1,a\n" for n in range(2001)]
     duels, header = plain(), "judge,a_x,a_y,b_x,b_y,winner\n"
-    with pytest.raises(ValueError, match=r"answers.csv: The limit is 20,000 answers"):
+    with pytest.raises(ValueError, match=r"answers.csv: The limit is 2,000 answers"):
         tables.read(duels, file(header + "".join(rows)))
-    with pytest.raises(ValueError, match="more rows than the limit of 100,000"):
-        tables.read(duels, file(header + rows[0] * 100_001))
+    with pytest.raises(ValueError, match=f"more rows than the limit of {sheets.MAX_ROWS:,}"):
+        tables.read(duels, file(header + rows[0] * (sheets.MAX_ROWS + 1)))
     assert not duels.history
-    assert tables.read(duels, file(header + "".join(rows[1:]))) == len(duels.history) == checks.MAX_ANSWERS
+    assert tables.read(duels, file(header + "".join(rows[1:]))) == len(duels.history) == 2000
+
+
+def test_strength_and_seconds_as_they_are_typed(file):
+    duels, header = plain({"x": ds.Int(0, 9)}), "a_x;b_x;winner;Strength;Seconds\n"
+    tables.read(duels, file(header + "1;2;b;3.0;1,5\n1;3;tie;0;NA\n1;4;a;;0\n"))
+    assert [(answer.strength, answer.seconds) for answer in duels.history] == [(3, 1.5), (None, None), (None, None)]
+    assert tables.read(duels, file(header + "1;2;b;2;1,5\n"), correct=True) == 1
+    assert duels.history[-1].strength == 2
+    for cells, message in {
+        "a;4;": "'4' is not 1",
+        "tie;2;": "one wins",
+        ";2;": "not which",
+        "a;;-1": "below zero",
+    }.items():
+        with pytest.raises(ValueError, match=f"row 2, column 'S.*{message}"):
+            tables.read(duels, file(f"{header}5;6;{cells}\n"))
+
+
+def test_a_table_undoes_no_later_change_of_role(tmp_path):
+    duels = plain()
+    duels.tell(duels.ask(), winner=0, judge="Ana")
+    duels.set_role("Ana", "excluded")
+    tables.write(duels, path := tmp_path / "t.csv")
+    assert [(row["judge"], row["role"], row["winner"]) for row in rows_of(path)] == [("Ana", "excluded", "a")]
+    duels.set_role("Ana", "person")
+    assert (tables.read(duels, path), duels.roles) == (0, {})
 
 
 def test_only_a_run_and_a_known_ending_are_taken(tmp_path):

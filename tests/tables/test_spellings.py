@@ -124,12 +124,12 @@ def test_another_encoding_is_named_not_guessed(tmp_path, encoding):
         ("-3.5", "3 dB", r"row 2, column 'a_bass_db': '3 dB' is not a number"),
         (",8,", ",8.5,", r"row 3, column 'a_taps': .*whole number"),
         (",small,tie", ",tiny,tie", r"row 3, column 'b_room': .*'tiny'"),
-        ("12,3,small", "0,8,très grand", r"row 3, columns 'b_bass_db' to 'b_room': option b is the same as option a"),
         ("Zoë,0", "Z" * 201 + ",0", r"row 3, column 'judge': The limit is 200"),
         ("Zoë,-3", '"Zoë,-3', r"row 2: a quotation mark is never closed"),
         ("b_taps", "b_tabs", r"row 1: there is no column 'b_taps'. Is 'b_tabs' meant"),
         ("judge", "Winner", r"row 1: there are two columns 'winner'"),
         ("winner", "choice", r"no header row with a column 'winner'"),
+        ("Zoë,0", "Zoë,0%%", r"row 3, column 'a_bass_db': '0%%' is not a number"),
         (CLEAN, "", r"no header row"),
     ],
 )
@@ -191,3 +191,70 @@ def test_remarks_beside_ratings_are_not_parameters(tmp_path):
     assert infer(headers, ["Seat"]).parameters == {"dose": ds.Int(1, 8), "warm": ds.Categorical([False, True])}
     with pytest.raises(ValueError, match="row 4, column 'dose': 'n/a' is not a number"):
         infer(TableFile.load(saved(tmp_path, path.read_text().replace("\n2,4,", "\n2,n/a,"))).headers)
+
+
+def workbook(tmp_path, rows, prepare):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    prepare(book.active)
+    book.save(tmp_path / "t.xlsx")
+    return tmp_path / "t.xlsx"
+
+
+def test_merged_cells_hold_for_each_of_their_rows(tmp_path):
+    def merge(page):
+        for cells in ("A1:E1", "A3:A6", "E3:E4", "E6:E7", "B4:B5", "C4:C5", "D4:D5"):
+            page.merge_cells(cells)
+
+    rows = [
+        ["A title"],
+        ["judge", "a_x", "b_x", "winner", "context"],
+        ["Ana", 1, 2, "a", "cafe"],
+        [None, 2, 3, "b"],
+        [],
+    ]
+    rows += [[None, 3, 4, "a", "park"], ["Ben", 4, 5, "a"], [None, 5, 6, "a"]]
+    tables.read(duels := plain({"x": ds.Int(0, 9)}), workbook(tmp_path, rows, merge))
+    assert [(answer.judge, answer.duel.context) for answer in duels.history] == [
+        *[("Ana", "cafe")] * 2,
+        ("Ana", "park"),
+        ("Ben", "park"),
+        (None, None),
+    ]
+
+
+def test_a_formula_without_a_value_is_refused_where_it_is_read(tmp_path):
+    space, rows = {"x": ds.Int(0, 9)}, [["a_x", "b_x", "winner", "sum"], [1, 2, "a", "=A2+B2"]]
+    assert len(read(workbook(tmp_path, rows, lambda _: None), space)) == 1
+    with pytest.raises(ValueError, match="row 3, column 'winner': the formula has no stored value"):
+        read(workbook(tmp_path, [*rows, [1, 2, '=IF(A3>B3,"a","b")']], lambda _: None), space)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "meant"),
+    [
+        (ds.Float(0, 1), [0.1, 0.255]),
+        (ds.Float(0, 2), [0.1, 0.255]),
+        (ds.Float(0, 100), [10, 25.5]),
+        (ds.Ordinal([0.1, 0.255]), [0.1, 0.255]),
+        (ds.Ordinal([10, 25.5]), [10, 25.5]),
+        (ds.Categorical(["10%", "25.5%"]), ["10%", "25.5%"]),
+    ],
+)
+def test_percentages_are_numbers(tmp_path, parameter, meant):
+    def as_percent(page):
+        page["A2"].number_format = page["B2"].number_format = "0.0%"
+
+    book = workbook(tmp_path, [["a_x", "b_x", "winner"], [0.1, 0.255, "a"]], as_percent)
+    for path in (book, saved(tmp_path, "a_x;b_x;winner\n10%;25,5 %;a\n")):
+        assert [option["x"] for option in read(path, {"x": parameter})[0][2:]] == meant
+        assert infer(TableFile.load(path).headers).parameters == {"x": ds.Float(0.1, 0.255)}
+
+
+def test_a_row_that_compares_an_option_with_itself_is_left_out(tmp_path):
+    path = saved(tmp_path, CLEAN + "Zoë,1,3,small,1.0,3,Small,a\nZoë,99,3,control,99,3,control,tie\n")
+    with pytest.warns(UserWarning, match="Left out 2 rows that compare an option with itself"):
+        assert read(path) == MEANT
+    with pytest.raises(ValueError, match="row 2, column 'c': option c is the same as option a"):
+        read(saved(tmp_path, "a,b,c,winner\n1,2,1,b\n"), {"x": ds.Int(0, 9)})

@@ -25,12 +25,12 @@ def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path)
     page, advice = opened(new_page, path), duels.recommend()
     assert page.locator(".summary").inner_text() == advice.summary
     assert page.locator(".warnings li").all_inner_texts() == advice.warnings
-    assert {"Recommendation", "Plots", "Each judge", "Each context", "Method"} <= {
+    assert {"Recommendation", "Scores", "Plots", "Each judge", "Each context", "Method"} <= {
         *page.locator("h2").all_inner_texts()
     }
     shown = [float(text) for text in page.locator(".best td:nth-child(2)").all_inner_texts()]
     assert shown == pytest.approx(list(advice.params.values()), abs=0.05)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
     assert all(page.get_by_role("cell", name=name).count() == 1 for name in ("Ana", "Ben", "cafe", "street"))
 
 
@@ -61,10 +61,41 @@ def test_choices_are_ranked_with_their_records():
         duels.tell(duels.attach([{"c": choice} for choice in pair]), winner=0)
     duels.tell(duels.attach([{"c": "s"}, {"c": "r"}]), failed=[0])
     records = {row[1]: row[-1] for row in gather(duels).ranking.rows}
-    assert records.pop("t") == "not judged yet"
-    assert list(records.items()) == [
-        ("p", "won 12 of 12"),
-        ("q", "won 6 of 12"),
-        ("r", "won 1 of 13"),
-        ("s", "won 0 of 1, marked unacceptable in 1"),
+    assert records == {
+        "p": "won 12 of 12",
+        "q": "won 6 of 12",
+        "r": "won 1 of 13",
+        "s": "won 0 of 1, marked unacceptable in 1",
+        "t": "not judged yet",
+    }
+    assert [(row[1], float(row[2])) for row in gather(duels).ranking.rows] == [
+        (score.setting["c"], pytest.approx(score.score, abs=0.005)) for score in duels.scores()
     ]
+
+
+def test_many_scores_stay_readable(new_page, tmp_path):
+    duels, rng = plain({"c": ds.Categorical([f"$take {n}$" for n in range(120)])}), np.random.default_rng(0)
+    for _ in range(200):
+        duels.tell(duels.attach([{"c": f"$take {n}$"} for n in sorted(rng.choice(120, 2, replace=False))]), winner=0)
+    report.write(duels, path := tmp_path / "report.html")
+    page = opened(new_page, path)
+    assert page.locator("tbody tr:visible").count() == 50
+    page.get_by_text("The other 70").click()
+    assert page.locator("tbody td:nth-child(2)").all_inner_texts() == [score.setting["c"] for score in duels.scores()]
+    assert page.locator("img").count() == 1
+
+
+def test_it_says_who_was_excluded(new_page, tmp_path):
+    duels = plain({"c": ds.Categorical(list("pq"))})
+    for judge in ["Ana", "Ben", MARKUP, "metric"] * 3:
+        duels.tell(duels.attach([{"c": "p"}, {"c": "q"}]), winner=int(judge == MARKUP), judge=judge)
+    duels.set_role(MARKUP, "excluded")
+    duels.set_role("metric", "proxy")
+    report.write(duels, path := tmp_path / "report.html")
+    page, found = opened(new_page, path), gather(duels)
+    assert "9 comparisons from 3 named judges, with 1 other judge excluded" in page.locator(".extent").inner_text()
+    excluded, proxy = (row.locator("td").all_inner_texts() for row in page.locator(".roles tbody tr").all())
+    assert excluded[:3] == [MARKUP, "excluded", "3"]
+    assert proxy == ["metric", "proxy", "3", found.advice.judge_notes["metric"]]
+    assert [row[0] for row in found.judges.rows] == ["Ana", "Ben"]
+    assert found.ranking.rows[0][-1] == "won 6 of 6"

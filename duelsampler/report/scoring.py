@@ -1,0 +1,83 @@
+"""Scores as a table, with each setting's record."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from duelsampler.log.duels import Log
+from duelsampler.report.wording import Table, counted, percent
+from duelsampler.results import display
+from duelsampler.results.scores import Score
+from duelsampler.space.space import setting_key
+from duelsampler.view import RunView
+
+_MOST_COLUMNS = 3  # parameters, above which a setting takes one cell
+_NOTE = (
+    "Scores are in JNDs: a lead of 1 wins three duels in four. Their mean is 0. "
+    "Where two intervals overlap much, more answers may swap the places."
+)
+
+
+def _records(log: Log, scores: Sequence[Score]) -> list[str]:
+    """What people said of each setting. Those who are excluded, and proxies, have no part in it."""
+    rated = Counter(setting_key(rating.setting) for rating in log.ratings if rating.judge not in log.roles)
+    met, won, failed = Counter[object](), Counter[object](), Counter[object]()
+    for answer in (answer for answer in log.answers if answer.judge not in log.roles):
+        keys = [setting_key(option) for option in answer.duel.options]
+        for index, key in enumerate(keys):
+            met[key] += 1
+            won[key] += index == answer.winner
+            failed[key] += index in answer.failed
+    records = []
+    for key in (setting_key(score.setting) for score in scores):
+        parts = [f"won {won[key]:,} of {met[key]:,}"] * bool(met[key])
+        parts += [f"marked unacceptable in {failed[key]:,}"] * bool(failed[key])
+        parts += [f"rated {counted(rated[key], 'time')}"] * bool(rated[key])
+        records.append(", ".join(parts) or "not judged yet")
+    return records
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Best first."""
+
+    scores: Sequence[Score]
+    names: list[str]  # of the parameters that vary
+    records: list[str]
+
+    @classmethod
+    def of(cls, view: RunView, scores: Sequence[Score]) -> Scored:
+        names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
+        return cls(scores, names, _records(view.log, scores))
+
+    def label(self, index: int) -> str:
+        """A lone parameter's value speaks for itself."""
+        setting, named = self.scores[index].setting, len(self.names) > 1
+        return ", ".join(f"{n} = " * named + display.rounded(setting[n]) for n in self.names if n in setting)
+
+    def _cells(self, index: int) -> list[str]:
+        setting = self.scores[index].setting
+        if len(self.names) > _MOST_COLUMNS:
+            return [self.label(index)]
+        return [display.rounded(setting[name]) if name in setting else "" for name in self.names]
+
+    def table(self, start: int = 0, stop: int | None = None) -> Table:
+        trials = any(score.trial is not None for score in self.scores)
+        rows = [
+            [
+                f"{index + 1:,}",
+                *self._cells(index),
+                *["" if score.trial is None else str(score.trial)] * trials,
+                f"{score.score:z.2f}",
+                f"{score.low:z.2f} to {score.high:z.2f}",
+                percent(score.chance_best),
+                self.records[index],
+            ]
+            for index, score in list(enumerate(self.scores))[start:stop]
+        ]
+        figures = ["score", "90% interval", "chance to be the best", "record"]
+        names = self.names if len(self.names) <= _MOST_COLUMNS else ["setting"]
+        more = f" These are the best {len(rows):,} of {len(self.scores):,}." * (start + len(rows) < len(self.scores))
+        return Table(["place", *names, *["trial"] * trials, *figures], rows, _NOTE + more)

@@ -1,0 +1,34 @@
+"""Plain text, never markup, for the report, the page's Results and the command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_MOST_NAMED = 5
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""  # a sentence to go under it
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def percent(chance: float) -> str:
+    """An estimate is never shown as certain."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(map(repr, names[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
+
+
+def natural_order(name: str) -> list[str]:
+    """Puts "taster 9" before "taster 10"."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]

@@ -1,0 +1,62 @@
+"""`duelsampler rank`, on small made-up tables in which oak beats elm, and elm beats ash, three times in four."""
+
+import json
+import shutil
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import duelsampler as ds
+from tests.support import ROOT
+from tests.tables.test_tables import rows_of
+
+WOODS = ["oak", "elm", "ash"]
+SELECTION = "selection.csv --columns a=clip_1,b=clip_2,winner=selection,judge=observer,context=scene"
+
+
+@pytest.fixture(autouse=True)
+def cases(elsewhere):
+    shutil.copytree(ROOT / "tests/tables/cases", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "order", "answers"),
+    [
+        ("letters.csv", ["A", "B", "C"], 24),
+        ("numbered.csv", ["40", "3", "12"], 120),
+        ("self_match.csv", WOODS, 120),
+        ("left_right.csv", WOODS, 120),
+        ("suffixes.csv", WOODS, 124),
+        ("winner_loser.csv", WOODS, 120),
+        (f"{SELECTION} --winner 1=a,0=b", WOODS, 120),
+        ("panel_ratings.csv --columns item=stimulus,rating=score --columns judge=sitting,context=piece", WOODS, 24),
+    ],
+)
+def test_each_layout_is_ranked(cli, line, order, answers):
+    out, err = cli(f"rank {line} --json")
+    scores = json.loads(out)
+    assert [list(row["setting"].values()) for row in scores] == [[item] for item in order]
+    assert sum(row["answers"] for row in scores) == answers
+    assert list(scores[0]) == [field.name for field in fields(ds.Score)]
+    assert ("Left out 1 row" in err) == (line == "self_match.csv")
+
+
+def test_numbers_for_a_winner_must_be_explained(mistake):
+    assert "--winner 1=a,0=b" in mistake(f"rank {SELECTION}")
+
+
+def test_scores_are_printed_and_written(cli, mistake):
+    assert cli("rank left_right.csv").out.splitlines()[3].split()[:2] == ["1", "oak"]
+    for line in ("left_right.csv", f"{SELECTION} --winner 1=a,0=b --judge 'seat 1' --context hall"):
+        scores = json.loads(cli(f"rank {line} --json -o scores.csv").out)
+        figures = ("score", "low", "high", "chance_best", "answers")
+        assert rows_of(Path("scores.csv")) == [row["setting"] | {n: str(row[n]) for n in figures} for row in scores]
+    assert "not an earlier table of scores" in mistake("rank left_right.csv -o left_right.csv")
+
+
+def test_a_table_in_another_layout_joins_a_run(cli):
+    Path("t.toml").write_text(f"[parameters]\nwood = {{ choices = {WOODS} }}")
+    for count in (60, 0):
+        assert f"Read {count} new answers" in cli(f"tell t.toml {SELECTION} --winner 1=a,0=b").out
+    assert [row["setting"]["wood"] for row in json.loads(cli("rank t.toml --json").out)] == WOODS
