@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +37,16 @@ def _engine(space: Space, config: Config) -> Engine:
 
 
 class MemoryBackend(Backend):
+    asks_in_parallel = True
+
     def __init__(self, run: Run, space: Space) -> None:
         self.run, self.engine = run, _engine(space, run.config)
         self._written: dict[Path, bytes] = {}  # What each file held when this run last saved there.
+        self._asking, self._writing = threading.Lock(), threading.RLock()  # An answer never waits for a fit.
+        run.log.start = run.start
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MemoryBackend, (self.run, self.engine.space)
 
     def log(self) -> RecordedLog:
         return self.run.log
@@ -54,27 +63,41 @@ class MemoryBackend(Backend):
         return next(key for n in itertools.count(len(duels)) if (key := duel_id(n, seed, *parts)) not in duels)
 
     def ask(self, size: int, audience: Audience, line: bool) -> Duel:
-        engine, log, start = self.engine, self.run.log, self.run.start
-        engine.space.check_room(size)
-        self.skip_forbidden()
+        with self._asking:
+            with self._writing:
+                self.engine.space.check_room(size)
+                self.skip_forbidden()
+                engine, log = self.engine, self.run.log.snapshot()
+            options = self._choose(engine, log, size, audience, line)
+            with self._writing:
+                key = self._new_id(options, audience, line)
+                return self.open(Duel(key, options, None, False, audience.context, audience.judge, line))
+
+    def _choose(self, engine: Engine, log: Log, size: int, audience: Audience, line: bool) -> tuple[Setting, ...]:
+        start = self.run.start
         chosen: list[Setting] = []
         if start and engine.space.permits([start]) and not any(start in duel.options for duel in log.duels.values()):
             chosen = [start]
         reusable: list[Setting] = []
         if not line and engine.reuses(log, self.run.reuse):
             reusable = [o for duel in log.duels.values() if duel.context == audience.context for o in duel.options]
-        options = tuple(engine.choose(Situation(log, len(log.duels), size, audience, line, chosen, reusable)))
-        key = self._new_id(options, audience, line)
-        return self.open(Duel(key, options, None, False, audience.context, audience.judge, line))
+        return tuple(engine.choose(Situation(log, len(log.duels), size, audience, line, chosen, reusable)))
 
     def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel:
         settings = tuple(self.engine.space.clean_option(option, f"Option {i}") for i, option in enumerate(options))
         check_distinct(settings)
-        key = self._new_id(settings, audience) if source is None else sourced_id(source, settings, audience)
-        return self.open(Duel(key, settings, None, True, audience.context, audience.judge, line, source))
+        with self._writing:
+            key = self._new_id(settings, audience) if source is None else sourced_id(source, settings, audience)
+            return self.open(Duel(key, settings, None, True, audience.context, audience.judge, line, source))
 
     def store(self, key: str, record: Record) -> None:
-        self.run.log = self.run.log.extended({key: record}, {})
+        with self._writing:
+            self._keep(self.run.log.extended({key: record}, {}))
+
+    def _keep(self, log: RecordedLog) -> None:
+        if log is not self.run.log:
+            log.start, self.run.lines = self.run.start, []
+            self.run.log = log
 
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
         setting = self.engine.space.clean_option(setting, "The rated setting")
@@ -112,7 +135,7 @@ class MemoryBackend(Backend):
         return saved.id == self.run.id or not self._unseen(saved)
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
-        with locked(target := Path(path).resolve()):
+        with locked(target := Path(path).resolve()), self._writing:
             if not overwrite and target.is_file() and (data := target.read_bytes()) != self._written.get(target):
                 self._take_in(data, path)
             write_atomically(target, text := saving.encode(self.run, self.engine.space))
@@ -131,7 +154,7 @@ class MemoryBackend(Backend):
             if (versions := saving.merged_versions(self.run.versions, saved.versions)) != self.run.versions:
                 self._use(versions)
             if records != self.run.log.records:
-                self.run.log, self.run.lines = RecordedLog(records, {}), []
+                self._keep(RecordedLog(records, {}))
             self.skip_forbidden()
         elif count := self._unseen(saved):
             raise other_run(path, count, "Optimizer")
@@ -176,8 +199,11 @@ class Optimizer(Duels):
         self.backend.save(path, checks.flag(overwrite, "overwrite"))
 
     @classmethod
-    def load(cls, path: FilePath) -> Optimizer:
-        """The run that `save` wrote. It goes on exactly as the saved one would have."""
+    def load(cls, path: FilePath, *, strategy: str | None = None) -> Optimizer:
+        """The run that `save` wrote. It goes on exactly as the saved one would have, or else with another strategy."""
+        run, space = saving.decode(Path(path).read_bytes(), path)
+        if strategy is not None:
+            run.config = replace(run.config, strategy=Config.of(strategy=strategy).strategy)
         optimizer = cls.__new__(cls)
-        optimizer.backend = MemoryBackend(*saving.decode(Path(path).read_bytes(), path))
+        optimizer.backend = MemoryBackend(run, space)
         return optimizer

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, SupportsIndex
 
+from tqdm.auto import tqdm
+
 from duelsampler import checks
 from duelsampler.backend import Backend
-from duelsampler.log.answers import make_answer
+from duelsampler.log.answers import compared, make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count, check_role, clean_judge
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.scores import Score
@@ -18,16 +20,27 @@ class Duels:
     backend: Backend  # For duelsampler's own modules. It is not public.
 
     def ask(
-        self, n_options: int = 2, *, judge: str | None = None, context: str | None = None, line: bool = False
+        self,
+        n_options: int = 2,
+        *,
+        judge: str | None = None,
+        context: str | None = None,
+        line: bool = False,
+        finished: bool = False,
     ) -> Duel:
         """The next duel to show. Asking again before telling gives a different one.
 
         It is chosen for the peak of `judge` in `context`. With `line`, its options lie in order
-        along one line through the space, for a slider.
+        along one line through the space, for a slider. With `finished`, it makes no trial, but picks
+        among those that your own workers have completed, and raises `NotReady` while there are too few.
         """
         size, audience, line = check_option_count(n_options), Audience.of(judge, context), checks.flag(line, "line")
         self.backend.log().check_room([audience])
-        return self.backend.ask(size, audience, line).copy()
+        if not checks.flag(finished, "finished"):
+            return self.backend.ask(size, audience, line).copy()
+        if line:
+            raise ValueError("line=True needs new trials, which finished=True does not make. Leave out one of them.")
+        return self.backend.ask_finished(size, audience).copy()
 
     def attach(
         self, options: Sequence[Mapping[str, Any] | int], *, judge: str | None = None, context: str | None = None
@@ -70,6 +83,39 @@ class Duels:
             raise ValueError(f"Duel {duel.id} was skipped. Undo that before you answer it.")
         elif standing != answer:
             raise ValueError(f"Duel {duel.id} already has a different answer. Undo that first to change it.")
+
+    def optimize(
+        self,
+        compare: Callable[[Duel], SupportsIndex | None],
+        n_duels: int,
+        *,
+        judge: str | None = None,
+        both_orders: bool = False,
+        finished: bool = False,
+        show_progress_bar: bool = False,
+    ) -> None:
+        """Has `compare` answer `n_duels` more duels, or fewer if `should_stop`. The judge's open duels come first.
+
+        `compare(duel)` returns the winner's index, or None for a tie. If it raises, the duel stays open.
+        With `both_orders` it is also asked with the options swapped, and a disagreement is a tie.
+        """
+        if not callable(compare):
+            raise TypeError(f"compare must be a function of a duel, not {checks.brief(compare)}.")
+        if (count := checks.integer(n_duels, "n_duels")) < 0:
+            raise ValueError(f"n_duels must not be negative, but is {count}.")
+        judge, both_orders = clean_judge(judge), checks.flag(both_orders, "both_orders")
+        finished, quiet = checks.flag(finished, "finished"), not checks.flag(show_progress_bar, "show_progress_bar")
+        left_open = iter([duel for duel in self.pending if duel.asked_for == judge])
+        with tqdm(total=count, unit="duel", disable=quiet) as bar:
+            for _ in range(count):
+                self.backend.log().check_room([Audience(judge)], answers=1)
+                if (duel := next(left_open, None)) is None:
+                    if self.should_stop(judge=judge):
+                        return
+                    duel = self.ask(judge=judge, finished=finished)
+                answer = compared(compare, duel, both_orders)
+                self.backend.close(self.backend.log(), duel, answer)
+                bar.update()
 
     def skip(self, duel: Duel | str) -> None:
         """Closes a duel without an answer."""

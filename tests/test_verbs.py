@@ -1,10 +1,14 @@
 """One suite for every back end and storage."""
 
+import pickle
+import threading
+
 import numpy as np
 import pytest
 
 import duelsampler as ds
-from tests.support import cone, play
+from duelsampler.engine import Engine
+from tests.support import cone, plain, play
 
 A, B, C = {"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}, {"x": 0.5, "y": 0.5}
 
@@ -200,3 +204,78 @@ def test_roles(make):
         with pytest.raises((ValueError, TypeError), match=message):
             duels.set_role(judge, role)
     assert duels.roles == {"model": "proxy"}
+
+
+def better(duel):
+    return int(cone(duel.options[1]) > cone(duel.options[0]))
+
+
+def test_optimize_asks_as_a_loop_would(make_in_memory, capsys):
+    duels, by_hand = make_in_memory(), make_in_memory()
+    duels.optimize(better, 3, judge="model")
+    assert capsys.readouterr().err == ""
+    duels.optimize(lambda duel: None, 1, show_progress_bar=True)
+    assert "1/1" in capsys.readouterr().err
+    for _ in range(3):
+        by_hand.tell(duel := by_hand.ask(judge="model"), winner=better(duel))
+    by_hand.tell(by_hand.ask(), tie=True)
+    assert duels.history == by_hand.history
+
+
+def test_optimize_in_both_orders_cancels_a_favourite_side(make_in_memory):
+    duels, seen = make_in_memory(), []
+    duels.optimize(lambda duel: seen.append(duel) or 0, 1, both_orders=True)
+    assert seen[1].options == seen[0].options[::-1]
+    assert seen[1].trials == (seen[0].trials and seen[0].trials[::-1])
+    duels.optimize(better, 3, both_orders=True)
+    assert [(a.winner, a.shown) for a in duels.history] == [
+        (None, None),
+        *((better(a.duel), None) for a in duels.history[1:]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("compare", "error", "message"),
+    [
+        (lambda duel: 1 / 0, ZeroDivisionError, "zero"),
+        (lambda duel: True, TypeError, "what compare returns"),
+        (lambda duel: "A", TypeError, "what compare returns"),
+        (lambda duel: 2, ValueError, "out of range"),
+    ],
+)
+def test_optimize_goes_on_with_the_duel_that_compare_left_open(make_in_memory, compare, error, message):
+    duels = make_in_memory()
+    anns = duels.ask(judge="ann")
+    duels.optimize(better, 1, judge="model")
+    with pytest.raises(error, match=message):
+        duels.optimize(compare, 5, judge="model")
+    left_open = duels.pending[1]
+    duels.optimize(better, 1, judge="model")
+    assert (len(duels.history), duels.history[1].duel, duels.pending) == (2, left_open, [anns])
+
+
+def test_optimize_stops_once_the_answer_is_clear():
+    duels = plain({"kind": ds.Categorical(["a", "b"])})
+    duels.optimize(lambda duel: int(duel.options[1]["kind"] == "b"), 100)
+    assert duels.should_stop()
+    assert 2 <= len(duels.history) < 30
+
+
+def test_an_optimizer_has_no_finished_trials():
+    with pytest.raises(ValueError, match="Optimizer has no trials"):
+        plain().ask(finished=True)
+
+
+def test_an_optimizer_takes_answers_while_another_thread_asks(monkeypatch, tmp_path):
+    duels, choose = plain(), Engine.choose
+    first = duels.ask()
+
+    def meanwhile(engine, situation):
+        other = threading.Thread(target=lambda: (duels.tell(first, winner=0), duels.save(tmp_path / "run.json")))
+        other.start()
+        other.join(30)
+        assert (len(ds.Optimizer.load(tmp_path / "run.json").history), situation.log.answers) == (1, [])
+        return choose(engine, situation)
+
+    monkeypatch.setattr(Engine, "choose", meanwhile)
+    assert [duels.ask()] == duels.pending == pickle.loads(pickle.dumps(duels)).pending

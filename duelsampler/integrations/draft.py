@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from duelsampler.acquisition.situation import Situation
@@ -11,6 +11,9 @@ from duelsampler.engine import Engine
 from duelsampler.log.duels import Audience
 from duelsampler.log.records import RecordedLog
 from duelsampler.space.space import Setting, setting_key
+
+MOST_WAITING = 64  # Of more running trials than this, the oldest are taken to be dead.
+MOST_TRIES = 8  # to choose a setting that no other worker has
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Survey:
     log: RecordedLog
     ready: dict[int, Setting]  # Trials that are made, and broke no measured limit.
     waiting: Sequence[Setting] = ()  # What other workers are making.
+    finished: dict[int, Setting] = field(default_factory=dict)  # Trials that completed, and are fit to be judged.
+    unfit: str = ""  # Why other completed trials are not, as a sentence.
 
     def allowed(self, trials: dict[int, Setting]) -> dict[int, Setting]:
         space = self.engine.space
@@ -53,10 +58,9 @@ class Draft:
         self._plan: list[Setting] = []
         self._trials: list[int | None] = []  # for each planned option
 
-    def _choose(self, number: int) -> None:
+    def _choose(self, number: int, begun: bool) -> None:
         survey, context = self._survey, self._audience.context
-        # The first trial is begun before the duel is chosen, so there must be room for it.
-        has_room = len(self.chosen) + (self._latest is None) < self._size
+        has_room = len(self.chosen) + begun < self._size  # A trial that is begun needs a place in the duel.
         reusable = survey.reusable(context) if self._reuse and has_room else {}
         taken = {setting_key(setting): trial for trial, setting in self.chosen.items()}
         reusable = {trial: setting for trial, setting in reusable.items() if setting_key(setting) not in taken}
@@ -70,13 +74,18 @@ class Draft:
         for index in [index for index, key in enumerate(keys) if key in oldest][:1]:
             self._trials[index] = oldest[keys[index]]
 
-    def next_setting(self, number: int) -> Setting | None:
+    def next_setting(self, number: int, claim: Callable[[int, Setting], bool]) -> Setting | None:
         """What the trial with this number should try. None while nothing is known of the space."""
         if not self._survey.engine.space.parameters:
             return None
-        if not self._plan:
-            self._choose(number)
-        return self._plan[self._trials.index(None)]
+        for tries_left in reversed(range(MOST_TRIES)):
+            if not self._plan:
+                self._choose(number, begun=True)
+            setting = self._plan[self._trials.index(None)]
+            if claim(number, setting) or self._line or setting in self._survey.waiting or not tries_left:
+                break
+            self._survey, self._plan = replace(self._survey, waiting=[*self._survey.waiting, setting]), []
+        return setting
 
     def take(self, made: Made) -> bool:
         """Whether the trial is the one that was planned. If not, call `restart`."""
@@ -95,7 +104,7 @@ class Draft:
         # A new line can be laid through one setting, but not through several.
         self.chosen = dict(list(survey.allowed(self.chosen).items())[: 1 if self._line else None])
         if self.chosen:
-            self._choose(self._latest)
+            self._choose(self._latest, begun=False)
 
     def finished(self) -> dict[int, Setting] | None:
         """Each option's trial and setting, in the order to show them, once all are made."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.backend import Backend
+from duelsampler.acquisition.situation import Situation
+from duelsampler.backend import Backend, NotReady
 from duelsampler.callbacks import making_for
 from duelsampler.engine import Engine
 from duelsampler.integrations.draft import Draft, Made, Survey
@@ -46,6 +48,14 @@ class TrialBackend(Backend):
     def setting_of(self, trial: int) -> Setting:
         """An existing trial's setting, or an error if it can't be in a duel."""
 
+    @abstractmethod
+    def outcomes_of(self, trials: Sequence[int]) -> tuple[dict[str, float], ...] | None:
+        """What each trial measured, if there are several objectives and all trials have them."""
+
+    def claim(self, trial: int, setting: Setting) -> bool:
+        """False if another worker has chosen this setting since the last survey."""
+        return True
+
     def unshown_start(self) -> list[int]:
         """Trials that must be in the next duel."""
         return []
@@ -65,6 +75,11 @@ class TrialBackend(Backend):
 
     def ask(self, size: int, audience: Audience, line: bool) -> Duel:
         survey = self.survey()
+        if len(survey.log.goals) > 1 and not self.runs_trials:
+            raise ValueError(
+                f"Without a run_trial, nothing would measure a new trial's {list(survey.log.goals)}. "
+                "To judge the trials that your own workers have completed, pass finished=True."
+            )
         draft = Draft(survey, size, audience, line, self.reuse)
         draft.chosen = survey.allowed({trial: self.setting_of(trial) for trial in self.unshown_start()})
         count = broken = 0
@@ -72,11 +87,11 @@ class TrialBackend(Backend):
             if survey.engine.space.parameters:
                 survey.engine.space.check_room(size)
             if broken > _MOST_BROKEN:
-                raise ValueError(f"{broken} trials broke a measured limit before a duel was found. Can it be met?")
+                raise ValueError(f"{broken} trials failed or broke a measured limit before a duel was found.")
             if len(draft.chosen) + _MOST_WASTED + size * line * broken < count - broken:
                 raise ValueError(f"The trials keep getting the same settings, so there is no duel of {size} options.")
             with making_for(audience.context):
-                made = self.propose_trial(draft.next_setting)
+                made = self.propose_trial(lambda number: draft.next_setting(number, self.claim))
             count, broken = count + 1, broken + made.broke_limit
             if not draft.take(made):
                 survey = self.survey()
@@ -85,7 +100,36 @@ class TrialBackend(Backend):
         trials, settings = tuple(options), tuple(options.values())
         key = duel_id(max(trials), trials, settings, audience)
         self.skip_forbidden()
-        return self.open(Duel(key, settings, trials, False, audience.context, audience.judge, line))
+        return self._open(Duel(key, settings, trials, False, audience.context, audience.judge, line))
+
+    def ask_finished(self, size: int, audience: Audience) -> Duel:
+        survey = self.survey()
+        log, fit = survey.log, self._fit_to_judge(survey, audience.context)
+        if len(fit) < size:
+            raise NotReady(
+                f"A duel needs {size} finished trials with different settings that may be shown, "
+                f"and so far there are {len(fit)}. {survey.unfit}".strip()
+            )
+        settings = {trial: survey.finished[trial] for trial in fit.values()}
+        start = [settings[trial] for trial in self.unshown_start() if trial in settings]
+        situation = Situation(log, len(log.duels), size, audience, chosen=start, finished=list(settings.values()))
+        trials = tuple(fit[setting_key(option)] for option in survey.engine.choose(situation))
+        key, options = duel_id(len(log.duels), trials, audience), tuple(settings[trial] for trial in trials)
+        return self._open(Duel(key, options, trials, False, audience.context, audience.judge))
+
+    def _fit_to_judge(self, survey: Survey, context: str | None) -> dict[Hashable, int]:
+        """One finished trial for each setting: the one that has been shown, or else the oldest."""
+        log, fit = survey.log, dict[Hashable, int]()
+        failed = {setting_key(answer.duel.options[index]) for answer in log.answers for index in answer.failed}
+        allowed = survey.allowed(survey.finished)
+        for trial in sorted(allowed, key=lambda trial: trial not in log.placed):
+            in_context = not self.runs_trials or log.made_for.get(trial) in (None, context)
+            if in_context and (key := setting_key(allowed[trial])) not in failed:
+                fit.setdefault(key, trial)
+        return fit
+
+    def _open(self, duel: Duel) -> Duel:
+        return self.open(replace(duel, outcomes=self.outcomes_of(duel.trials or ())))
 
     def _trials_for(self, options: dict[str, Any], context: str | None) -> dict[int, Setting]:
         """A trial for each setting or number. None is made until all have been checked."""
@@ -108,7 +152,7 @@ class TrialBackend(Backend):
             with making_for(context):
                 made = self.attach_trial(setting) if number is None else Made(number, setting)
             if made.broke_limit:
-                raise ValueError(f"{what} can't be shown: as trial {made.trial}, it broke a measured limit.")
+                raise ValueError(f"{what} can't be shown: as trial {made.trial}, it failed or broke a measured limit.")
             found[made.trial], surprised = made.setting, surprised or made.changed_space
         for what, (trial, setting) in zip(options, found.items(), strict=True) if surprised else ():
             _check_allowed(self.space(), what, trial, setting)
@@ -129,7 +173,7 @@ class TrialBackend(Backend):
         trials, settings = tuple(found), tuple(found.values())
         # Two workers may attach the same trials at once, and those are two duels.
         key = duel_id(max(trials), uuid.uuid4()) if source is None else sourced_id(source, settings, audience)
-        return self.open(Duel(key, settings, trials, True, audience.context, audience.judge, line, source))
+        return self._open(Duel(key, settings, trials, True, audience.context, audience.judge, line, source))
 
     def rate(self, setting: Any, value: float, audience: Audience, source: str | None = None) -> Rating:
         [(trial, setting)] = self._trials_for({"The rated setting": setting}, audience.context).items()

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from duelsampler import checks
 from duelsampler.space.space import Setting, setting_key
@@ -96,6 +97,7 @@ class Audience:
 
 
 EVERYONE = Audience()
+OBJECTIVE = "objective"  # The name of a sole objective, which counts as a proxy.
 ROLES = ("person", "proxy", "excluded")
 
 
@@ -176,6 +178,7 @@ class Log:
         self.duels: dict[str, Duel] = {}
         self.closed: dict[str, Answer | None] = {}  # Oldest first. None is a skip.
         self.implied: list[Answer] = []  # Comparisons that no judge made: the order of objective values.
+        self.start: Setting | None = None  # The setting that the user gave to begin with.
         self.roles: dict[str, str] = {}  # "proxy" or "excluded", for each judge who is not a person
         self.goals: dict[str, int] = {}  # For each objective: 1 if higher is better, and -1 if lower is.
         self.measured: list[Measurement] = []
@@ -189,6 +192,12 @@ class Log:
         self._rating_ids: list[str] = []  # Far quicker to search than the ratings.
         self._judges: Counter[str | None] = Counter()
         self._contexts: Counter[str | None] = Counter()
+
+    def snapshot(self) -> Self:
+        """A copy that later changes don't reach."""
+        frozen = copy.copy(self)
+        vars(frozen).update({name: copy.copy(part) for name, part in vars(self).items()})
+        return frozen
 
     def add(self, duel: Duel) -> None:
         self._places[duel.id] = len(self._places)

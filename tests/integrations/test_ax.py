@@ -91,6 +91,17 @@ def test_the_baseline_opens_and_run_trial_sees_each_new_trial(reuse, count):
     assert all(made.get(t, o) == o for duel in asked for t, o in zip(duel.trials, duel.options, strict=True))
 
 
+@pytest.mark.filterwarnings("ignore:.*out-of-design")
+@pytest.mark.parametrize(("low", "value"), [(0, 0.3), (0, 0.7), (-0.3, 0.0)])
+def test_a_baseline_on_a_step_that_ax_lists_with_a_rounding_error(low, value):
+    client = ax_client([Range("a", (low, 1), "float", step_size=0.1), Range("y", (0, 1), "float")])
+    assert value not in client._experiment.parameters["a"].values
+    baseline = client.attach_baseline(start := {"a": value, "y": 0.5})
+    duels = DuelExperiment(client)
+    assert baseline in duels.ask().trials
+    assert duels.attach([start, {"a": 1.0, "y": 0}]).trials[0] == baseline
+
+
 def test_axs_own_adapter_reads_the_answers_in_force():
     duels = DuelExperiment(client := ax_client(reuse=False))
     asked = play(duels, 4)

@@ -22,7 +22,7 @@ DECLARED = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 class TestOptunasOwnSuite(
     pytest_samplers.BasicSamplerTestCase,
     pytest_samplers.RelativeSamplerTestCase,
-    pytest_samplers.SingleOnlySamplerTestCase,
+    pytest_samplers.MultiObjectiveSamplerTestCase,
 ):
     @pytest.fixture
     def sampler(self):
@@ -288,11 +288,6 @@ def test_a_later_format_is_refused():
     duels.backend.store("later", {"version": 4})
     with pytest.raises(ValueError, match="Upgrade"):
         duels.recommend()
-
-
-def test_several_objectives_are_refused():
-    with pytest.raises(ValueError, match="2 objectives"):
-        DuelStudy(new_study(directions=["minimize"] * 2))
 
 
 def test_the_optunahub_package():

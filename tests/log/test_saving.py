@@ -194,6 +194,14 @@ def test_what_an_older_release_undid_in_the_meantime_stays_undone(tmp_path):
     assert [answer.judge for answer in ds.Optimizer.load(path).history] == ["ann"]
 
 
+def test_a_run_goes_on_with_another_strategy(path):
+    ds.Optimizer.load(path, strategy="thompson").save(path)
+    loaded = ds.Optimizer.load(path)
+    assert loaded.ask().options[0] == loaded.history[-1].duel.options[0]
+    with pytest.raises(ValueError, match="strategy must be"):
+        ds.Optimizer.load(path, strategy="best")
+
+
 def test_the_later_role_stands_in_a_merge(path):
     first, second = ds.Optimizer.load(path), ds.Optimizer.load(path)
     first.set_role("bo", "excluded")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +18,9 @@ from ax.core.generator_run import GeneratorRun
 from ax.core.metric import Metric
 
 from duelsampler.integrations.ax import batches, private, saving
-from duelsampler.integrations.ax.ledger import PUBLISHED
+from duelsampler.integrations.ax.ledger import OUTCOMES, PUBLISHED
 from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy
+from duelsampler.integrations.ax.outcomes import metrics_of, values_of
 from duelsampler.integrations.ax.reading import Reading
 from duelsampler.integrations.draft import Made, Survey
 from duelsampler.integrations.trials import Shelf, TrialBackend
@@ -30,7 +32,9 @@ RunTrial = Callable[[int, Setting], object]
 
 
 class ExperimentBackend(TrialBackend):
-    def __init__(self, client: Client, run_trial: RunTrial | None, recover: bool) -> None:
+    def __init__(
+        self, client: Client, run_trial: RunTrial | None, recover: bool, outcomes: list[list[Any]] | None
+    ) -> None:
         self.client, self._run_trial, self.runs_trials = client, run_trial, run_trial is not None
         self._batching = 0
         experiment = private.experiment_of(client)
@@ -47,6 +51,12 @@ class ExperimentBackend(TrialBackend):
             elif batches.PREFERENCE not in experiment.metrics:
                 experiment.add_metric(Metric(name=batches.PREFERENCE))
                 private.save_experiment(client)
+            if outcomes is not None and outcomes != opened.store.ledger.outcomes:
+                if unknown := [name for name, _ in outcomes if name not in experiment.metrics]:
+                    client.configure_tracking_metrics(unknown)
+                opened.store.add_records(
+                    {uuid.uuid4().hex: opened.store.ledger.own_record(OUTCOMES, outcomes=outcomes)}
+                )
             opened.store.mirror()  # A killed process may have stored an answer, but not its batch.
         # Ax's own empties the file before it writes, and drops the answers that another program saved there.
         client.save_to_json_file = functools.partial(saving.save, client)
@@ -126,6 +136,19 @@ class ExperimentBackend(TrialBackend):
                 return []
             return [] if any(setting in duel.options for duel in log.duels.values()) else [trial]
 
+    def _measured(self, trials: Sequence[int]) -> list[dict[str, float]]:
+        with self._locked() as reading:
+            metrics = metrics_of(reading.experiment) if (goals := reading.goals()) else {}
+        return [values_of(goals, metrics.get(trial, {})) for trial in trials]
+
+    def outcomes_of(self, trials: Sequence[int]) -> tuple[dict[str, float], ...] | None:
+        with self._locked() as reading:
+            count = len(reading.goals())
+        if count < 2:
+            return None
+        found = self._measured(trials)
+        return tuple(found) if all(sum(not math.isnan(v) for v in own.values()) == count for own in found) else None
+
     def setting_of(self, trial: int) -> Setting:
         with self._locked() as reading:
             if trial not in reading.store.ledger.settings:
@@ -175,7 +198,8 @@ class ExperimentBackend(TrialBackend):
         with self._locked() as reading:
             # One that `run_trial` gave up, without raising, can't be shown either.
             unfit = trial.index not in reading.store.ledger.settings or setting_key(setting) in reading.broken()
-        return Made(trial.index, dict(setting), unfit)
+        crashed = self.runs_trials and any(map(math.isnan, self._measured([trial.index])[0].values()))
+        return Made(trial.index, dict(setting), unfit or crashed)
 
     def change_space(self, space: Any) -> None:
         with self._current(thorough=True) as reading:

@@ -83,7 +83,7 @@ class Database:
             if unknown := [index for index, _ in statuses if index not in trials]:
                 self._load(session, _Trial.index.in_(unknown))
             for index, status in statuses:
-                if status in DEAD and not trials[index].status.is_terminal:
+                if TrialStatus(status).is_terminal and not trials[index].status.is_terminal:
                     trials[index].mark_as(TrialStatus(status), unsafe=True)
             measured = self._measurements(session)
         for index, text in measured.items():

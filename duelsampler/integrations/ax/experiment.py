@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from ax.api.client import Client
 
 from duelsampler import checks
 from duelsampler.integrations.ax import saving
 from duelsampler.integrations.ax.backend import ExperimentBackend, RunTrial
+from duelsampler.integrations.ax.outcomes import check_outcomes
 from duelsampler.verbs import Duels
 
 
@@ -16,17 +18,26 @@ class DuelExperiment(Duels):
     """Duels between an Ax client's trials. Everything is kept in the experiment, and saved with it.
 
     `run_trial(index, parameters)` is called for each trial that `ask`, `attach` or `rate` makes.
+    `outcomes` names the metrics to trade off, each with "maximize" or "minimize". The experiment keeps them.
     `recover` opens an experiment whose log was cut off, with the wins that its batches still hold.
     """
 
     backend: ExperimentBackend
 
-    def __init__(self, client: Client, run_trial: RunTrial | None = None, *, recover: bool = False) -> None:
+    def __init__(
+        self,
+        client: Client,
+        run_trial: RunTrial | None = None,
+        *,
+        outcomes: Mapping[str, str] | None = None,
+        recover: bool = False,
+    ) -> None:
         if not isinstance(client, Client):
             raise TypeError(f"DuelExperiment needs an ax.api.client.Client, not {client!r}.")
         if run_trial is not None and not callable(run_trial):
             raise TypeError(f"run_trial must be a function of an index and parameters, not {run_trial!r}.")
-        self.backend = ExperimentBackend(client, run_trial, checks.flag(recover, "recover"))
+        goals = None if outcomes is None else check_outcomes(outcomes)
+        self.backend = ExperimentBackend(client, run_trial, checks.flag(recover, "recover"), goals)
 
     @property
     def client(self) -> Client:

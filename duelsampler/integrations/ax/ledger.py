@@ -19,6 +19,7 @@ from ax.core.trial_status import TrialStatus
 
 from duelsampler import checks
 from duelsampler.integrations.ax import private
+from duelsampler.integrations.ax.search_space import setting_of
 from duelsampler.integrations.trials import Shelf
 from duelsampler.log.records import FORMAT_VERSION, Record, RecordedLog, Records, origin
 from duelsampler.space.space import Setting, setting_key
@@ -26,10 +27,10 @@ from duelsampler.space.space import Setting, setting_key
 KEY = "duelsampler"
 DEAD = (TrialStatus.FAILED, TrialStatus.ABANDONED, TrialStatus.STALE)
 # Kinds of record that only Ax has. The newest of each stands.
-PUBLISHED, SPACE = "published", "space"
+PUBLISHED, SPACE, OUTCOMES = "published", "space", "outcomes"
 _ABSENT = -1
-# A role that no trial holds yet is in a note of the experiment's own, under this property.
-OWN_NOTE, NO_TRIAL = f"{KEY}:roles", -1
+# A record that is about no trial is in a note of the experiment's own, under this property, until a trial holds it.
+OWN_NOTE, NO_TRIAL = f"{KEY}:note", -1
 
 Note = dict[str, Any]
 
@@ -67,6 +68,7 @@ class Ledger:
         self._dead: set[int] = set()
         self._absent: set[str] = set()
         self._roles: dict[str, Records] = {}  # by judge
+        self._outcomes: Records = {}
         self.refresh()
         self._apply(private.properties_of(experiment).get(OWN_NOTE, {}).get("records", {}))
         self._migrate()
@@ -81,6 +83,11 @@ class Ledger:
     def earlier_spaces(self) -> list[str]:
         """What each `change_space` replaced, oldest first."""
         return [space for _, space in sorted(self._replaced.items())]
+
+    @property
+    def outcomes(self) -> list[list[Any]]:
+        """The names and signs that `outcomes=` last gave."""
+        return self.newest.get(OUTCOMES, {}).get("outcomes", [])
 
     def refresh(self) -> None:
         """Notices what Ax's own calls have done to the experiment."""
@@ -108,9 +115,7 @@ class Ledger:
         self._apply({key: record for trial in singles for key, record in note_of(trial).get("records", {}).items()})
 
     def _setting(self, trial: Trial) -> Setting:
-        """In the space's order, whatever a database did to it."""
-        values = trial.arm.parameters
-        return {name: checks.plain(values[name]) for name in self.experiment.search_space.parameters if name in values}
+        return setting_of(trial.arm, self.experiment.search_space)
 
     def _read_single(self, trial: Trial) -> None:
         name = note_of(trial).get("id")
@@ -145,9 +150,11 @@ class Ledger:
             checks.format_version(record.get("version"), FORMAT_VERSION, "this experiment's duelsampler data")
             self._absent.update(name for name in record["trials"] if name not in self.trial_with)
             trials = [self.trial_with.get(name, _ABSENT) for name in record["trials"]]
-            if record["kind"] in (PUBLISHED, SPACE):
+            if record["kind"] in (PUBLISHED, SPACE, OUTCOMES):
                 both = record | {"trials": trials}, self.newest.get(record["kind"], record)
                 self.newest[record["kind"]] = max(both, key=lambda record: record["turn"])
+                if record["kind"] == OUTCOMES and self.newest[OUTCOMES]["turn"] == record["turn"]:
+                    self._outcomes = {key: record}
                 if record["kind"] == SPACE:
                     self._replaced[record["turn"], key] = record["before"]
                 continue
@@ -183,17 +190,20 @@ class Ledger:
             if trials:
                 holder = trials[zlib.crc32(key.encode()) % len(trials)]  # No trial's note grows with the whole log.
                 held = notes.setdefault(holder, {"id": self.ids[holder], "records": {}})["records"]
-                held |= {key: record} | self._roles.get(record.get("judge", ""), {})
+                held |= {key: record} | self._outcomes | self._roles.get(record.get("judge", ""), {})
         for key, record in records.items():
-            if record["kind"] == "role":  # It lies beside all that the judge said, so that any clone has it.
-                for holder in self._holders_for(record["judge"], notes) or [NO_TRIAL]:
+            if not record["trials"]:  # It lies beside all that it bears on, so that any clone has it.
+                for holder in self._holders_for(record.get("judge"), notes) or [NO_TRIAL]:
                     notes.setdefault(holder, {"id": self.ids.get(holder), "records": {}})["records"][key] = record
         return notes
 
-    def _holders_for(self, judge: str, more: dict[int, Note]) -> list[int]:
+    def _holders_for(self, judge: str | None, more: dict[int, Note]) -> list[int]:
+        """The trials that hold a record, or with `judge`, one of that judge's."""
         notes = [*((index, note_of(self.experiment.trials[index])) for index in self.ids), *more.items()]
         return [
-            index for index, note in notes if any(r.get("judge") == judge for r in note.get("records", {}).values())
+            index
+            for index, note in notes
+            if any(judge in (None, r.get("judge")) for r in note.get("records", {}).values())
         ]
 
     def write(self, notes: dict[int, Note]) -> None:
@@ -206,9 +216,9 @@ class Ledger:
                 trial.update_run_metadata({KEY: joined(note_of(trial), note)})
         self._apply({key: record for note in notes.values() for key, record in note["records"].items()})
 
-    def own_record(self, kind: str, trial: int, **fields: Any) -> Record:
+    def own_record(self, kind: str, *trials: int, **fields: Any) -> Record:
         turn = self.newest[kind]["turn"] + 1 if kind in self.newest else 0
-        return {"kind": kind, "version": FORMAT_VERSION, "turn": turn, "trials": [trial], **fields}
+        return {"kind": kind, "version": FORMAT_VERSION, "turn": turn, "trials": list(trials), **fields}
 
     def _migrate(self) -> None:
         """Version 1 kept every record in one of the experiment's properties."""

@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 from ax.core.experiment import Experiment
 from ax.core.types import ComparisonOp
 
-from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.batches import PREFERENCE
-
-Measured = Mapping[str, float]  # one trial's metrics
+from duelsampler.integrations.ax.outcomes import Metrics, metrics_of
 
 
 class Verdicts(NamedTuple):
@@ -25,24 +23,14 @@ def constraints_of(experiment: Experiment) -> list[Any]:
     return [] if config is None else [c for c in config.outcome_constraints if PREFERENCE not in c.metric_names]
 
 
-def _measurements(experiment: Experiment) -> dict[int, dict[str, float]]:
-    """Of a metric with several steps, the last counts. As in Ax, a value without a step is the last of all."""
-    rows = [row for row in private.rows_of(experiment.data) if row.metric_name != PREFERENCE]
-    rows.sort(key=lambda row: math.inf if row.step is None or math.isnan(row.step) else row.step)
-    measured: dict[int, dict[str, float]] = {}
-    for row in rows:
-        measured.setdefault(row.trial_index, {})[row.metric_name] = math.nan if row.mean is None else row.mean
-    return measured
-
-
-def _total(constraint: Any, measured: Measured) -> float | None:
+def _total(constraint: Any, measured: Metrics) -> float | None:
     if not all(name in measured for name in constraint.metric_names):
         return None
     terms = zip(constraint.metric_names, constraint.metric_weights, strict=True)
     return sum(weight * measured[name] for name, (_, weight) in terms)
 
 
-def _holds(constraint: Any, measured: Measured, baseline: Measured) -> bool | None:
+def _holds(constraint: Any, measured: Metrics, baseline: Metrics) -> bool | None:
     """None if it can't be told yet. A measurement that gave NaN keeps no limit."""
     value, bound = _total(constraint, measured), constraint.bound
     if constraint.relative:
@@ -55,7 +43,7 @@ def _holds(constraint: Any, measured: Measured, baseline: Measured) -> bool | No
 
 def judge_trials(experiment: Experiment, trials: Mapping[int, object], baseline: int | None) -> Verdicts:
     verdicts, constraints = Verdicts({}, []), constraints_of(experiment)
-    measured = _measurements(experiment) if constraints else {}
+    measured = metrics_of(experiment) if constraints else {}
     usual = {} if baseline is None else measured.get(baseline, {})
     for trial in sorted(filter(trials.__contains__, measured)):
         held = [_holds(constraint, measured[trial], usual) for constraint in constraints]

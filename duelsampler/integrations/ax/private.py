@@ -61,6 +61,11 @@ def nodes_of(client: Client) -> list[Any] | None:
     return None if strategy is None else list(strategy.nodes_by_name.values())
 
 
+def terms_of(objective: Any) -> list[list[tuple[str, float]]]:
+    """For each of its comma-separated parts, the metrics' names and weights."""
+    return objective._parsed[1]
+
+
 def properties_of(experiment: Experiment) -> dict[str, Any]:
     return experiment._properties
 

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
+
 from ax.core.arm import Arm
 from ax.core.experiment import Experiment
+from ax.core.trial_status import TrialStatus
 
-from duelsampler import checks
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax import limits
 from duelsampler.integrations.ax.ledger import PUBLISHED
-from duelsampler.integrations.ax.search_space import AxSpace, changed_search_space
+from duelsampler.integrations.ax.outcomes import Goal, goals_of, metrics_of, values_of
+from duelsampler.integrations.ax.search_space import AxSpace, changed_search_space, setting_of
 from duelsampler.integrations.ax.store import Store
 from duelsampler.integrations.ax.translator import Translator, encode_space
-from duelsampler.integrations.draft import Survey
+from duelsampler.integrations.draft import MOST_WAITING, Survey
+from duelsampler.log.duels import Measurement
 from duelsampler.space.space import Setting, setting_key
 
 _Judged = tuple[limits.Verdicts, dict[frozenset[object], int]]
@@ -54,7 +59,7 @@ class Reading:
         trials, settings = self.experiment.trials, self.store.ledger.settings
         trial = next((index for index in settings if trials[index].arm.name == arm.name), None)
         if trial is None:
-            return {name: checks.plain(value) for name, value in arm.parameters.items()}, None
+            return setting_of(arm, self.experiment.search_space), None
         return settings[trial], trial
 
     def verdicts(self) -> limits.Verdicts:
@@ -83,16 +88,47 @@ class Reading:
         if self._engine is None or self._engine.space is not space or self._engine.config != config:
             self._engine = Engine(space, config)
         broken, ready = set(map(setting_key, log.broke_limit)), ledger.ready
-        newest, trials = max(log.placed, default=-1), self.experiment.trials
-        waiting = [
-            setting
-            for trial, setting in settings.items()
-            if trial > newest and trial not in ready and trial not in verdicts.broke
-            if not trials[trial].status.is_completed
-        ]
+        trials, (measured, unfit) = self.experiment.trials, self.measured()
+        unplaced = [trial for trial in settings if trial not in ready and trial not in verdicts.broke]
+        waiting = [settings[trial] for trial in unplaced if not trials[trial].status.is_terminal][-MOST_WAITING:]
+        fit = {trial: settings[trial] for trial in measured if not broken or setting_key(settings[trial]) not in broken}
+        log.measured = [Measurement(setting, measured[t], t) for t, setting in fit.items() if measured[t]]
+        if log.measured:
+            stopped = self.experiment.trial_indices_by_status[TrialStatus.EARLY_STOPPED] & settings.keys()
+            log.measured += [
+                Measurement(settings[trial], {}, trial) for trial in sorted(stopped - verdicts.broke.keys())
+            ]
+        goals = self.goals()
+        log.goals = {name: goal.sign for name, goal in goals.items() if log.measured or len(goals) > 1}
+        log.start = self.baseline()[0]
         if broken:
             ready = {trial: setting for trial, setting in ready.items() if setting_key(setting) not in broken}
-        return Survey(self._engine, log, ready, waiting)
+        finished = {trial: setting for trial, setting in fit.items() if trials[trial].status.is_completed}
+        return Survey(self._engine, log.snapshot(), ready, waiting, finished, unfit)
+
+    def goals(self) -> dict[str, Goal]:
+        return goals_of(self.experiment, self.store.ledger.outcomes)
+
+    def measured(self) -> tuple[dict[int, dict[str, float]], str]:
+        """The outcomes of the trials that are completed, or were judged. And why any of those are left out.
+
+        A NaN means that the trial crashed. A trade-off can be judged only in full, but a sole objective may be absent.
+        """
+        ledger, goals, trials = self.store.ledger, self.goals(), self.experiment.trials
+        metrics, measured, lacking = metrics_of(self.experiment) if goals else {}, {}, Counter[str]()
+        for trial in sorted(ledger.settings):
+            status = trials[trial].status
+            if status.is_completed or (status.is_running and trial in ledger.log.placed):
+                values = values_of(goals, metrics.get(trial, {}))
+                bad = [name for name in goals if math.isnan(values.get(name, math.nan if len(goals) > 1 else 0))]
+                if not bad:
+                    measured[trial] = values
+                elif status.is_completed:
+                    lacking.update(bad)
+        unfit = [
+            f"The outcome {name!r} is missing or NaN in {n} of the completed trials." for name, n in lacking.items()
+        ]
+        return measured, " ".join(unfit)
 
     def best_arm(self) -> Arm | None:
         """The published arm, or else the latest winner, or else any that was judged: the first that is allowed.

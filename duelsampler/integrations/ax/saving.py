@@ -15,7 +15,7 @@ from ax.storage.json_store.encoder import object_to_json
 from duelsampler.files import FilePath, check_no_answers, locked, other_run, write_atomically
 from duelsampler.integrations.ax import private
 from duelsampler.integrations.ax.batches import PREFERENCE
-from duelsampler.integrations.ax.ledger import DEAD, KEY, OWN_NOTE, Ledger
+from duelsampler.integrations.ax.ledger import KEY, OWN_NOTE, Ledger
 from duelsampler.integrations.ax.store import Store
 from duelsampler.log.records import Records, judgements
 
@@ -73,9 +73,11 @@ def save(client: Client, filepath: FilePath = "ax_client_snapshot.json", *, over
     store = Store.of(private.experiment_of(client))
     with store.lock, locked(filepath):
         store.sync()
-        if not overwrite and Path(filepath).is_file():
+        target = Path(filepath).resolve()
+        if not overwrite and target.is_file() and hash(target.read_bytes()) != store.written.get(target):
             _take_in(store, filepath)
-        write_atomically(filepath, json.dumps(private.snapshot_of(client)))
+        write_atomically(target, text := json.dumps(private.snapshot_of(client)))
+        store.written[target] = hash(text.encode())
 
 
 def _take_in(store: Store, path: FilePath) -> None:
@@ -88,7 +90,7 @@ def _take_in(store: Store, path: FilePath) -> None:
     if not _same_run(store.ledger, snapshot):
         if count := _unseen(store.ledger, snapshot):
             raise other_run(path, count, "DuelExperiment")
-    elif not _records_in(snapshot).keys() <= store.ledger.records.keys():
+    else:
         _merge(store, Ledger(private.experiment_of(_decode(snapshot, path))))
 
 
@@ -109,10 +111,10 @@ def _copy_trial(store: Store, theirs: Ledger, name: str) -> BaseTrial:
 
 
 def _merge_measurements(ours: Ledger, theirs: Ledger) -> None:
-    """What the other program found out about a trial rules it out here too."""
+    """What the other program found out about a trial holds here too."""
     own = {index: ours.experiment.trials[ours.trial_with[name]] for index, name in theirs.ids.items()}
     for index, trial in own.items():
-        if (status := theirs.experiment.trials[index].status) in DEAD and not trial.status.is_terminal:
+        if (status := theirs.experiment.trials[index].status).is_terminal and not trial.status.is_terminal:
             trial.mark_as(status, unsafe=True)
     known = {(row.trial_index, row.metric_name) for row in private.rows_of(ours.experiment.data)}
     rows = []

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from ax.api.configs import ChoiceParameterConfig, DerivedParameterConfig, RangeParameterConfig
 from ax.api.utils.instantiation.from_config import parameter_from_config
+from ax.core.arm import Arm
 from ax.core.experiment import Experiment
 from ax.core.parameter import ChoiceParameter, DerivedParameter, FixedParameter, ParameterType, RangeParameter
 from ax.core.search_space import SearchSpace
@@ -19,6 +21,8 @@ from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Array, Categorical, Float, Int, Ordinal, Parameter
 from duelsampler.space.space import Setting, Space
 from duelsampler.space.window import pinned
+
+_ROUNDING = 1e-6  # of a step
 
 
 class _Logit(Float):
@@ -49,6 +53,22 @@ def _constraints(search_space: SearchSpace) -> list[Linear]:
         Linear(c.constraint_dict, upper=c.bound, lower=c.bound if c.is_equality else None)
         for c in search_space.parameter_constraints
     ]
+
+
+def setting_of(arm: Arm, search_space: SearchSpace) -> Setting:
+    """In the space's order, whatever a database did to it."""
+    values, parameters = arm.parameters, search_space.parameters
+    return {name: _as_listed(parameters[name], checks.plain(values[name])) for name in parameters if name in values}
+
+
+def _as_listed(parameter: Any, value: Any) -> Any:
+    """Ax lists three steps of 0.1 as 0.30000000000000004, and leaves an attached 0.3 as it is."""
+    if not isinstance(parameter, ChoiceParameter) or not isinstance(value, float) or value in parameter.values:
+        return value
+    numbers = [choice for choice in parameter.values if isinstance(choice, float)]
+    nearest = min(numbers, key=lambda choice: abs(choice - value), default=math.inf)
+    gap = min((abs(choice - nearest) for choice in numbers if choice != nearest), default=0.0)
+    return float(nearest) if abs(nearest - value) <= _ROUNDING * gap else value
 
 
 def tunable(search_space: SearchSpace) -> dict[str, Parameter]:
@@ -112,7 +132,7 @@ class AxSpace(Space):
             name: value for name, value in setting.items() if name in self._source and name not in self.parameters
         }
         tuned = {name: value for name, value in self._fixed.items() if name in self.parameters}
-        tuned |= {name: value for name, value in setting.items() if name not in implied}
+        tuned |= {n: _as_listed(self._source.get(n), checks.plain(v)) for n, v in setting.items() if n not in implied}
         cleaned = self._complete(super().clean(tuned, what))
         for name, value in implied.items():
             expected = cleaned.get(name, value)

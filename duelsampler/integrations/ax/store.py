@@ -6,6 +6,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ax.api.client import Client
@@ -31,6 +32,7 @@ class Store:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.ledger, self.lock = experiment, Ledger(experiment), threading.RLock()
+        self.written: dict[Path, int] = {}  # A hash of what each file held when it was last saved.
         self._database: Database | None = None
         self._space_change = self.ledger.newest.get(SPACE)  # The last that the experiment has followed.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, SupportsFloat
 
 import optuna
 from optuna.trial import TrialState
@@ -16,11 +16,11 @@ from duelsampler.callbacks import current_context
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.draft import Made, Survey
-from duelsampler.integrations.optuna import dashboard, private, results
+from duelsampler.integrations.optuna import claims, dashboard, private, results
 from duelsampler.integrations.optuna.distributions import Distributions, to_parameters
 from duelsampler.integrations.optuna.ledger import Ledger
 from duelsampler.integrations.optuna.options import Options, remember
-from duelsampler.integrations.optuna.sampler import IN_THE_MAKING, DuelSampler, fixed_in, planned
+from duelsampler.integrations.optuna.sampler import DuelSampler, fixed_in, planned
 from duelsampler.integrations.optuna.snapshot import (
     READY,
     RECORD,
@@ -28,6 +28,7 @@ from duelsampler.integrations.optuna.snapshot import (
     breaks_limit,
     is_ready,
     note_of,
+    outcomes_in,
     setting_in,
 )
 from duelsampler.integrations.optuna.space import StudySpace
@@ -38,6 +39,7 @@ from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space, setting_key
 
 RunTrial = Callable[[optuna.Trial], object]
+_IN_THE_MAKING = 16  # A trial that is further back, and not ready, is taken to be dead.
 
 
 @dataclass
@@ -94,16 +96,28 @@ class StudyBackend(TrialBackend):
         # A trial that was made without `run_trial` has nothing to show.
         ready = {n: s for n, s in snapshot.ready.items() if note_of(trials[n]).get("ran", True) or not self.runs_trials}
         shelf: Shelf = {(setting_key(setting), log.made_for.get(n)): n for n, setting in ready.items()}
-        latest = list(trials.values())[-IN_THE_MAKING:]
+        latest = list(trials.values())[-_IN_THE_MAKING:]
         steady = all(is_ready(trial) or trial.state.is_finished() for trial in latest)
         holds = steady and not snapshot.is_dashboard and not space.is_guessed
         since = [trials[number] for number in snapshot.whole if number >= options.declared_at]
         declares = bool(options.declared) and not any(note_of(trial).get("ran", True) for trial in since)
         self._thread.stock = _Stock(options, space, shelf, snapshot.broken, declares, len(trials) if holds else None)
-        return snapshot, Survey(engine, log, ready)
+        self._thread.known = snapshot.whole.keys()
+        finished = {number: ready[number] for number in snapshot.outcomes if number in ready}
+        return snapshot, Survey(engine, log, ready, finished=finished)
 
     def survey(self) -> Survey:
         return self.look()[1]
+
+    def claim(self, trial: int, setting: Setting) -> bool:
+        return claims.claim(self.study, trial, setting, self._thread.known)
+
+    def outcomes_of(self, trials: Sequence[int]) -> tuple[dict[str, float], ...] | None:
+        if len(goals := self._ledger.goals()) == 1:
+            return None
+        frozen = filter(None, (private.trial_at(self.study, number) for number in trials))
+        found = tuple(filter(None, (outcomes_in(trial, goals) for trial in frozen)))
+        return found if len(found) == len(trials) else None
 
     def _stock(self) -> _Stock:
         stock: _Stock | None = getattr(self._thread, "stock", None)
@@ -222,7 +236,8 @@ class StudyBackend(TrialBackend):
             options = remember(self.study, self._options(stored), stored, number)
             wanted = plan(number) or {}
             with planned(self.study, number, wanted, options.config.seed):
-                inferred = self._run(trial, stock, wanted, attached)
+                values = self._values(self._run_trial(trial) if self._run_trial else None, number)
+                inferred = self._fill_in(trial, stock, wanted, attached)
         except BaseException as error:
             state = TrialState.PRUNED if isinstance(error, optuna.TrialPruned) else TrialState.FAIL
             trial.study.tell(trial, state=state, skip_if_finished=True)
@@ -234,9 +249,11 @@ class StudyBackend(TrialBackend):
             "inferred": inferred,
         }
         private.annotate(self.study, number, READY, note)
+        if values is not None:
+            trial.study.tell(trial, values, skip_if_finished=True)
         frozen = private.trial_at(self.study, number)
         assert frozen is not None
-        broke = breaks_limit(frozen)
+        broke = breaks_limit(frozen) or (values is not None and frozen.state == TrialState.FAIL)  # as NaN does
         setting = setting_in(frozen) if broke else self.setting_of(number)  # As stored: a database may round.
         foreseen = inferred or stock.space.foresaw(setting, frozen.distributions)
         if broke:
@@ -250,10 +267,19 @@ class StudyBackend(TrialBackend):
             stock.next_trial = number + 1
         return Made(number, setting, broke, changed_space=not foreseen)
 
-    def _run(self, trial: optuna.Trial, stock: _Stock, wanted: Setting, attached: bool) -> bool:
+    def _values(self, returned: object, trial: int) -> list[Any] | None:
+        """What `run_trial` returned, if the study has several objectives. With one, it need not be a value at all."""
+        if returned is None or len(goals := self._ledger.goals()) == 1:
+            return None
+        values = list(returned) if isinstance(returned, Iterable) else []
+        if len(values) != len(goals) or not all(isinstance(value, SupportsFloat) for value in values):
+            raise ValueError(
+                f"In trial {trial}, run_trial returned {checks.brief(returned)}, not the values of {list(goals)}."
+            )
+        return values
+
+    def _fill_in(self, trial: optuna.Trial, stock: _Stock, wanted: Setting, attached: bool) -> bool:
         """Whether the trial's ranges are only those that we expect, which says nothing about the user's code."""
-        if self._run_trial is not None:
-            self._run_trial(trial)
         inferred = not trial.params and (attached or not stock.declares)
         if not trial.params:
             spans = stock.space.program.spans

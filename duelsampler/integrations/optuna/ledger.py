@@ -11,7 +11,7 @@ import optuna
 from duelsampler.integrations.optuna import private
 from duelsampler.integrations.optuna.dashboard import IS_DASHBOARD
 from duelsampler.integrations.optuna.options import CONFIG, Options, stored_options
-from duelsampler.integrations.optuna.snapshot import Snapshot, records_in, setting_in
+from duelsampler.integrations.optuna.snapshot import Snapshot, goals_of, records_in, setting_in
 from duelsampler.log.duels import Duel
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
@@ -47,6 +47,10 @@ class Ledger:
         with self._lock:
             self._read()
             return dict(self._attributes)
+
+    def goals(self) -> dict[str, int]:
+        """As of the latest reading."""
+        return goals_of(self._study, self._attributes)
 
     def stored(self) -> Options | None:
         with self._lock:

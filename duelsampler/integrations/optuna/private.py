@@ -14,6 +14,8 @@ from optuna.samplers import BaseSampler
 from optuna.storages import InMemoryStorage, RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
+METRIC_NAMES = "study:metric_names"  # the attribute that `set_metric_names` writes
+
 
 def unwrapped(study: Any) -> Any:
     """The study inside optuna-dashboard's preferential one."""
@@ -112,6 +114,10 @@ def trial_at(study: optuna.Study, number: int) -> FrozenTrial | None:
         return None
 
 
+def enqueued_in(trial: FrozenTrial) -> dict[str, Any]:
+    return trial.system_attrs.get("fixed_params", {})
+
+
 def constraints_of(trial: FrozenTrial) -> list[float]:
     """`set_constraint` stores a key for each. Before it, a sampler's `constraints_func` stored one list."""
     named = [value for key, value in trial.system_attrs.items() if key.startswith("constraints:")]
@@ -119,8 +125,8 @@ def constraints_of(trial: FrozenTrial) -> list[float]:
 
 
 def annotate(study: optuna.Study, number: int, key: str, value: Any) -> None:
-    """Sets a trial's system attribute, unless the trial has finished."""
-    with contextlib.suppress(UpdateFinishedTrialError):
+    """Sets a trial's system attribute, unless the trial has finished, or is not in the storage."""
+    with contextlib.suppress(UpdateFinishedTrialError, KeyError):
         study._storage.set_trial_system_attr(_id_at(study, number), key, value)
 
 

@@ -30,6 +30,8 @@ def start_of(snapshot: Snapshot) -> tuple[Setting | None, int | None]:
 
 def _scores(snapshot: Snapshot) -> dict[int, float]:
     """The complete trials' values, signed so that higher is better."""
+    if len(snapshot.goals) > 1:
+        return {}
     sign = 1 if snapshot.study.direction == StudyDirection.MAXIMIZE else -1
     return {n: sign * t.values[0] for n, t in snapshot.trials.items() if t.state == TrialState.COMPLETE}
 
@@ -92,7 +94,7 @@ def publish(snapshot: Snapshot, number: int) -> None:
 def _utilities(snapshot: Snapshot, engine: Engine, audience: Audience) -> dict[int, float]:
     """Of each judged trial. One that failed gets the lowest, whatever its neighbours are like."""
     log = snapshot.log
-    judged = {trial for answer in log.evidence for trial in answer.duel.trials or ()}
+    judged = {trial for answer in log.answers for trial in answer.duel.trials or ()} | snapshot.outcomes.keys()
     judged |= {rating.trial for rating in log.ratings if rating.trial is not None}
     if not judged or not engine.space.names:
         return {}

@@ -20,17 +20,15 @@ from duelsampler import checks
 from duelsampler.acquisition.situation import Situation
 from duelsampler.config import Config
 from duelsampler.engine import Engine
-from duelsampler.integrations.optuna import private
+from duelsampler.integrations.draft import MOST_TRIES, MOST_WAITING
+from duelsampler.integrations.optuna import claims, private
 from duelsampler.integrations.optuna.distributions import Distributions, nearest, to_parameter, to_parameters
 from duelsampler.integrations.optuna.options import Options, remember, stored_options
-from duelsampler.integrations.optuna.snapshot import Snapshot, refuse_several_objectives
+from duelsampler.integrations.optuna.snapshot import Snapshot
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.model.paper import PaperModel
-from duelsampler.space.parameters import Float
-from duelsampler.space.space import Setting, Space
+from duelsampler.space.space import Setting, Space, setting_key
 
-# A running trial this many numbers back is taken to be dead, not still in the making.
-IN_THE_MAKING = 16
 _plans: ContextVar[dict[tuple[str, int], tuple[Setting, int]]] = ContextVar("duelsampler.plans")
 
 
@@ -49,7 +47,7 @@ def _plan_for(study: Study, trial: FrozenTrial) -> tuple[Setting, int] | None:
 
 
 class DuelSampler(BaseSampler):
-    """Proposes trials from comparisons: a `DuelStudy`'s, optuna-dashboard's, or the order of objective values.
+    """Proposes trials from a `DuelStudy`'s answers, optuna-dashboard's, and the objectives' values.
 
     It keeps no state: each proposal follows from the study's storage, the seed and the trial's number.
     An argument that is left out keeps the value that the study has. In a new study, `model` and `strategy` are
@@ -86,22 +84,17 @@ class DuelSampler(BaseSampler):
         is_new = declaring.storable().declared != options.declared
         return replace(declaring, declared_at=math.inf) if is_new else declaring
 
-    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        refuse_several_objectives(study)
-
     def _read(self, study: Study, trial: FrozenTrial) -> tuple[Snapshot, Options]:
         snapshot = Snapshot(study, private.attributes_of(study), cached_trials=True)
         return snapshot, remember(study, self.options_for(study, snapshot.stored), snapshot.stored, trial.number)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
-        refuse_several_objectives(study)
         if _plan_for(study, trial):
             return {}
         snapshot, options = self._read(study, trial)
         return {name: span.today for name, span in snapshot.program(options).spans.items()}
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Distributions) -> dict[str, Any]:
-        refuse_several_objectives(study)
         if _plan_for(study, trial):
             return {}
         snapshot, options = self._read(study, trial)
@@ -123,7 +116,6 @@ class DuelSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
         """As planned, or at random if nothing is known yet about this parameter, or about this range of it."""
-        refuse_several_objectives(study)
         _refuse_tuples(study, param_name, param_distribution)
         parameter, plan = to_parameter(param_name, param_distribution), _plan_for(study, trial)
         setting, seed = plan or ({}, self._seed_for(study))
@@ -155,12 +147,8 @@ def _refuse_tuples(study: Study, name: str, distribution: BaseDistribution) -> N
 def _next_setting(snapshot: Snapshot, engine: Engine, number: int, reuse: bool) -> Setting:
     log, settings, placed = snapshot.log, snapshot.settings, snapshot.log.placed
     others = [n for n in snapshot.trials if n != number and n not in snapshot.skips.trials and n not in snapshot.broken]
-    running = [
-        n
-        for n in others
-        if snapshot.trials[n].state == TrialState.RUNNING and n not in placed and n >= number - IN_THE_MAKING
-    ]
-    waiting = [settings[n] for n in running if n in settings]
+    running = [n for n in others if snapshot.trials[n].state == TrialState.RUNNING and n not in placed]
+    intended = {n: setting for n in running[-MOST_WAITING:] if (setting := claims.intended(snapshot.trials[n]))}
     fixed: list[Setting] = []
     earlier: list[Setting] = []
     if snapshot.is_dashboard:  # The new card joins those that are still unbeaten.
@@ -173,14 +161,14 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int, reuse: bool) 
         earlier = [ranked[index] for index in np.flatnonzero(engine.space.allows(engine.space.encode(ranked)))[:1]]
     elif engine.reuses(log, reuse):
         earlier = list(snapshot.ready.values())
-    setting = engine.choose_one(
-        Situation(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
-    )
-    if any(len(settings.get(n, ())) < len(setting) for n in running if n < number):
-        # Another worker is choosing at this moment, and may be choosing the same corner.
-        rng = np.random.default_rng([engine.config.seed, number])
-        for name, parameter in engine.space.allowed.items():
-            if name in setting and isinstance(parameter, Float) and parameter.step is None:
-                coordinate = float(parameter.encode(setting[name]))
-                setting[name] = parameter.decode(coordinate + 1e-4 * rng.random() * (0.5 - coordinate))
+    # A setting is measured a second time only in a space that is running out of them.
+    tried = {setting_key(settings[n]) for n in snapshot.outcomes if engine.space.size > 2 * len(snapshot.outcomes)}
+    waiting, known = list(intended.values()), {n for n in snapshot.trials if n in settings and n not in running}
+    for _ in range(MOST_TRIES):
+        situation = Situation(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
+        setting = engine.choose_one(situation)
+        is_free = setting_key(setting) not in tried and claims.claim(snapshot.study, number, setting, known)
+        if is_free or setting in waiting:
+            break
+        waiting = [setting, *waiting]
     return setting

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.options import Options, stored_options
 from duelsampler.integrations.optuna.space import Program, read_program
 from duelsampler.integrations.optuna.values import answers_from_values
+from duelsampler.log.duels import OBJECTIVE, Measurement
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
 
@@ -24,12 +26,21 @@ READY = "duelsampler:ready"  # We made it, and it has all its parameters. It hol
 PUBLISHED = "duelsampler:published"  # Its value is only there to make it `study.best_trial`. It holds a number.
 
 
-def refuse_several_objectives(study: optuna.Study) -> None:
-    if len(study.directions) > 1:
-        raise ValueError(
-            f"duelsampler ranks trials by one preference, so it can't run a multi-objective study. "
-            f"This one has {len(study.directions)} objectives."
-        )
+def goals_of(study: optuna.Study, attributes: Mapping[str, Any]) -> dict[str, int]:
+    signs = [1 if direction == StudyDirection.MAXIMIZE else -1 for direction in study.directions]
+    if len(signs) == 1:
+        return {OBJECTIVE: signs[0]}
+    names = attributes.get(private.METRIC_NAMES) or [f"{OBJECTIVE} {index}" for index in range(len(signs))]
+    if len(set(names)) < len(signs):
+        raise ValueError(f"Each objective needs a name of its own, but set_metric_names was given {names}.")
+    return dict(zip(names, signs, strict=True))
+
+
+def outcomes_in(trial: FrozenTrial, goals: Mapping[str, int]) -> dict[str, float] | None:
+    """Its values, if they mean something. Optuna itself fails a trial that returns NaN, or too few."""
+    if trial.state != TrialState.COMPLETE or PUBLISHED in trial.system_attrs or any(map(math.isnan, trial.values)):
+        return None
+    return dict(zip(goals, map(float, trial.values), strict=True))
 
 
 def records_in(attributes: Mapping[str, Any]) -> dict[str, Record]:
@@ -68,25 +79,46 @@ class Snapshot:
 
     @cached_property
     def log(self) -> RecordedLog:
-        """With what only a fit needs: the limits that were measured, and the order of the objective's values."""
+        """With what only a fit needs: the start, and the limits and objectives that were measured."""
         log, settings, trials = RecordedLog(records_in(self.attributes), self.settings), self.settings, self.trials
         log.made_for |= {n: context for n, trial in trials.items() if (context := note_of(trial).get("context"))}
         log.broke_limit = [settings[number] for number in sorted(self.broken)]
         log.kept_limit = [s for n, s in settings.items() if private.constraints_of(trials[n]) and n not in self.broken]
         pruned = [n for n in settings if trials[n].state == TrialState.PRUNED and n not in log.placed]
-        log.implied = answers_from_values(self.costs, [n for n in pruned if n not in self.broken], settings)
+        pruned = [n for n in pruned if n not in self.broken]
+        log.implied = answers_from_values(self.costs, pruned, settings)
+        if self.outcomes or len(self.goals) > 1:
+            measured = self.outcomes | {n: dict[str, float]() for n in pruned if self.outcomes}
+            log.goals, log.measured = self.goals, [Measurement(settings[n], measured[n], n) for n in sorted(measured)]
+        log.start = self._start(log)
         return log
+
+    def _start(self, log: RecordedLog) -> Setting | None:
+        """The first trial, if the user enqueued it, or added it and not a whole history."""
+        if 0 not in self.settings or (first := self.trials[0]).state == TrialState.FAIL:
+            return None
+        if READY in first.system_attrs and all(log.duels[duel].attached for duel in log.duels_of.get(0, [])[:1]):
+            return None  # `attach` and `rate` make their trials as if they were enqueued.
+        added = [t.datetime_start == t.datetime_complete for t in (first, self.trials.get(1)) if t]
+        is_given = first.params.keys() <= private.enqueued_in(first).keys() or (added[0] and sum(added) == 1)
+        return self.settings[0] if is_given else None
+
+    @cached_property
+    def goals(self) -> dict[str, int]:
+        return goals_of(self.study, self.attributes)
+
+    @cached_property
+    def outcomes(self) -> dict[int, dict[str, float]]:
+        """Of the trials that completed within their limits. In the dashboard, values mean nothing."""
+        numbers = () if self.is_dashboard else (number for number in self.settings if number not in self.broken)
+        return {number: values for number in numbers if (values := outcomes_in(self.trials[number], self.goals))}
 
     @cached_property
     def costs(self) -> dict[int, float]:
-        """The objective values that mean something, signed so that lower is better."""
-        sign = -1 if self.study.direction == StudyDirection.MAXIMIZE else 1
-        return {
-            number: sign * trial.value
-            for number, trial in self.trials.items()
-            if trial.state == TrialState.COMPLETE and trial.value is not None and number in self.settings
-            if not self.is_dashboard and PUBLISHED not in trial.system_attrs and number not in self.broken
-        }
+        """A sole objective's values, signed so that lower is better."""
+        if len(self.goals) > 1:
+            return {}
+        return {number: -self.goals[OBJECTIVE] * values[OBJECTIVE] for number, values in self.outcomes.items()}
 
     @cached_property
     def skips(self) -> dashboard.Skips:

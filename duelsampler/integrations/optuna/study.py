@@ -9,7 +9,6 @@ import optuna
 from duelsampler import checks
 from duelsampler.integrations.optuna import private, results
 from duelsampler.integrations.optuna.backend import RunTrial, StudyBackend
-from duelsampler.integrations.optuna.snapshot import refuse_several_objectives
 from duelsampler.log.duels import Audience
 from duelsampler.verbs import Duels
 
@@ -17,8 +16,8 @@ from duelsampler.verbs import Duels
 class DuelStudy(Duels):
     """Duels between a study's trials. Everything is kept in the study's own storage.
 
-    `run_trial(trial)` suggests the parameters, then renders or trains. `study` may also be
-    optuna-dashboard's preferential study.
+    `run_trial(trial)` suggests the parameters, then renders or trains. With several objectives, it returns
+    their values. `study` may also be optuna-dashboard's preferential study.
     """
 
     backend: StudyBackend
@@ -29,7 +28,6 @@ class DuelStudy(Duels):
             raise TypeError(f"DuelStudy needs an optuna.Study, not {checks.brief(study)}.")
         if run_trial is not None and not callable(run_trial):
             raise TypeError(f"run_trial must be a function of a trial, not {checks.brief(run_trial)}.")
-        refuse_several_objectives(study)
         self.backend = StudyBackend(study, run_trial)
         self.backend.update_dashboard()  # A killed process may have stored an answer, but not shown it there.
 
@@ -39,6 +37,8 @@ class DuelStudy(Duels):
         That trial is completed with a value that beats all others. If it has finished already, its
         value can't change, so a copy of it is added instead.
         """
+        if len(self.backend.study.directions) > 1:
+            raise ValueError("A study with several objectives has no best_trial. Use recommend().trial instead.")
         if (number := self.recommend().trial) is None:
             raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
         results.publish(self.backend.look()[0], number)

@@ -1,0 +1,65 @@
+"""What an experiment's trials measured, and which way is better."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ax.core.experiment import Experiment
+
+from duelsampler import checks
+from duelsampler.integrations.ax import private
+from duelsampler.integrations.ax.batches import PREFERENCE
+from duelsampler.log.duels import OBJECTIVE
+
+Metrics = Mapping[str, float]  # one trial's
+_SIGNS = {"maximize": 1, "minimize": -1}
+
+
+class Goal(NamedTuple):
+    sign: int  # 1 if higher is better
+    weights: dict[str, float]  # Its value is this sum of metrics.
+
+
+def check_outcomes(outcomes: Any) -> list[list[Any]]:
+    """The argument `outcomes=`, as pairs of a name and a sign."""
+    if not isinstance(outcomes, Mapping) or not all(isinstance(name, str) and name for name in outcomes):
+        raise TypeError(f"outcomes must be a dict of metrics' names and directions, not {checks.brief(outcomes)}.")
+    for name, direction in outcomes.items():
+        if not isinstance(direction, str) or direction not in _SIGNS:
+            raise ValueError(f"outcomes: {name!r} must be one of {list(_SIGNS)}, not {checks.brief(direction)}.")
+        if name == PREFERENCE:
+            raise ValueError(f"outcomes can't name {PREFERENCE!r}, which holds the answers.")
+    return [[name, _SIGNS[direction]] for name, direction in outcomes.items()]
+
+
+def goals_of(experiment: Experiment, given: list[list[Any]]) -> dict[str, Goal]:
+    """The outcomes that were given, or else Ax's own objectives."""
+    goals = [(name, Goal(sign, {name: 1.0})) for name, sign in given]
+    if not goals and (config := experiment.optimization_config) is not None:
+        for terms in private.terms_of(config.objective):
+            [(name, weight), *others] = terms
+            if PREFERENCE not in dict(terms):
+                goal = Goal(1, dict(terms)) if others else Goal(1 if weight > 0 else -1, {name: 1.0})
+                goals.append((" and ".join(goal.weights), goal))
+    return {OBJECTIVE: goals[0][1]} if len(goals) == 1 else dict(goals)
+
+
+def metrics_of(experiment: Experiment) -> dict[int, dict[str, float]]:
+    """Of a metric with several steps, the last counts. As in Ax, a value without a step is the last of all."""
+    rows = [row for row in private.rows_of(experiment.data) if row.metric_name != PREFERENCE]
+    rows.sort(key=lambda row: math.inf if row.step is None or math.isnan(row.step) else row.step)
+    measured: dict[int, dict[str, float]] = {}
+    for row in rows:
+        measured.setdefault(row.trial_index, {})[row.metric_name] = math.nan if row.mean is None else row.mean
+    return measured
+
+
+def values_of(goals: Mapping[str, Goal], metrics: Metrics) -> dict[str, float]:
+    """Each goal's value, if its metrics are there. It may be NaN."""
+    return {
+        name: float(sum(weight * metrics[metric] for metric, weight in goal.weights.items()))
+        for name, goal in goals.items()
+        if goal.weights.keys() <= metrics.keys()
+    }
