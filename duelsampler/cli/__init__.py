@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ def _one_line(error: Exception) -> str:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may hold what this terminal can't show.
+    gc.set_threshold(50_000)  # At the usual 700, a quarter of reading a long table goes on looking for garbage.
     try:
         sys.exit(commands.main(arguments, prog_name="duelsampler", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -23,9 +23,8 @@ from duelsampler.optimizer import Optimizer
 from duelsampler.report.findings import describe
 from duelsampler.report.wording import some
 from duelsampler.space.space import Space
-from duelsampler.tables.infer import infer
 from duelsampler.tables.layouts import Layout
-from duelsampler.tables.reading import Reading, TableFile
+from duelsampler.tables.reading import BareTable, TableFile
 from duelsampler.verbs import Duels
 from duelsampler.view import RunView
 
@@ -151,20 +150,11 @@ def _saved(path: Path) -> Run:
 
 
 def _bare(path: Path, options: TableOptions) -> Run:
-    table = options.load(path)
-    parameters = infer(table.headers, options.ignore).parameters
-    try:
-        optimizer = Optimizer(parameters, seed=0)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    reading = Reading(optimizer, table)
-    if not reading.new:
-        raise ValueError(f"{path} has no answers yet: fill in the column 'winner'.")
-    reading.store()
+    table = BareTable(options.load(path), options.ignore)
     notes = [f"The space, inferred from the columns of {path}:"]
-    notes += [f"  {name}: {values}" for name, values in describe(RunView(optimizer).space).rows]
-    notes += [f"Passed over the columns {some(reading.unused_columns)}."] * bool(reading.unused_columns)
-    return Run(optimizer, notes=notes + reading.notes)
+    notes += [f"  {name}: {values}" for name, values in describe(RunView(table.duels).space).rows]
+    notes += [f"Passed over the columns {some(table.unused_columns)}."] * bool(table.unused_columns)
+    return Run(table.duels, notes=notes + table.notes)
 
 
 def _is_storage(name: str, study: str | None) -> bool:

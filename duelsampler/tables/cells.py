@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import json
 import math
@@ -10,6 +11,7 @@ import statistics
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 
 from duelsampler.space.parameters import Choice, Parameter, Range, value_key
@@ -20,6 +22,7 @@ _NO_GROUPS = str.maketrans("", "", ", '")
 _LAST_DIGITS = 1e-7  # A spreadsheet that saves as CSV keeps about nine digits.
 _FEWEST_DIGITS = 3  # No column is so narrow that it shows fewer.
 _REMEMBERED = 2**14  # texts
+MISSING = ("", "na", "n/a", "nan", "null")  # as R, pandas and databases write it
 BOOLEANS = {"true": True, "false": False}
 
 Span = tuple[float, float]
@@ -154,12 +157,19 @@ class Values:
         self._alike: dict[Any, list[Any]] = {}
         for choice in choices:
             self._alike.setdefault(fold(str(choice)), []).append(choice)
-        self._numeric = [(float(n[0]), c) for c in choices if (n := list(spellings(str(c)).values()))]
+        numeric = ((float(n[0]), c) for c in choices if (n := list(spellings(str(c)).values())))
+        self._numeric = sorted(numeric, key=itemgetter(0))
 
     def cell(self, value: Any) -> Any:
         if isinstance(value, str):
             return json.dumps(value, ensure_ascii=False) if value in self._needs_quotes else value
         return value if isinstance(value, int | float) and math.isfinite(value) else str(value)
+
+    def _equal_to(self, number: float) -> list[Any]:
+        slack = 2 * _LAST_DIGITS * abs(number)
+        start = bisect.bisect_left(self._numeric, number - slack, key=itemgetter(0))
+        stop = bisect.bisect_right(self._numeric, number + slack, key=itemgetter(0))
+        return [choice for own, choice in self._numeric[start:stop] if _is_same(own, number)]
 
     def _choices(self, text: str, numbers: Numbers) -> list[Any]:
         if text in self._exact:
@@ -168,7 +178,7 @@ class Values:
             return alike
         readings = [float(number) for number in numbers.readings(text)]
         for scale in (1, 100) if text.endswith("%") else (1,):
-            if same := [c for n, c in self._numeric if any(_is_same(n, scale * reading) for reading in readings)]:
+            if same := [choice for reading in readings for choice in self._equal_to(scale * reading)]:
                 return same
         return []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 import statistics
@@ -41,7 +42,7 @@ def _options(header: Header) -> Iterator[tuple[Line, dict[str, Cell]]]:
     else:
         columns = [header.plain_columns([ITEM] if ITEM in header.mapped else header.others.values())]
     for line in lines_of(header):
-        if not header.holds_duels and not line["rating"]:
+        if not header.holds_duels and not line.has_rating:
             continue
         options = [{name: Cell(line, index, line.at(index)) for name, index in option.items()} for option in columns]
         written = [tuple([cell.text for cell in option.values()]) for option in options]
@@ -59,8 +60,14 @@ def _is_remark(name: str, cells: list[Cell], rated: bool) -> bool:
     return counts_rows or not any(map(is_number, texts))
 
 
-def _values(name: str, cells: list[Cell]) -> dict[str, Any]:
-    """What each text in a column stands for."""
+def _case_matters(cells: list[Cell]) -> bool:
+    """It does if a row compares two things whose names differ in nothing else."""
+    pairs = ((one.text, other.text) for one, other in itertools.pairwise(cells) if one.line is other.line)
+    return any(one != other and fold(one) == fold(other) for one, other in pairs)
+
+
+def _values(name: str, cells: list[Cell], alone: bool) -> dict[str, Any]:
+    """What each text in a column stands for. `alone` says that there is no other parameter."""
     first: dict[str, Cell] = {}
     for cell in cells:
         if cell.text:
@@ -73,7 +80,8 @@ def _values(name: str, cells: list[Cell]) -> dict[str, Any]:
         if all(fold(text) in BOOLEANS for text in first):
             return {text: BOOLEANS[fold(text)] for text in first}
     spellings: dict[str, str] = {}
-    return {text: spellings.setdefault(re.sub(r"^(\d+)\.0$", r"\1", fold(text)), text) for text in first}
+    key = str if alone and _case_matters(cells) else fold
+    return {text: spellings.setdefault(re.sub(r"^(\d+)\.0$", r"\1", key(text)), text) for text in first}
 
 
 def _parameter(name: str, values: Collection[Any]) -> Parameter:
@@ -103,7 +111,8 @@ def infer(headers: Sequence[Header], ignore: Sequence[str] = (), keep_sparse: bo
     columns = {name: cells for name, cells in columns.items() if column_key(name) not in map(column_key, ignore)}
     rated = not any(header.holds_duels for header in headers)
     kept = {name: cells for name, cells in columns.items() if keep_sparse or not _is_remark(name, cells, rated)}
-    values = {name: found for name, cells in (kept or columns).items() if (found := _values(name, cells))}
+    kept = kept or columns
+    values = {name: found for name, cells in kept.items() if (found := _values(name, cells, len(kept) == 1))}
     if not values:
         wanted = "ratings beside a column for each parameter" if rated else "options"
         raise headers[0].error(f"no row below this header holds {wanted}. {advice(headers[0].sheet.header)}")

@@ -68,9 +68,12 @@ class Labels:
             )
         if self.by_name:
             raise ValueError(f"{text!r} is not one of this row's options, {' and '.join(map(repr, self.names))}.")
+        coded = bool(self.line[CODES[0]])
         raise ValueError(
-            f"{text!r} is not one of this row's options. Write its letter ({letters})"
-            f"{' or sample code' * bool(self.line[CODES[0]])}, or say what it means, as in --winner {text}=a."
+            f"{text!r} is not one of this row's options. Write its letter ({letters}){' or sample code' * coded}, "
+            f"or say what it means, as in --winner {text}=a or --winner {text}=skip."
+            + " If it is a name in two columns, say which, as in --columns a=COLUMN,b=COLUMN."
+            * (self.line.cells.count(text) > 1 and not any(self.names))
         )
 
     def one(self, text: str) -> int:

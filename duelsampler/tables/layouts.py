@@ -48,8 +48,9 @@ def advice(header: Sequence[str]) -> str:
     listed = ", ".join(map(repr, names[:_MOST_LISTED])) + " and more" * (len(names) > _MOST_LISTED)
     a, b = next(([header[index] for index in pair[:2]] for pair in _sided(header).values()), ["COLUMN"] * 2)
     return (
-        f"Its columns are {listed}. Say which is which, as in --columns a={a},b={b},winner=COLUMN for comparisons, "
-        "or --columns item=COLUMN,rating=COLUMN for ratings (columns= in Python)."
+        f"Its columns are {listed}. Say which is which, as in --columns a={a},b={b},winner=COLUMN or --columns "
+        "winner=COLUMN,loser=COLUMN for comparisons, or --columns item=COLUMN,rating=COLUMN for ratings "
+        "(columns= in Python)."
     )
 
 

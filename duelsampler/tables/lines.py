@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from duelsampler.tables.cells import Uncomputed
+from duelsampler.tables.cells import MISSING, Uncomputed, fold
 from duelsampler.tables.header import Header
 from duelsampler.tables.sheets import Cells
 
@@ -28,6 +28,10 @@ class Line:
 
     def __getitem__(self, field: str) -> str:
         return self.at(self.header.fields[field]) if field in self.header.fields else ""
+
+    @property
+    def has_rating(self) -> bool:
+        return fold(self["rating"]) not in MISSING
 
     def read(self, column: int | str, convert: Callable[..., Result], *arguments: object) -> Result:
         """What `convert` makes of a cell. `column` is an index or a field."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from duelsampler.tables.cells import BOOLEANS, fold, spellings
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DIGITS_KEPT = 15  # by a spreadsheet
+_SHORTEST_CUT = 10_000  # 1E+04 takes as much room.
 
 
 def _look(name: str) -> str:
@@ -72,6 +73,18 @@ def could_have_become(name: str, text: str) -> bool:
     return _same_value(name, text) or _cut_short(name, text) or _same_date(name, text)
 
 
+def _marks(name: str, loosely: bool) -> set[Hashable]:
+    """A name shares one of these with whatever it could have become, so that few need to be compared."""
+    numbers = spellings(name).values()
+    marks: set[Hashable] = {*numbers, *({fold(name)} & BOOLEANS.keys())}
+    if loosely and any(abs(number) >= _SHORTEST_CUT for number in numbers):
+        marks.add("long")
+    if loosely and (date := _date(name)):
+        parts = sorted(date[1])
+        marks |= {(*parts[:skipped], *parts[skipped + 1 :]) for skipped in range(len(parts) + 1)}
+    return marks
+
+
 class Names:
     """Two that look alike on a screen are one, spelled as it was first.
 
@@ -87,15 +100,21 @@ class Names:
 
     def reader(self, written: set[str], with_ids: Iterable[str | None] = ()) -> Callable[[str], str | None]:
         """For a sheet that has the names `written`. One that is there as it was has not become another."""
-        absent = sorted(n for n in self._known - written if spellings(n) or _date(n) or fold(n) in BOOLEANS)
+        # A date's or a long number's likeness is too loose to go by, unless the name belongs in this file.
         expected = self._from_this_file | set(with_ids)
+        absent: dict[Hashable, set[str]] = defaultdict(set)
+        for name in self._known - written:
+            for mark in _marks(name, name in expected):
+                absent[mark].add(name)
 
         @functools.cache
         def read(text: str) -> str | None:
             if not text or text in self._known:
                 return text or None
-            # A date's or a long number's likeness is too loose to go by, unless the name belongs in this file.
-            earlier = [n for n in absent if (could_have_become if n in expected else _same_value)(n, text)]
+            if written == {"NA"} and None in expected:  # R writes this all down a column that was empty.
+                return None
+            alike = sorted({name for mark in _marks(text, True) for name in absent.get(mark, ())})
+            earlier = [n for n in alike if (could_have_become if n in expected else _same_value)(n, text)]
             if len(earlier) > 1:
                 raise ValueError(f"a spreadsheet may have made {text!r} of any of {earlier[:5]}. Write it as it was.")
             return earlier[0] if earlier else self._clean(self._first.setdefault(_look(text), text))

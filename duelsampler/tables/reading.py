@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duelsampler.log.duels import Log, digest
+from duelsampler.optimizer import Optimizer
 from duelsampler.tables import layouts, matching, sheets, storing
 from duelsampler.tables.cells import fold
 from duelsampler.tables.header import CODES, Header, column_key
+from duelsampler.tables.infer import infer
 from duelsampler.tables.layouts import Layout
 from duelsampler.tables.rows import Row, RowReader
 from duelsampler.verbs import Duels
@@ -47,6 +49,11 @@ def _new_roles(rows: Sequence[Row], log: Log) -> dict[str, str]:
     return {judge: role for judge, role in roles.items() if judge is not None and judge not in present}
 
 
+def _left_out(reader: RowReader, table: TableFile) -> list[str]:
+    rows = "1 row that compares" if reader.self_matches == 1 else f"{reader.self_matches:,} rows that compare"
+    return [f"Left out {rows} an option with itself, in {table.path}."] * bool(reader.self_matches)
+
+
 class Reading:
     """What a table would add to a run."""
 
@@ -60,17 +67,35 @@ class Reading:
         self._duels, self._steps = duels, matching.plan(rows, log, table.path.name, correct)
         self._roles = _new_roles(rows, log)
         storing.check(self._steps, duels, space, log, str(table.path))
-        self.unused_columns = list(dict.fromkeys(reader.unused))
+        self.notes, self.unused_columns = _left_out(reader, table), list(dict.fromkeys(reader.unused))
         self.new = sum(step.row.is_answer for step in self._steps)  # corrections included
         self.corrected = sum(step.corrects for step in self._steps)
         self.blank = sum(row.said is None for row in rows)
         coded = {row.known.id for row in rows if row.known is not None and row.line[CODES[0]]}
         self.has_open_samples = not coded <= log.closed.keys()
         self.known = sum(row.is_answer for row in rows) - self.new
-        left_out = "1 row that compares" if reader.self_matches == 1 else f"{reader.self_matches:,} rows that compare"
-        self.notes = [f"Left out {left_out} an option with itself, in {table.path}."] * bool(reader.self_matches)
 
     def store(self) -> None:
         for judge, role in self._roles.items():
             self._duels.set_role(judge, role)
         storing.store(self._steps, self._duels)
+
+
+class BareTable:
+    """A table by itself, as a run in the space that its columns give. It gives results, but can't be saved."""
+
+    def __init__(self, table: TableFile, ignore: Sequence[str] = ()) -> None:
+        parameters = infer(table.headers, ignore).parameters
+        try:
+            self.duels = Optimizer(parameters, seed=0)
+        except ValueError as error:
+            raise ValueError(f"{table.path}: {error}") from error
+        view = RunView(self.duels)
+        reader = RowReader(view.space, log := view.log, digest(table.path.name))
+        rows = [row for header in table.headers for row in reader.rows(header)]
+        if not any(row.is_answer for row in rows):
+            raise ValueError(f"{table.path} has no answers yet: fill in the column 'winner'.")
+        for judge, role in _new_roles(rows, log).items():
+            log.set_role(judge, role)
+        storing.hold(rows, log, str(table.path))
+        self.notes, self.unused_columns = _left_out(reader, table), list(dict.fromkeys(reader.unused))

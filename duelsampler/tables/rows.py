@@ -12,13 +12,13 @@ from typing import Any
 from duelsampler.log.duels import Audience, Duel, Log, Rating, clean_context, clean_judge
 from duelsampler.space.parameters import Choice
 from duelsampler.space.space import Setting, Space, setting_key
-from duelsampler.tables.cells import Numbers, Values, fold
+from duelsampler.tables.cells import MISSING, Numbers, Values, fold
 from duelsampler.tables.header import LETTERS, VERDICTS, Header, column_key
 from duelsampler.tables.labels import Labels, place_words, settle
 from duelsampler.tables.layouts import advice
 from duelsampler.tables.lines import Line, lines_of
 from duelsampler.tables.names import Names, could_have_become
-from duelsampler.tables.verdicts import MISSING, SKIPPED, Verdict, read_flag, read_verdict
+from duelsampler.tables.verdicts import SKIPPED, Verdict, read_flag, read_verdict
 
 Entry = Duel | Rating
 Said = Verdict | float | None  # an answer, a rating, or nothing yet
@@ -81,8 +81,12 @@ class RowReader:
         self.unused: list[str] = []  # the names of the columns that were passed over
         self.self_matches = 0  # rows that were left out, since they compare a setting with itself
 
-    def judge_of(self, duel: Duel) -> str | None:
-        return answer.judge if (answer := self._closed.get(duel.id)) else duel.asked_for
+    def judges_of(self, entry: Entry) -> list[str | None]:
+        """Who gave it, or else who was asked for it, if anyone was."""
+        if isinstance(entry, Rating):
+            return [entry.judge]
+        answer = self._closed.get(entry.id)
+        return [answer.judge] if answer else [entry.asked_for] * bool(entry.asked_for)
 
     def rows(self, header: Header) -> list[Row]:
         return _SheetReader(self, header).rows()
@@ -115,13 +119,13 @@ class _SheetReader:
         """Those whom the run has for the sheet's ids."""
         for line in self._lines if "duel" in self._header.fields else ():
             if (known := self._run.by_id.get(line["duel"].casefold())) is not None:
-                yield known.judge if isinstance(known, Rating) else self._run.judge_of(known)
+                yield from self._run.judges_of(known)
 
     def rows(self) -> list[Row]:
         header, rows, duels = self._header, [], []
         verdicts, places = [field for field in VERDICTS if field in header.fields], place_words(header, self._lettered)
         for line in self._lines:
-            if line["rating"]:
+            if line.has_rating:
                 rows.append(self._rating(line))
             elif verdicts and (any(map(line.__getitem__, verdicts)) or _filled(line, self._lettered)):
                 if (row := self._duel(line)) is None:
@@ -175,7 +179,7 @@ class _SheetReader:
                 if name in option and not self._values[name].could_be(text, option[name], self._numbers[index]):
                     raise line.error(f"the row has {text!r}, but its id has {option[name]!r}. {way_out}", index)
         text, context = line["context"], known.context or ""
-        if text and fold(text) != fold(context) and not could_have_become(context, text):
+        if fold(text) not in (*MISSING, fold(context)) and not could_have_become(context, text):
             own = f"the context {context!r}" if context else "no context"
             raise line.error(f"the row has {text!r}, but its id has {own}. {way_out}", "context")
 

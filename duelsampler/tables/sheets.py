@@ -17,6 +17,7 @@ from duelsampler.tables.cells import Uncomputed
 
 MAX_ROWS = checks.MAX_ANSWERS + checks.MAX_RATINGS + 60_000  # with room for open and skipped duels
 _TOP_ROWS = 50  # The header is among these.
+_LONGEST_CELL = 2**27  # characters. A table may hold the whole texts that were compared.
 _WORKBOOKS = (".xlsx", ".xlsm")
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 ENDINGS = (*_DELIMITERS, ".xlsx")  # that can be written
@@ -74,6 +75,7 @@ def _csv_lines(path: Path, encoding: str, delimiter: str) -> Iterator[Cells]:
 
 
 def _read_csv(path: Path, encoding: str, find: FindHeader) -> list[Sheet]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     try:
         sheets = (_sheet(str(path), _csv_lines(path, encoding, mark), find, mark) for mark in ",;\t")
         return next(([sheet] for sheet in sheets if sheet), [])

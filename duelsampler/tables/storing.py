@@ -13,7 +13,7 @@ from duelsampler.space.space import Space, setting_key
 from duelsampler.tables.header import LETTERS, Header
 from duelsampler.tables.infer import infer
 from duelsampler.tables.matching import Step
-from duelsampler.tables.rows import span
+from duelsampler.tables.rows import Row, span
 from duelsampler.tables.verdicts import SKIPPED, Verdict
 from duelsampler.verbs import Duels
 
@@ -32,14 +32,18 @@ def learn_space(duels: Duels, headers: Sequence[Header], file_name: str) -> None
             return
 
 
-def check(steps: Sequence[Step], duels: Duels, space: Space, log: Log, file_name: str) -> None:
-    """Raises what storing the steps would."""
+def _check_room(steps: Sequence[Step], log: Log, file_name: str) -> None:
     added = [step.row.said for step in steps if step.row.is_answer and not step.corrects]
     ratings = sum(isinstance(said, float) for said in added)
     try:
         log.check_room((step.row.audience for step in steps), len(added) - ratings, ratings)
     except ValueError as error:
         raise ValueError(f"{file_name}: {error}") from error
+
+
+def check(steps: Sequence[Step], duels: Duels, space: Space, log: Log, file_name: str) -> None:
+    """Raises what storing the steps would."""
+    _check_room(steps, log, file_name)
     checked = set()
     for row in (step.row for step in steps if step.row.known is None and not isinstance(step.target, Duel)):
         for letter, option, columns in zip(LETTERS, row.options, row.columns, strict=False):
@@ -91,3 +95,15 @@ def store(steps: Sequence[Step], duels: Duels) -> None:
     with duels.backend.batch():
         for step in steps:
             _store(step, duels.backend)
+
+
+def hold(rows: Sequence[Row], log: Log, file_name: str) -> None:
+    """Puts the rows' answers straight into an empty log that is never saved. Making records takes twice as long."""
+    _check_room(steps := [Step(row, "") for row in rows if row.is_answer], log, file_name)
+    for number, step in enumerate(steps):
+        row, (judge, context) = step.row, (step.row.audience.judge, step.row.audience.context)
+        if isinstance(row.said, Verdict):
+            log.add(duel := Duel(f"d{number}", row.options, None, True, context, None, row.slider))
+            log.close(duel, _answer(step, row.said, duel))
+        elif row.said is not None:
+            log.add_rating(Rating(row.options[0], row.said, judge, context, None, f"r{number}"))

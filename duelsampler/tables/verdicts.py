@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from duelsampler.log.duels import Answer
+from duelsampler.tables.cells import MISSING
 from duelsampler.tables.header import LETTERS
 from duelsampler.tables.labels import NAMING, SKIP, TIE, Groups, Labels, word
 
-MISSING = ("", "na", "n/a", "nan", "null")  # as R, pandas and databases write it
 _FLAGS = dict.fromkeys(("yes", "y", "x", "true", "1"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
 
 

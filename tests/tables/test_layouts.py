@@ -6,6 +6,7 @@ import pytest
 import duelsampler as ds
 from duelsampler import tables
 from duelsampler.tables.infer import infer
+from duelsampler.tables.layouts import Layout
 from duelsampler.tables.reading import TableFile
 from tests.support import plain
 
@@ -138,3 +139,22 @@ def test_no_names_make_a_table_misread(saved, tmp_path, items):
             assert found == meant
             read += 1
     assert read >= (18 if len(items) > 2 else 0)
+
+
+def test_letter_case_tells_items_apart_only_where_a_row_shows_that_it_does(saved):
+    assert winners(saved("left,right,winner / Oak,elm,left / elm,oak,right")) == ["Oak", "Oak"]
+    assert winners(saved("left,right,winner / qR,z,qR / Qr,qR,Qr / z,Qr,Qr")) == ["qR", "Qr", "Qr"]
+
+
+def test_a_cell_may_hold_a_whole_book(saved):
+    assert winners(saved(f"left,right,winner,prompt / oak,elm,oak,{'word ' * 100_000}")) == ["oak"]
+
+
+def test_a_name_that_stands_in_one_of_several_pairs_asks_for_the_columns(saved):
+    with pytest.raises(ValueError, match="--columns a=COLUMN,b=COLUMN"):
+        winners(saved("team_1,team_2,goals_1,goals_2,winner / x,y,1,0,x"))
+
+
+def test_columns_of_numbers_become_a_range_when_they_are_named_as_a_parameter(saved):
+    table = TableFile.load(saved("a,b,winner / 0.5,0.7,a"), layout=Layout.of({"a_gain": "a", "b_gain": "b"}))
+    assert infer(table.headers).parameters == {"gain": ds.Float(0.5, 0.7)}

@@ -164,3 +164,20 @@ def test_a_row_counts_once_when_another_judge_got_to_its_duel_first(tmp_path):
     reading.store()
     assert tables.read(duels, path) == 0
     assert [(answer.judge, answer.winner) for answer in duels.history] == [("Ben", 1), ("Ana", 0)]
+
+
+def test_an_export_that_r_has_saved(tmp_path):
+    """R writes NA in the empty cells of any column without text."""
+    duels, path = plain(SPACE), tmp_path / "t.csv"
+    duels.tell(duels.attach([{"x": 1, "y": 0}, {"x": 2, "y": 1}]), winner=0, strength=2, seconds=3)
+    duels.rate({"x": 3, "y": 0}, 5)
+    tables.write(duels, path)
+    saved = ("judge", "context", "rating", "strength", "seconds", "b_x", "b_y")
+    assert tables.read(duels, save_rows(path, [row | {n: row[n] or "NA" for n in saved} for row in rows_of(path)])) == 0
+
+
+def test_a_judge_may_have_the_initials_na(tmp_path):
+    duels = plain(SPACE)
+    duel = duels.attach([{"x": 1, "y": 0}, {"x": 2, "y": 1}])
+    tables.read(duels, save_rows(tmp_path / "t.csv", [{"duel": duel.id, "judge": "NA", "winner": "a"}]))
+    assert [answer.judge for answer in duels.history] == ["NA"]

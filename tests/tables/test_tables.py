@@ -13,6 +13,7 @@ import duelsampler as ds
 from duelsampler import checks, tables
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy
 from duelsampler.tables import sheets
+from duelsampler.tables.reading import BareTable, TableFile
 from duelsampler.view import RunView
 from tests.support import plain
 
@@ -356,3 +357,17 @@ def test_only_a_run_and_a_known_ending_are_taken(tmp_path):
         tables.write("run.json", tmp_path / "t.csv")
     with pytest.raises(ValueError, match=r"must end in \.csv"):
         tables.write(plain(), tmp_path / "t.pdf")
+
+
+def test_a_bare_table_holds_what_a_run_would_read_from_it(tmp_path):
+    duels, path = plain(ROOMS), tmp_path / "answers.csv"
+    fill_at_random(duels, seed=0, count=80)
+    duels.set_role("Zoë", "excluded")
+    tables.write(duels, path)
+    bare = BareTable(TableFile.load(path)).duels
+    assert content(bare) == content(duels) | {"open": [], "skipped": []}
+
+
+def test_a_missing_rating_is_passed_over(file):
+    duels = BareTable(TableFile.load(file("item,rating\n1,5\n2,NA\n3,4\n"))).duels
+    assert [(rating.setting, rating.value) for rating in duels.ratings] == [({"item": "1"}, 5), ({"item": "3"}, 4)]
