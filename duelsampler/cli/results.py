@@ -100,7 +100,7 @@ def rank(
     if output is not None:
         _check_scores_file(output)
     with runs.reading(run, study, **table) as opened:
-        view = RunView(opened.duels)
+        view = RunView(opened.duels, judge, context)
         if not view.log.answers and not view.log.ratings and not view.whole_log.implied:
             raise ValueError(f"{run} has no answers yet, so there is nothing to score.")
         _announce(opened, audience)

@@ -6,11 +6,11 @@ import getpass
 import json
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -27,6 +27,9 @@ from duelsampler.tables.layouts import Layout
 from duelsampler.tables.reading import BareTable, TableFile
 from duelsampler.verbs import Duels
 from duelsampler.view import RunView
+
+if TYPE_CHECKING:
+    from duelsampler.integrations.ax import DuelExperiment
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
@@ -47,7 +50,7 @@ class TableOptions:
 @dataclass
 class Run:
     duels: Duels
-    file: Path | None = None  # An Optuna study has none, nor has a bare table.
+    save: Callable[[], None] = lambda: None  # An Optuna study stores each answer itself, and a bare table none.
     tuning: tunings.Tuning | None = None
     folder: folders.Folder | None = None
     notes: list[str] = field(default_factory=list)
@@ -60,9 +63,9 @@ class Run:
     def contexts(self) -> list[str]:
         return self.tuning.contexts if self.tuning else self.folder.contexts if self.folder else []
 
-    def save(self) -> None:
-        if self.file is not None:
-            self.duels.backend.save(self.file)
+    @classmethod
+    def kept_in(cls, file: Path, duels: Optimizer | DuelExperiment) -> Run:
+        return cls(duels, lambda: duels.save(file))
 
     def say(self, *lines: str) -> None:
         """Progress, after any notes from opening the run. Those wait until now, so that a mistake is a single line."""
@@ -82,10 +85,10 @@ def _resumed(source: Path, file: Path, saved: Optimizer | None, space: Space, **
     """The saved run, in the space that `source` describes today. Without one, a new run."""
     if saved is None:
         try:
-            return Run(Optimizer(space.parameters, constraints=space.constraints, **choices), file)
+            return Run.kept_in(file, Optimizer(space.parameters, constraints=space.constraints, **choices))
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from error
-    run, before = Run(saved, file), RunView(saved).space
+    run, before = Run.kept_in(file, saved), RunView(saved).space
     if (before.allowed, list(before.constraints)) != (space.parameters, list(space.constraints)):
         try:
             saved.change_space(space.parameters, constraints=space.constraints)
@@ -139,14 +142,14 @@ def _saved(path: Path) -> Run:
     except (ValueError, RecursionError):
         record = None  # Optimizer.load says what is wrong with it.
     if not isinstance(record, dict) or record.get("_type") != "Client":
-        return Run(Optimizer.load(path), path)
+        return Run.kept_in(path, Optimizer.load(path))
     with needs_extra("ax", f"{path}, a saved Ax client,"):
         from ax.utils.common.logger import set_ax_logger_levels
 
     from duelsampler.integrations.ax import DuelExperiment
 
     set_ax_logger_levels(logging.WARNING)
-    return Run(DuelExperiment.load(path), path)
+    return Run.kept_in(path, DuelExperiment.load(path))
 
 
 def _bare(path: Path, options: TableOptions) -> Run:

@@ -182,7 +182,7 @@ def extent(log: Log) -> str:
 
 def gather(duels: Duels, *, judge: str | None = None, context: str | None = None, brief: bool = False) -> Findings:
     """`brief` leaves out each judge's and context's own result, and scores that are not the main result."""
-    view = RunView(duels)
+    view = RunView(duels, judge, context)
     advice, log, start = duels.recommend(judge=judge, context=context), view.log, view.given_start
     told = [(a.judge, a.duel.context) for a in log.answers] + [(r.judge, r.context) for r in log.ratings]
     counting = [(who, where) for who, where in told if log.roles.get(who or "") != "excluded"]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from duelsampler.log.duels import Log
+from duelsampler.log.duels import Audience, Log
 from duelsampler.report.wording import Table, counted, percent
 from duelsampler.results import display
 from duelsampler.results.scores import Score
@@ -20,11 +20,16 @@ _NOTE = (
 )
 
 
-def _records(log: Log, scores: Sequence[Score]) -> list[str]:
-    """What people said of each setting. Those who are excluded, and proxies, have no part in it."""
-    rated = Counter(setting_key(rating.setting) for rating in log.ratings if rating.judge not in log.roles)
+def _records(log: Log, audience: Audience, scores: Sequence[Score]) -> list[str]:
+    """What the audience said of each setting. Proxies and those who are excluded have no part in everyone's."""
+
+    def counts(judge: str | None, context: str | None) -> bool:
+        heard = judge not in log.roles if audience.judge is None else judge == audience.judge
+        return heard and audience.context in (None, context)
+
+    rated = Counter(setting_key(rating.setting) for rating in log.ratings if counts(rating.judge, rating.context))
     met, won, failed = Counter[object](), Counter[object](), Counter[object]()
-    for answer in (answer for answer in log.answers if answer.judge not in log.roles):
+    for answer in (answer for answer in log.answers if counts(answer.judge, answer.duel.context)):
         keys = [setting_key(option) for option in answer.duel.options]
         for index, key in enumerate(keys):
             met[key] += 1
@@ -50,7 +55,7 @@ class Scored:
     @classmethod
     def of(cls, view: RunView, scores: Sequence[Score]) -> Scored:
         names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-        return cls(scores, names, _records(view.log, scores))
+        return cls(scores, names, _records(view.log, view.audience, scores))
 
     def label(self, index: int) -> str:
         """A lone parameter's value speaks for itself."""

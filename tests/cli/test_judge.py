@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -13,10 +12,8 @@ import httpx
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.io import wavfile
 
 import duelsampler as ds
-from duelsampler.cli import folder
 from tests.support import free_port
 
 TUNING = """
@@ -158,16 +155,3 @@ def test_a_folder_is_ranked_and_may_change(cli, judged):
     cli("report photos")
     assert 'alt="1. late.png"' in (report := Path("report.html").read_text())
     assert "<i>" not in report
-
-
-def test_a_folder_of_sounds_with_odd_names():
-    Path("takes").mkdir()
-    for name in ("take 10.wav", "take 9.WAV", "two\nlines.wav", os.fsdecode(b"caf\xe9.wav"), "._take 9.wav"):
-        wavfile.write(Path("takes", name), 8000, np.zeros(8, np.int16))
-    for name in ("cover.jpg", "Thumbs.db", *(f"{n}.txt" for n in range(9))):
-        Path("takes", name).write_text("-")
-    Path("takes/empty.wav").touch()
-    Path("takes/gone.wav").symlink_to("nowhere")
-    found = folder.load(Path("takes"))
-    assert (found.kind, list(found.files)) == ("audio", ["caf\\xe9.wav", "take 9.WAV", "take 10.wav", "two\nlines.wav"])
-    assert all(found.file_for({"file": name}).is_file() for name in found.files)

@@ -1,6 +1,7 @@
 """`duelsampler rank`, on small made-up tables in which oak beats elm, and elm beats ash, three times in four."""
 
 import json
+import re
 import shutil
 from dataclasses import fields
 from pathlib import Path
@@ -60,3 +61,12 @@ def test_a_table_in_another_layout_joins_a_run(cli):
     for count in (60, 0):
         assert f"Read {count} new answers" in cli(f"tell t.toml {SELECTION} --winner 1=a,0=b").out
     assert [row["setting"]["wood"] for row in json.loads(cli("rank t.toml --json").out)] == WOODS
+
+
+def test_the_record_is_that_of_the_judge_and_context_asked_for(cli):
+    rows = [row for row in rows_of(Path("selection.csv")) if (row["observer"], row["scene"]) == ("seat 1", "hall")]
+    met = [row for row in rows if "oak" in (row["clip_1"], row["clip_2"])]
+    won = [row for row in met if row["clip_1" if row["selection"] == "1" else "clip_2"] == "oak"]
+    for command in ("rank", "best"):
+        out = cli(f"{command} {SELECTION} --winner 1=a,0=b --judge 'seat 1' --context hall").out
+        assert re.search(rf"^\d +oak .* won {len(won)} of {len(met)}$", out, re.MULTILINE), out
