@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
 import io
 import json
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 
@@ -23,10 +23,13 @@ from duelsampler.log.duels import clean_judge
 from duelsampler.media import DRAWING
 from duelsampler.web.closing import Closing
 from duelsampler.web.guard import Guard
+from duelsampler.web.keeper import NotSaved
 from duelsampler.web.links import Links
-from duelsampler.web.panel import NotSaved, Panel
+from duelsampler.web.meter import Meter
+from duelsampler.web.panel import Panel
 from duelsampler.web.results import results
 from duelsampler.web.showing import Conflict
+from duelsampler.web.threads import in_background
 
 _STATIC = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
 _STATIC_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -35,9 +38,12 @@ _DOWNLOADS = {
     "answers.csv": "text/csv",
     "answers.xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+_STOPPING = "The server is stopping."
 _CLOSING_SECONDS = 30  # In case the owner's last page is shut before it has taken the results.
 _FAREWELL_SECONDS = 2.5  # Each open page asks for the status once a second.
 Body = dict[str, Any]
+Endpoint = Callable[[Request], Awaitable[Response]]
+T = TypeVar("T")
 
 
 def _static(name: str) -> Response:
@@ -51,7 +57,24 @@ def _require_owner(request: Request) -> None:
         raise HTTPException(403, "This link is for judging only.")
 
 
-def _action(handle: Callable[[Body], Any], owners: bool = False) -> Callable[[Request], Awaitable[Response]]:
+async def _off_the_loop(work: Callable[[], T], closing: Closing) -> T:
+    """A stop does not wait for it: a fit or a render may take minutes, and the page sends an answer again."""
+    outcome = asyncio.wrap_future(in_background(work))
+    while not (await asyncio.wait([outcome], timeout=0.5))[0]:
+        if closing.has_stopped:
+            outcome.cancel()
+            raise HTTPException(503, _STOPPING)
+    return outcome.result()
+
+
+def _slow(handle: Callable[[Request], Response], closing: Closing) -> Endpoint:
+    async def endpoint(request: Request) -> Response:
+        return await _off_the_loop(lambda: handle(request), closing)
+
+    return endpoint
+
+
+def _action(handle: Callable[[Body], Any], closing: Closing, owners: bool = False) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         if owners:
             _require_owner(request)
@@ -60,14 +83,14 @@ def _action(handle: Callable[[Body], Any], owners: bool = False) -> Callable[[Re
             body = await request.json()
             if not isinstance(body, dict):
                 raise TypeError("Send a JSON object.")
-            reply = await run_in_threadpool(handle, body | {"owner": is_owner})
+            reply = await _off_the_loop(lambda: handle(body | {"owner": is_owner}), closing)
             return Response(json.dumps(reply or {}), media_type="application/json")  # In ASCII, any text can be sent.
         except Conflict as error:
             status, text = 409, str(error)
         except NotSaved as error:
             status, text = 507, str(error) if is_owner else "Tell whoever runs this test."
-        except ConnectionAbortedError:
-            status, text = 503, "The server is stopping."
+        except (ConnectionAbortedError, ClientDisconnect):
+            status, text = 503, _STOPPING
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             status, text = 400, f"Refused: {error}"
         return PlainTextResponse(text.encode(errors="replace"), status)
@@ -84,6 +107,12 @@ def _who(body: Body) -> tuple[str, str | None]:
 
 
 def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
+    meter = Meter(panel.duels)
+
+    def progress(body: Body) -> Body:
+        judge = panel.sittings.name(*_who(body)) if panel.form.personal else None
+        return {"closeness": meter.read(judge, panel.seating.is_crowded)}
+
     def status(body: Body) -> Body:
         panel.seating.still_open(_tab(body))
         troubles = {"count": panel.troubles.count, "latest": list(panel.troubles.latest)} if body["owner"] else None
@@ -96,10 +125,11 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
 
     return {
         "status": status,
+        "welcome": lambda body: panel.welcome(*_who(body)),
         "duel": lambda body: panel.current(*_who(body), retry=bool(body.get("retry"))),
-        "answer": lambda body: panel.answer(*_who(body), body["duel"], body["verdict"], body.get("broken", [])),
+        "answer": lambda body: panel.answer(*_who(body), body["duel"], body),
         "undo": lambda body: panel.undo(*_who(body), body["duel"]),
-        "progress": lambda body: panel.progress(clean_judge(body.get("judge"))),
+        "progress": progress,
         "leave": lambda body: panel.seating.leave(_tab(body)),
         "unplayable": lambda body: panel.troubles.report("A judge's browser could not show or play a rendered file."),
     }
@@ -123,16 +153,21 @@ def _owning(panel: Panel, links: Links, closing: Closing) -> dict[str, Callable[
             panel.troubles.report("The results could not be worked out.", error)
             raise Conflict("The answers are safe, and the cause is below.") from error
 
-    return {"results": show_results, "close": close, "finish": finish}
+    return {
+        "results": show_results,
+        "role": lambda body: panel.set_role(body["judge"], body["role"]),
+        "close": close,
+        "finish": finish,
+    }
 
 
 def create_app(panel: Panel, links: Links, closing: Closing) -> Starlette:
     def media(request: Request) -> Response:
         try:
-            item = panel.gallery.find(request.path_params["name"])
+            item = panel.media(request.path_params["name"])
         except (Conflict, ValueError) as error:
             raise HTTPException(404) from error
-        if item.file is None:
+        if item is None or item.file is None:
             raise HTTPException(404)
         # A rendered SVG may hold a script, and a file's date would tell the old option from the new.
         headers = {
@@ -140,6 +175,8 @@ def create_app(panel: Panel, links: Links, closing: Closing) -> Starlette:
             "Last-Modified": "Thu, 01 Jan 1970 00:00:00 GMT",
             "ETag": '"0"',
         }
+        if item.gain != 1:
+            return Response(item.read(), media_type=item.content_type, headers=headers)
         return FileResponse(item.file, media_type=item.content_type, headers=headers)
 
     def results_page(request: Request) -> Response:
@@ -169,15 +206,15 @@ def create_app(panel: Panel, links: Links, closing: Closing) -> Starlette:
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
         return Response(content, media_type=_DOWNLOADS[name], headers=headers)
 
-    actions = {name: _action(handle) for name, handle in _judging(panel).items()}
-    actions |= {name: _action(handle, owners=True) for name, handle in _owning(panel, links, closing).items()}
+    actions = {name: _action(handle, closing) for name, handle in _judging(panel).items()}
+    actions |= {name: _action(handle, closing, owners=True) for name, handle in _owning(panel, links, closing).items()}
     routes: list[BaseRoute] = [
         Route("/", lambda request: _static("judge.html")),
         Route("/results", results_page),
         Route("/static/{name}", lambda request: _static(request.path_params["name"])),
-        Route("/media/{name}", media),
-        Route("/plots/{name}.png", picture),
-        Route("/downloads/{name}", download),
+        Route("/media/{name}", _slow(media, closing)),
+        Route("/plots/{name}.png", _slow(picture, closing)),
+        Route("/downloads/{name}", _slow(download, closing)),
         *(Route(f"/api/{name}", endpoint, methods=["POST"]) for name, endpoint in actions.items()),
     ]
     if prefix := urlsplit(links.address).path.rstrip("/"):  # Some proxies pass the whole path on.

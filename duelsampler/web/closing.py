@@ -9,9 +9,13 @@ from collections.abc import Callable, Iterator
 
 class Closing:
     def __init__(self, stop: Callable[[], None]) -> None:
-        self._stop = stop
+        self._stop, self.has_stopped = stop, False
         self._changed = threading.Condition()
         self._busy = 0
+
+    def stop(self) -> None:
+        self.has_stopped = True
+        self._stop()
 
     @contextlib.contextmanager
     def put_off(self) -> Iterator[None]:
@@ -31,6 +35,6 @@ class Closing:
             with self._changed:
                 while seconds and (self._changed.wait(seconds) or self._busy):
                     pass
-            self._stop()
+            self.stop()
 
         threading.Thread(target=wait_for_quiet, daemon=True).start()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 from urllib.parse import urlsplit
 
-from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.types import ASGIApp
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from duelsampler.web.links import Links
 
@@ -23,10 +25,9 @@ _HEADERS = {
 _BEHIND_A_PROXY = " Behind a proxy, give serve the page's address as public_url=."
 
 
-class Guard(BaseHTTPMiddleware):
+class Guard:
     def __init__(self, app: ASGIApp, links: Links) -> None:
-        super().__init__(app)
-        self._links, self._address = links, urlsplit(links.address)
+        self._app, self._links, self._address = app, links, urlsplit(links.address)
         self._headers = _HEADERS | {
             "Content-Security-Policy": _POLICY + "; frame-ancestors 'none'" * (not links.framed)
         }
@@ -58,15 +59,23 @@ class Guard(BaseHTTPMiddleware):
             return 415, "Send JSON."
         return None
 
-    async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
         cookie = f"duelsampler-{request.scope['server'][1]}"  # Cookies are shared between a host's ports.
         key = request.query_params.get("key", "")
         remembers = bool(self._links.owner_key) and not self._links.framed
         request.state.role = self._links.role(key or (request.cookies.get(cookie, "") if remembers else ""))
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
+                if remembers and key and request.state.role:  # A key with a role is one of ours, and needs no quoting.
+                    headers.append("Set-Cookie", f"{cookie}={key}; HttpOnly; Path=/; SameSite=strict")
+            await send(message)
+
         refusal = self._refusal(request)
-        response = await call_next(request) if refusal is None else PlainTextResponse(refusal[1], refusal[0])
-        for name, value in self._headers.items():
-            response.headers.setdefault(name, value)
-        if remembers and key and request.state.role:
-            response.set_cookie(cookie, key, httponly=True, samesite="strict")
-        return response
+        app = self._app if refusal is None else PlainTextResponse(refusal[1], refusal[0])
+        with contextlib.suppress(asyncio.CancelledError):  # The server stopped in the middle of a download.
+            await app(scope, receive, send_with_headers)

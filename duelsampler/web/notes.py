@@ -2,21 +2,46 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
 import json
 import logging
 import secrets
 import time
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Any
 
 import platformdirs
 
 from duelsampler.files import write_atomically
 from duelsampler.log.duels import Log
+from duelsampler.web.showing import digest
 
 _logger = logging.getLogger("duelsampler.web")
 _KEPT_SECONDS = 365 * 24 * 3600
+
+
+class NoteFile:
+    """A JSON object in the user's state folder. Losing it loses no answer, so `loss` is only a warning."""
+
+    def __init__(self, name: str, loss: str) -> None:
+        self._path, self._loss = platformdirs.user_state_path("duelsampler") / "pages" / f"{name}.json", loss
+
+    def read(self) -> dict[str, Any]:
+        with contextlib.suppress(OSError, ValueError):
+            for old in self._path.parent.glob("*.json"):
+                if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+                    old.unlink()
+            return json.loads(self._path.read_bytes())
+        return {}
+
+    def write(self, record: dict[str, Any]) -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(self._path, json.dumps(record, default=vars))
+        except OSError as error:
+            if self._loss:
+                _logger.warning("%s, since they can't be kept: %s", self._loss, error)
+            self._loss = ""
 
 
 @dataclass
@@ -27,43 +52,31 @@ class Seat:
     duel: str | None = None
     context: str | None = None  # of the latest duel
     closed: dict[str, str] = field(default_factory=dict)  # The duel shown -> the one that holds its answer.
+    closed_at: dict[str, float] = field(default_factory=dict)  # for each of those
     acted: float = 0.0
     held_until: float = 0.0
 
 
 @dataclass
 class Notes:
-    """Losing them loses no answer."""
-
-    file: Path
+    file: NoteFile
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
     first_duel: str | None = None  # Tells this run from another in the same place.
     owner_key: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     judge_key: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     seats: dict[str, Seat] = field(default_factory=dict)
     unshown: list[str] = field(default_factory=list)  # Duels that a failed render closed, not a judge.
-    _writable: bool = True
 
     @classmethod
     def open(cls, place: str, log: Log) -> Notes:
         """`place` names where the run is kept or served."""
-        name = hashlib.sha256(ascii(place).encode()).hexdigest()[:32]
-        file = platformdirs.user_state_path("duelsampler") / "pages" / f"{name}.json"
+        file = NoteFile(digest(ascii(place), 32), "The links will change on a restart")
         try:
-            for old in file.parent.glob("*.json"):
-                if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
-                    old.unlink()
-            record = json.loads(file.read_bytes())
+            record = file.read()
             notes = cls(file, **record | {"seats": {tab: Seat(**seat) for tab, seat in record["seats"].items()}})
-        except (OSError, ValueError, TypeError, KeyError):
+        except (TypeError, KeyError):
             return cls(file)
         return notes if notes.first_duel is None or notes.first_duel in log.duels else cls(file)
 
     def save(self) -> None:
-        record = {name: value for name, value in asdict(self).items() if name not in ("file", "_writable")}
-        try:
-            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_atomically(self.file, json.dumps(record))
-        except OSError as error:
-            if self._writable:
-                _logger.warning("The links will change on a restart, since they can't be kept: %s", error)
-            self._writable = False
+        self.file.write({name: value for name, value in vars(self).items() if name != "file"})

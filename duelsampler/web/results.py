@@ -9,8 +9,11 @@ from duelsampler.media import Media
 from duelsampler.report.findings import Findings, gather
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting
-from duelsampler.web.panel import NotSaved, Panel
+from duelsampler.view import RunView
+from duelsampler.web.keeper import NotSaved
+from duelsampler.web.panel import Panel
 from duelsampler.web.renders import Subject
+from duelsampler.web.roster import roster
 
 _MOST_RENDERED = 6  # of the ranked choices, and of the contexts
 View = dict[str, Any]
@@ -32,7 +35,7 @@ def _best(panel: Panel, advice: Recommendation) -> tuple[str, Setting | None, in
 
 
 def _main_views(panel: Panel, findings: Findings) -> list[View]:
-    start = ("At the start" if findings.start else "First shown", *panel.duels.backend.start())
+    start = ("At the start" if findings.start else "First shown", *RunView(panel.duels).start)
     listed = [start, _best(panel, findings.advice)]
     if findings.ranked and not panel.gallery.renders.by_trial:
         places = enumerate(findings.ranked[:_MOST_RENDERED], 1)
@@ -54,7 +57,7 @@ def _context_views(panel: Panel) -> list[View]:
 
 def results(panel: Panel) -> dict[str, Any]:
     with contextlib.suppress(NotSaved):  # The page lists it among what went wrong.
-        panel.save(always=True)
+        panel.keeper.save(always=True)
     panel.vet_recommendation()
     findings = gather(panel.duels)
     tables = {
@@ -75,5 +78,7 @@ def results(panel: Panel) -> dict[str, Any]:
         "answers": len(panel.duels.history),
         "views": _main_views(panel, findings) if findings.has_answers else [],
         "sections": sections,
+        "judges": roster(panel, findings.advice.judge_notes),
+        "settled": findings.has_answers and RunView(panel.duels).closeness == 1,
         "notes": findings.advice.warnings,
     }

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from duelsampler import checks
 from duelsampler.log.duels import Answer, Duel, Log
+from duelsampler.log.records import RecordedLog
 from duelsampler.web.form import Form
 from duelsampler.web.notes import Notes, Seat
 
@@ -16,13 +18,27 @@ _MOST_UNDOS = 50
 _IDLE_SECONDS = 1800  # After this long, a judge who walked away loses the duel to another.
 _RETURN_SECONDS = 120  # After a restart, a tab has this long to show that it is still open.
 _RELOAD_SECONDS = 3
+_CROWD = 6  # tabs, each used within the time below
+_CROWD_SECONDS = 300
+
+
+def _holder(seat: Seat, shown: str, log: RecordedLog) -> Duel:
+    """If another program answered the same duel, the log has moved one of the answers to a copy."""
+
+    def unlikeness(answer: Answer) -> tuple[bool, float]:
+        stamp = answer.time.timestamp() if answer.time else 0
+        return answer.judge != seat.judge, abs(stamp - seat.closed_at.get(shown, 0))
+
+    stored = seat.closed[shown]
+    answers = [answer for key in log.copies(stored) if (answer := log.closed.get(key))]
+    return min(answers, key=unlikeness).duel if log.closed[stored] and answers else log.duels[stored]
 
 
 class Seating:
-    """Apart from `still_open` and `others_watching`, one thread at a time may use it."""
+    """Apart from `still_open`, `others_watching` and `is_crowded`, one thread at a time may use it."""
 
     def __init__(self, notes: Notes, form: Form) -> None:
-        self._seats, self._unshown, self._form = notes.seats, notes.unshown, form
+        self._notes, self._seats, self._form = notes, notes.seats, form
         self._watching: dict[str, float] = {}
         for seat in notes.seats.values():
             seat.held_until = min(seat.held_until, time.time() + _RETURN_SECONDS)
@@ -51,9 +67,26 @@ class Seating:
             seat.held_until = time.time() + _RELOAD_SECONDS
             self._watching.pop(tab, None)
 
+    @property
+    def is_crowded(self) -> bool:
+        now, seats = time.time(), list(self._seats.values())
+        return sum(seat.held_until > now and now - seat.acted < _CROWD_SECONDS for seat in seats) >= _CROWD
+
+    def hold(self, seat: Seat, duel: Duel) -> bool:
+        """Returns whether the duel is new to the seat."""
+        if is_new := seat.duel != duel.id:
+            seat.duel, seat.context = duel.id, duel.context
+            self._notes.first_duel = self._notes.first_duel or duel.id
+            self._notes.save()
+        return is_new
+
+    def release(self, seat: Seat) -> None:
+        seat.acted = seat.held_until = 0
+
     def release_all(self) -> None:
         for seat in self._seats.values():
             seat.held_until = 0
+        self._notes.save()
 
     def _same_judge(self, seat: Seat) -> list[Seat]:
         """This seat, then any others under its name."""
@@ -78,29 +111,37 @@ class Seating:
     def note_closing(self, seat: Seat, shown: Duel, stored: Duel) -> None:
         seat.closed.pop(shown.id, None)
         seat.closed = dict([*seat.closed.items(), (shown.id, stored.id)][-_MOST_UNDOS:])
+        seat.closed_at = {key: seat.closed_at.get(key, 0) for key in seat.closed} | {shown.id: time.time()}
+        self._notes.save()
 
-    def note_reopening(self, stored: Duel) -> None:
-        for seat in self._seats.values():
-            seat.closed = {shown: holder for shown, holder in seat.closed.items() if holder != stored.id}
+    def note_reopening(self, seat: Seat, shown: Duel, stored: Duel) -> None:
+        for mine in self._same_judge(seat):
+            mine.closed.pop(shown.id, None)
+        for other in self._seats.values():
+            other.closed = {key: holder for key, holder in other.closed.items() if holder != stored.id}
 
-    def closed_by(self, seat: Seat, log: Log, shown: Duel) -> Duel | None:
+    def closed_by(self, seat: Seat, log: RecordedLog, shown: Duel) -> Duel | None:
         """The duel that holds this judge's answer to the one shown, or their skip of it."""
         for mine in self._same_judge(seat):
             if mine.closed.get(shown.id) in log.closed:
-                return log.duels[mine.closed[shown.id]]
-        return shown if shown.id in (duel.id for duel in self._answered_by_name(seat, log)) else None
+                return _holder(mine, shown.id, log)
+        return shown if shown.id in (duel.id for duel in self.answered_by(seat.judge, log)) else None
 
-    def last_closed(self, seat: Seat, log: Log) -> Duel | None:
-        """The duel that was on show when this judge last answered or skipped."""
+    def last_closed(self, seat: Seat, log: Log, closed_elsewhere: Callable[[str], bool]) -> str | None:
+        """The id of the duel that was on show when this judge last answered or skipped."""
         for shown, stored in reversed(seat.closed.items()):
-            if stored in log.closed and shown in log.duels:
-                return log.duels[shown]
-        return next(reversed(self._answered_by_name(seat, log)), None)
+            if (stored in log.closed and shown in log.duels) or closed_elsewhere(stored):
+                return shown
+        return next((duel.id for duel in reversed(self.answered_by(seat.judge, log))), None)
 
-    def _answered_by_name(self, seat: Seat, log: Log) -> list[Duel]:
-        return [] if seat.judge is None else [a.duel for a in self.judged(log) if a.judge == seat.judge]
+    def met(self, seat: Seat, log: Log) -> list[Duel]:
+        """The duels that this judge has answered, or has lately skipped."""
+        return self.answered_by(seat.judge, log) + [log.duels[key] for key in seat.closed if key in log.duels]
+
+    def answered_by(self, judge: str | None, log: Log) -> list[Duel]:
+        return [] if judge is None else [answer.duel for answer in self.judged(log) if answer.judge == judge]
 
     def judged(self, log: Log) -> list[Answer]:
         """The answers that judges gave."""
-        unshown = set(self._unshown)
+        unshown = set(self._notes.unshown)
         return [answer for answer in log.answers if answer.duel.id not in unshown]

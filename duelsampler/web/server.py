@@ -6,34 +6,36 @@ import contextlib
 import errno
 import inspect
 import ipaddress
-import logging
 import os
 import secrets
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 
-from duelsampler import checks
+from duelsampler.checks import flag, integer
 from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 from duelsampler.web.app import create_app
 from duelsampler.web.closing import Closing
 from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
 from duelsampler.web.gallery import Gallery
+from duelsampler.web.keeper import Keeper
 from duelsampler.web.links import Links, clean_public_url
 from duelsampler.web.notes import Notes
-from duelsampler.web.panel import NotSaved, Panel
-from duelsampler.web.renders import Renders
+from duelsampler.web.panel import Panel
+from duelsampler.web.plan import Plan
+from duelsampler.web.renders import Renders, Subject
 from duelsampler.web.triage import Troubles
 
-_logger = logging.getLogger("duelsampler.web")
+Option = Mapping[str, Any] | int  # a setting, or a trial's number
 
 
 def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: bool) -> Callable[..., object]:
@@ -55,7 +57,7 @@ def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: b
 def _listen(host: str, port: int) -> socket.socket:
     if not isinstance(host, str):
         raise TypeError(f"host must be a name or an address, as a string, not {host!r}.")
-    if not 0 <= (port := checks.integer(port, "port")) <= 65535:
+    if not 0 <= (port := integer(port, "port")) <= 65535:
         raise ValueError(f"port must be from 0 to 65535, not {port}.")
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -95,16 +97,26 @@ class Server:
         contexts: Sequence[str] | None = None,
         answer: str = "pick",
         personal: bool = False,
+        instructions: str | None = None,
+        practice: int = 0,
+        per_judge: int | None = None,
+        done_code: str | None = None,
+        done_url: str | None = None,
+        checks: Sequence[Sequence[Option]] = (),
+        finished: bool = False,
         public_url: str | None = None,
         framed: bool = False,
     ) -> None:
         if not isinstance(duels, Duels):
             raise TypeError(f"serve needs an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
         chosen = _choose_render(duels, render, render_trial, contexts is not None)
-        engine, log = duels.backend.read()
-        size = engine.space.size if isinstance(duels, Optimizer) else float("inf")  # A study's space may still grow.
-        form = Form.checked(question, contexts, answer, personal, n_options, size)
-        log.check_room(Audience(None, context) for context in form.contexts)
+        view, is_plain = RunView(duels), isinstance(duels, Optimizer)
+        if (finished := flag(finished, "finished")) and is_plain:
+            raise ValueError("A plain Optimizer has no trials to wait for, so leave out finished=True.")
+        size = view.space.size if is_plain else float("inf")  # A study's space may still grow.
+        form = Form.checked(question, contexts, answer, personal, n_options, finished, size)
+        plan = Plan.checked(instructions, practice, per_judge, done_code, done_url, checks, view.space, render is None)
+        view.log.check_room(Audience(None, context) for context in form.contexts)
         public_url = None if public_url is None else clean_public_url(public_url)
 
         with contextlib.ExitStack() as resources:
@@ -112,17 +124,22 @@ class Server:
             folder = Path(resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
             self._foreground, troubles = Foreground(), Troubles()
             renders = Renders(chosen, render is None, folder, self._foreground)
-            gallery = Gallery(duels.backend, renders, form, reference, troubles)
-            if save_to is not None:
-                _begin_saving(duels, save_to)
+            gallery = Gallery(renders, form, reference, troubles)
+            for pair in plan.checks:  # One that can't be rendered would go unnoticed, since it is simply left out.
+                for option in pair:
+                    setting, trial = ({}, option) if isinstance(option, int) else (option, None)
+                    renders.get(Subject(setting, trial, form.contexts[0]))
+            self._keeper = Keeper(duels, save_to, troubles)
             place = Path(save_to).resolve() if save_to else (type(duels).__name__, self._listener.getsockname()[1])
-            notes = Notes.open(str(place), duels.backend.log())
+            notes = Notes.open(str(place), self._keeper.log())
             notes.save()
             self.links = _links(self._listener, host, public_url, notes, framed)
-            self._panel = Panel(duels, form, gallery, notes, troubles, self._foreground, save_to)
+            panel = Panel(self._keeper, form, plan, gallery, notes, troubles, self._foreground)
             self._closing = Closing(lambda: setattr(self._uvicorn, "should_exit", True))
-            app = create_app(self._panel, self.links, self._closing)
-            config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+            app = create_app(panel, self.links, self._closing)
+            config = uvicorn.Config(
+                app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
+            )
             self._uvicorn = uvicorn.Server(config)
             self._resources = resources.pop_all()
 
@@ -140,29 +157,13 @@ class Server:
                 done.set()
 
         with self._resources:
-            threading.Thread(target=answer_requests, daemon=True).start()
             with contextlib.suppress(KeyboardInterrupt):
+                threading.Thread(target=answer_requests, daemon=True).start()
                 self._foreground.work_until(done)
-            self._uvicorn.should_exit = True
-            done.wait(5)
-            try:
-                self._panel.save(always=True)
-            except NotSaved:
-                _rescue(self._panel.duels)
-
-
-def _rescue(duels: Duels) -> None:
-    """The program may be about to end, with answers that are only in memory."""
-    path = Path(tempfile.mkdtemp(prefix="duelsampler-"), "rescued.json")
-    duels.backend.save(path)
-    _logger.error("The run could not be saved to its file, so it was saved to %s. Move it somewhere safe.", path)
-
-
-def _begin_saving(duels: Duels, path: str | os.PathLike[str]) -> None:
-    if os.path.isfile(path) and os.path.getsize(path) and not duels.backend.continues(path):
-        how = f" with Optimizer.load({os.fspath(path)!r})" * isinstance(duels, Optimizer)
-        raise ValueError(f"{path} holds answers that this run lacks. Load it{how} to go on, or save to another file.")
-    duels.backend.save(path)
+            with contextlib.suppress(KeyboardInterrupt):  # A second one must not keep the answers from being saved.
+                self._closing.stop()
+                done.wait(5)
+            self._keeper.save_at_the_end()
 
 
 def serve(
@@ -179,14 +180,21 @@ def serve(
     contexts: Sequence[str] | None = None,
     answer: str = "pick",
     personal: bool = False,
+    instructions: str | None = None,
+    practice: int = 0,
+    per_judge: int | None = None,
+    done_code: str | None = None,
+    done_url: str | None = None,
+    checks: Sequence[Sequence[Option]] = (),
+    finished: bool = False,
     public_url: str | None = None,
 ) -> None:
     """Serves a blind test, prints its address, and blocks until Ctrl-C or the owner's Finish button.
 
     `render(setting)` returns text, a `pathlib.Path` to a picture, sound or video, a Pillow image, a NumPy
     array, a Matplotlib figure or `(rate, samples)`. In its place, `render_trial` gets a trial's number.
-    With `contexts`, either also gets the context. `answer` is "pick", "rank" or "slider". `save_to` is
-    the file that an `Optimizer`, or an Ax client without a database, is saved to after each answer.
+    With `contexts`, either also gets the context. `answer` is "pick", "graded", "rank" or "slider".
+    `save_to` is the file that an `Optimizer`, or an Ax client without a database, is saved to after each answer.
     docs/web.md has the rest.
     """
     server = Server(
@@ -202,6 +210,13 @@ def serve(
         contexts=contexts,
         answer=answer,
         personal=personal,
+        instructions=instructions,
+        practice=practice,
+        per_judge=per_judge,
+        done_code=done_code,
+        done_url=done_url,
+        checks=checks,
+        finished=finished,
         public_url=public_url,
     )
     lines = [f"Judge at {server.links.owner}"]
@@ -211,3 +226,5 @@ def serve(
         lines.append("Answers are only in memory. Pass save_to= to keep them in a file.")
     print("\n".join(lines), flush=True)
     server.run()
+    if save_to is not None:
+        print(f"The answers are in {save_to}. To go on, load that file and serve it again.", flush=True)

@@ -15,8 +15,8 @@ class Conflict(Exception):
     """The page is behind the log. The message is for the judge."""
 
 
-def _digest(duel_id: str) -> str:
-    return hashlib.sha256(duel_id.encode()).hexdigest()[:24]
+def digest(text: str, length: int = 24) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,15 @@ class Showing:
 
     @classmethod
     def find(cls, log: Log, token: Any) -> Showing:
-        digest, _, failed = str(token).partition("x")
+        wanted, _, failed = str(token).partition("x")
         for duel in reversed(list(log.duels.values())):
-            if _digest(duel.id) == digest:
+            if digest(duel.id) == wanted:
                 return cls(duel, frozenset(map(int, failed)))
         raise Conflict("That comparison is not part of this run, so nothing was stored.")
 
     @property
     def token(self) -> str:
-        return _digest(self.duel.id) + "x" * bool(self.failed) + "".join(map(str, sorted(self.failed)))
+        return digest(self.duel.id) + "x" * bool(self.failed) + "".join(map(str, sorted(self.failed)))
 
     @property
     def order(self) -> list[int]:
@@ -51,20 +51,22 @@ class Showing:
             raise ValueError(f"There is no option at position {position}.")
         return order[int(position)]
 
-    def meaning(self, verdict: Any, broken: Any) -> dict[str, Any] | None:
+    def meaning(self, said: dict[str, Any]) -> dict[str, Any] | None:
         """The arguments of `tell`, or None for a skip.
 
-        `verdict` is a position, groups of positions with the best first, "tie", "skip", or None if all are broken.
+        The verdict is a position, groups of positions with the best first, "tie", "skip", or None if all are broken.
         """
-        failed = [*map(self.option_at, checks.sequence(broken, "broken")), *self.failed]
+        verdict = said["verdict"]
+        failed = [*map(self.option_at, checks.sequence(said.get("broken", []), "broken")), *self.failed]
         if verdict == "skip" and not failed:
             return None
+        picked = verdict not in (None, "tie", "skip") and not isinstance(verdict, list)
         return {
-            "winner": None
-            if verdict in (None, "tie", "skip") or isinstance(verdict, list)
-            else self.option_at(verdict),
+            "winner": self.option_at(verdict) if picked else None,
             "ranking": [list(map(self.option_at, group)) for group in verdict] if isinstance(verdict, list) else None,
             "tie": verdict == "tie",
             "failed": failed,
             "shown": [*self.order, *self.failed],
+            "strength": None if failed else said.get("strength"),  # There is no saying how far above a broken one.
+            "seconds": said.get("seconds"),
         }

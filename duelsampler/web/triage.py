@@ -8,7 +8,7 @@ from collections import deque
 
 from duelsampler import Unacceptable
 from duelsampler.log.duels import Duel, Log
-from duelsampler.media import Media
+from duelsampler.media import Media, Misread
 from duelsampler.web.renders import Renders, Subject
 
 _logger = logging.getLogger("duelsampler.web")
@@ -44,6 +44,8 @@ class Triage:
                 made[index] = self._renders.get(Subject.of(duel, index))
             except Unacceptable as error:
                 _logger.info("%s is unacceptable: %s", duel.options[index], error)
+            except Misread:
+                raise
             except Exception as error:
                 errors[index] = error
         if errors:

@@ -79,7 +79,7 @@ def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
     tab.resize(360, 640)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     lines = "(range => (range.selectNodeContents(node), range.getClientRects().length))(new Range())"
-    assert max(tab.each("td", lines)) == 1, "No number is split."
+    assert max(tab.each("td:not(.long, :has(button))", lines)) == 1, "No number is split."
     assert tab.faults() == []
     tab.click("Back to judging")
     tab.sees("12 answers so far")
@@ -126,7 +126,7 @@ def test_users_text_stays_text(start, visit):
     assert tab.each("img") == []
     tab.click("Results")
     tab.sees("Each context")
-    assert (tab.each("td").count(markup), tab.each("img")) == (3, [])
+    assert (tab.each("td").count(markup), tab.each("img")) == (4, [])
 
 
 @in_chromium

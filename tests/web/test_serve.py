@@ -23,7 +23,7 @@ from tests.web.serving import answer, api, as_text, get, is_listening, killed_af
         ({"render": lambda setting: "", "contexts": ["cafe"]}, r"render\(setting, context\)"),
         ({"contexts": "cafe"}, "contexts"),
         ({"contexts": ["cafe", "cafe"]}, "different names"),
-        ({"answer": "vote"}, "'pick', 'rank' or 'slider'"),
+        ({"answer": "vote"}, "'pick', 'graded', 'rank' or 'slider'"),
         ({"n_options": 9}, "8"),
         ({"question": 5}, "question must be a sentence"),
         ({"personal": "yes"}, "personal"),

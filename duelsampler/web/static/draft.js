@@ -1,12 +1,15 @@
 import { recall, remember } from "./tab.js";
 
+const MOST_KEPT = 60;
+
 // What a judge has said about a duel but not yet sent: broken marks and places. It survives a reload.
 export class Draft {
   constructor(duel, count) {
-    const kept = recall("draft");
+    const kept = new Map(recall("drafts")).get(duel);
     this.duel = duel;
     this.positions = [...Array(count).keys()];
-    this.steps = kept?.duel === duel ? kept.steps : [];
+    this.isNew = !kept;
+    this.#keep(kept ?? []);
   }
 
   get broken() {
@@ -41,7 +44,9 @@ export class Draft {
   }
 
   #keep(steps) {
-    this.steps = remember("draft", { duel: this.duel, steps }).steps;
+    const others = (recall("drafts") ?? []).filter(([duel]) => duel !== this.duel);
+    remember("drafts", [...others, [this.duel, steps]].slice(-MOST_KEPT));
+    this.steps = steps;
   }
 
   #step(change) {
@@ -65,7 +70,9 @@ export class Draft {
     this.#keep(this.steps.slice(0, -1));
   }
 
-  discard() {
-    remember("draft", null);
+  // Undo takes back the verdict and leaves the marks. Where all were marked, the last mark was the verdict.
+  sent() {
+    const marks = this.sound.length ? this.broken : this.broken.slice(0, -1);
+    this.#keep(marks.map((_, index) => ({ broken: marks.slice(0, index + 1), places: [] })));
   }
 }

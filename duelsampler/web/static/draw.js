@@ -1,19 +1,29 @@
 // Makes the judging page show the state. Nothing here changes the state.
-import { byId, element, enable, onPress, write } from "./dom.js";
+import { byId, element, enable, write, writeProse } from "./dom.js";
 import { arrange } from "./layout.js";
+import { Lens } from "./lens.js";
 import * as rules from "./state.js";
 
-const { LETTERS, state } = rules;
+const { GRADES, LETTERS, state } = rules;
 const ORDINALS = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th"];
 const PAUSES = {
+  instructions: ["Before you begin", "", "Start"],
+  done: ["Thank you", "That was the last one, and your answers are stored.", ""],
   stopped: ["Nothing more can be shown", "The options keep failing to render.", "Try again"],
   left: ["Thank you", "Your answers are stored. You can close this page.", "Go on judging"],
   finished: ["Finished. Thank you.", "The test has ended. You can close this page.", ""],
 };
 const options = byId("options");
+const grades = [...byId("scale").children];
 const key = () => element("kbd", { ariaHidden: true });
 
+export const lens = new Lens(draw);
 export const optionName = (view, position) => (view.answer === "slider" ? `Step ${position + 1} of ${view.options.length}` : `Option ${LETTERS[position]}`);
+
+function outcomeTable(rows) {
+  const row = ([name, value]) => element("tr", {}, element("th", { scope: "row", dir: "auto" }, name), element("td", {}, value));
+  return element("table", { className: "outcomes" }, ...rows.map(row));
+}
 
 // Puts a new duel on the stage. `contents` are its options, loaded and framed.
 export function mount(contents, reference, { choose, mark }) {
@@ -21,10 +31,15 @@ export function mount(contents, reference, { choose, mark }) {
     const name = optionName(state.view, position);
     const pick = element("button", { className: "pick primary" }, element("span"), " ", key());
     const broken = element("button", { className: "broken" }, element("span", { className: "spoken" }, `${name} is `), "Broken ", key());
-    onPress(pick, () => choose(position));
-    onPress(broken, () => mark(position));
-    const buttons = element("div", { className: "buttons" }, pick, broken);
-    return element("section", { className: "card option", ariaLabel: name }, element("h2", {}, name), content, buttons);
+    pick.onclick = () => choose(position);
+    broken.onclick = () => mark(position);
+    const letter = element("strong", { className: "letter", ariaHidden: true }, LETTERS[position]);
+    const buttons = element("div", { className: "buttons" }, letter, pick, broken);
+    const tables = state.view.outcomes ? [outcomeTable(state.view.outcomes[position])] : [];
+    if (state.view.options[position].text === null && !state.view.options[position].url) {
+      content.replaceChildren(element("div", { className: "text", tabIndex: 0 }, ...tables.splice(0)));
+    }
+    return element("section", { className: "card option", ariaLabel: name }, element("h2", {}, name), content, ...tables, buttons);
   });
   const focused = [...options.querySelectorAll("button")].indexOf(document.activeElement);
   options.replaceChildren(...cards);
@@ -33,8 +48,10 @@ export function mount(contents, reference, { choose, mark }) {
   byId("reference").replaceChildren(...(reference ? [element("h2", {}, "Reference"), reference] : []));
   if (reference?.querySelector("img, video")) options.before(byId("reference"));
   else byId("board").before(byId("reference"));
+  lens.attach([...byId("board").querySelectorAll(".pane")]);
   draw();
-  byId("board").scrollTop = 0;
+  scrollTo(0, 0);
+  if (grades.includes(document.activeElement)) grades[3].focus({ preventScroll: true });
   options.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
 }
 
@@ -59,7 +76,9 @@ function drawCard(card, position) {
   card.classList.toggle("failed", failed);
   write(pick.firstChild, pickLabel(position));
   write(pick.lastChild, pickKey(position));
-  write(broken.lastChild, `⇧${position + 1}`);
+  write(broken.lastChild, `X ${position + 1}`);
+  pick.hidden = rules.isGraded();
+  card.querySelector(".letter").hidden = !rules.isGraded();
   if (rules.isRanking()) pick.setAttribute("aria-pressed", Boolean(state.draft.placeOf(position)));
   broken.setAttribute("aria-pressed", failed);
   enable(pick, rules.mayChoose(position));
@@ -68,10 +87,20 @@ function drawCard(card, position) {
 
 function hint() {
   if (!state.view) return "";
-  if (rules.isSlider()) return "Slide to the best, then pick it.";
+  if (state.marking) return "Now press the number of the option that is broken.";
+  if (rules.isSlider()) return (state.seen.size > 1 && rules.obstacle()) || "Slide to the best, then pick it.";
+  if (rules.obstacle()) return rules.obstacle();
   const front = LETTERS[state.front];
-  if (rules.isStacked()) return rules.obstacle() || `You see ${front} alone, so only ${front} can be picked.`;
+  if (rules.isStacked() && !rules.isGraded()) return `You see ${front} alone, so only ${front} can be picked.`;
+  if (lens.isZoomed) return "Drag or scroll to move them together.";
   return rules.isRanking() ? "Pick them in order, the best first." : "";
+}
+
+function count() {
+  const { answers, sitting } = state;
+  if (sitting?.practice) return `Practice ${sitting.practice[0]} of ${sitting.practice[1]}. It does not count.`;
+  if (sitting?.left) return `${sitting.left} to go.`;
+  return answers === null ? "" : `${answers} answer${answers === 1 ? "" : "s"} so far.`;
 }
 
 function drawDuel() {
@@ -79,17 +108,22 @@ function drawDuel() {
   [...options.children].forEach(drawCard);
   options.classList.toggle("stacked", rules.isStacked());
   byId("context").hidden = !view.context;
-  write(byId("context"), view.context ?? "");
+  writeProse(byId("context"), view.context ?? "");
   byId("sliding").hidden = !rules.isSlider();
   Object.assign(byId("slider"), { max: view.options.length - 1, value: state.front, ariaValueText: optionName(view, state.front) });
   byId("seeking").hidden = !byId("stage").querySelector("audio, video");
-  arrange(rules.isStacked());
+  byId("scale").hidden = !rules.isGraded();
+  grades.forEach((button, index) => enable(button, rules.mayGrade(GRADES[index])));
+  rearrange();
 }
 
-// No view changes which buttons there are or what they say, so none moves under the pointer.
+// No view changes which buttons there are or how wide, so none moves under the pointer.
 function drawActions() {
   byId("flip").hidden = rules.isSlider() && !rules.hasSound();
   byId("unflip").hidden = rules.isSlider() || rules.hasSound();
+  byId("zoom").hidden = !lens.isUseful;
+  write(byId("zoom").firstChild, lens.level ? `Zoom ${100 * lens.level}%` : "Zoom in");
+  byId("tie").hidden = rules.isGraded();
   byId("done").hidden = !rules.isRanking();
   write(byId("flip").firstChild, !rules.hasSound() ? "Flip in place" : rules.isSlider() ? "Play or pause" : "Play the other");
   write(byId("tie").firstChild, rules.isRanking() ? "Tie last two" : rules.isSlider() ? "All alike" : "Tie");
@@ -105,7 +139,12 @@ function drawPause() {
   const [title, text, resume] = PAUSES[state.phase];
   const cause = state.phase === "stopped" && state.status?.troubles?.latest.at(-1);
   write(byId("pause").querySelector("h2"), title);
-  write(byId("pause").querySelector("p"), text + (state.phase === "stopped" && !cause ? " Tell whoever runs this test." : ""));
+  const help = state.phase === "stopped" && !cause ? " Tell whoever runs this test." : "";
+  writeProse(byId("message"), state.phase === "instructions" ? state.instructions : text + help);
+  const { code, url } = state.phase === "done" ? state.reward : {};
+  write(byId("code"), code ?? "");
+  byId("reward").hidden = !code;
+  Object.assign(byId("onward"), { hidden: !url, href: url ?? "" });
   write(byId("cause"), cause || "");
   write(byId("resume"), resume);
   byId("cause").hidden = !cause;
@@ -119,20 +158,23 @@ function question() {
 }
 
 export function draw() {
-  const { phase, status, answers } = state;
+  const { phase, status, sitting } = state;
   const paused = phase in PAUSES;
-  const gone = phase === "left" || phase === "finished";
+  const away = paused && phase !== "stopped";
   const newlyPaused = paused && byId("pause").hidden;
-  write(byId("question"), question());
+  writeProse(byId("question"), question());
   write(byId("problem"), state.delay || state.notice);
   write(byId("hint"), paused ? "" : hint());
-  write(byId("count"), answers === null ? "" : `${answers} answer${answers === 1 ? "" : "s"} so far.`);
-  byId("menu").hidden = !status || gone;
+  write(byId("count"), count());
+  byId("settled").hidden = Boolean(sitting?.left) && !status?.owner; // It would only tempt a judge to stop early.
+  byId("menu").hidden = !status || phase === "left" || phase === "finished" || (phase === "done" && !status.owner);
+  byId("reread").hidden = !state.instructions || away;
+  if (sitting?.begun) Object.assign(byId("judge"), { value: sitting.judge, readOnly: true }); // A new name would start afresh.
   byId("results").hidden = byId("finish").hidden = !status?.owner;
   byId("leave").hidden = Boolean(status?.owner);
   byId("stage").hidden = paused;
   byId("pause").hidden = !paused;
-  byId("actions").hidden = document.querySelector("footer").hidden = gone;
+  byId("actions").hidden = document.querySelector("footer").hidden = away;
   options.setAttribute("aria-busy", phase === "loading");
   drawActions();
   if (paused) drawPause();
@@ -140,4 +182,9 @@ export function draw() {
   if (newlyPaused) byId("pause").querySelector("h2").focus();
 }
 
-new ResizeObserver(() => arrange(rules.isStacked())).observe(byId("board"));
+function rearrange() {
+  arrange(rules.isStacked(), lens.isZoomed);
+}
+
+new ResizeObserver(rearrange).observe(byId("board"));
+addEventListener("resize", rearrange);

@@ -3,40 +3,40 @@ import { byId, sleep, write } from "./dom.js";
 import { Draft } from "./draft.js";
 import { draw, mount, optionName } from "./draw.js";
 import { load, Player } from "./media.js";
+import { Outbox } from "./outbox.js";
 import { post, Refusal, send } from "./server.js";
-import { isSlider, isStacked, state } from "./state.js";
-import { recall, remember } from "./tab.js";
+import { isSlider, isStacked, obstacle, state } from "./state.js";
 
 const SETTLE_MILLISECONDS = 200; // Nobody sees and judges this quickly, so such a press was meant for the duel before.
+const DOUBLE_CLICK_MILLISECONDS = 350;
+const NOTICE_MILLISECONDS = 5000;
 
-export const player = new Player(byId("seek"));
+export const clipAt = (position) => byId("options").children[position]?.querySelector("audio, video");
 export const judge = () => byId("judge").value.trim() || null;
-let writes = Promise.resolve(); // Answers and undos reach the server in order, and are never abandoned.
+export const outbox = new Outbox(update, () => state.undo);
+export const player = new Player(byId("seek"), (clip) => {
+  const position = state.draft.positions.find((other) => clipAt(other) === clip);
+  if (position !== undefined && !state.played.has(position)) update({ played: state.played.add(position) });
+});
 let loading = new AbortController();
 
 export function update(changes = {}) {
   Object.assign(state, changes);
+  if (state.view && !obstacle()) state.since ??= performance.now();
   draw();
 }
 
-const onDelay = (delay) => delay !== state.delay && update({ delay });
-
-// `makeBody` is called in its turn, when what came before has been stored.
-export function store(action, makeBody) {
-  writes = writes.then(async () => {
-    const body = makeBody();
-    if (!body.duel) return;
-    remember("unsent", { action, body });
-    try {
-      update(await send(action, body, onDelay));
-    } catch (refusal) {
-      update({ notice: refusal.message });
-    }
-    remember("unsent", null);
-  });
+// A notice lies over the options, so one that needs no action goes away.
+export function remark(notice) {
+  update({ notice });
+  clearTimeout(remark.timer);
+  remark.timer = setTimeout(() => state.notice === notice && update({ notice: "" }), NOTICE_MILLISECONDS);
 }
 
-export const allStored = () => writes;
+export const onDelay = (delay) => delay !== state.delay && update({ delay });
+
+export const secondsTaken = () => (state.timed && state.since ? Math.max(Math.round(performance.now() - state.since), 1) / 1000 : null);
+document.addEventListener("visibilitychange", () => (state.timed = false));
 
 async function loadAll(view, signal) {
   const options = view.options.map((option, position) => load(option, optionName(view, position), signal));
@@ -45,29 +45,35 @@ async function loadAll(view, signal) {
 
 // All options appear at once, so that loading gives nothing away.
 function show(view, [reference, ...nodes], handlers) {
-  const count = nodes.length;
-  Object.assign(state, { view, draft: new Draft(view.duel, count), undo: view.undo, answers: view.answers });
-  state.front = isSlider() ? Math.floor(count / 2) : 0;
-  state.seen = new Set(isStacked() ? [state.front] : state.draft.positions);
+  const { undo, answers, sitting } = view;
+  const draft = new Draft(view.duel, nodes.length);
+  const practiceIsOver = state.sitting?.practice && !sitting?.practice;
+  Object.assign(state, { view, draft, undo, answers, sitting, played: new Set(), marking: false });
+  Object.assign(state, { since: null, timed: draft.isNew && !document.hidden });
+  state.front = isSlider() ? Math.floor(nodes.length / 2) : 0;
+  state.seen = new Set(isStacked() ? [state.front] : draft.positions);
   state.unshowable = [reference, ...nodes].some((node) => node?.matches(".unshowable"));
   if (state.unshowable) post("unplayable").catch(() => {});
   player.clear();
   const contents = nodes.map((node, position) => player.frame(node, optionName(view, position)));
   mount(contents, reference && player.frame(reference, "Reference"), handlers);
+  if (practiceIsOver) remark("The practice is over. From here on, your answers count.");
+  update();
 }
 
 async function showProgress() {
+  if (byId("settled").hidden) return;
   const progress = await post("progress", { judge: judge() }).then((response) => response.json()).catch(() => null);
   if (!progress) return;
   byId("closeness").value = progress.closeness;
-  write(byId("enough"), progress.enough ? "More answers would change little." : "");
+  write(byId("enough"), progress.closeness === 1 ? "More answers would change little." : "");
 }
 
-function showWait(signal) {
+function showWait(signal, why) {
   const started = Date.now();
   const ticker = setInterval(() => {
     byId("waiting").hidden = false;
-    write(byId("elapsed"), `Preparing the next comparison (${Math.round((Date.now() - started) / 1000)} s)`);
+    write(byId("elapsed"), `${why()} (${Math.round((Date.now() - started) / 1000)} s)`);
   }, 500);
   signal.onabort = () => {
     clearInterval(ticker);
@@ -82,21 +88,33 @@ export function halt(phase, changes) {
   update({ phase, ...changes });
 }
 
+function thank(reward) {
+  halt("done", { view: null, reward, notice: "" });
+  if (reward.url && !reward.code) location.assign(reward.url);
+}
+
 export async function advance(handlers, retry = false) {
   halt("loading");
   const own = (loading = new AbortController());
-  const { signal } = own;
-  showWait(signal);
-  await writes;
+  const [{ signal }, doubleClickIsOver] = [own, sleep(DOUBLE_CLICK_MILLISECONDS)];
+  let view = null;
+  showWait(signal, () => (view?.waiting ? "Waiting for more trials to finish" : "Preparing the next comparison"));
+  await outbox.emptied;
   while (!signal.aborted) {
     try {
-      const view = await send("duel", { judge: judge(), retry }, onDelay, signal);
+      view = await send("duel", { judge: judge(), retry }, onDelay, signal);
+      if (view.done) return thank(view.done);
       if (view.finished) return; // The status says so too, and ends the page.
       if (view.stopped) return halt("stopped", { view: null, undo: view.undo, answers: view.answers });
+      if (view.waiting) {
+        update({ undo: view.undo, answers: view.answers, sitting: view.sitting });
+        await sleep(1000);
+        continue;
+      }
       const nodes = await loadAll(view, signal);
       signal.throwIfAborted();
       show(view, nodes, handlers);
-      await sleep(SETTLE_MILLISECONDS);
+      await Promise.all([sleep(SETTLE_MILLISECONDS), doubleClickIsOver]);
       signal.throwIfAborted();
       own.abort();
       update({ phase: "ready" });
@@ -109,6 +127,3 @@ export async function advance(handlers, retry = false) {
     }
   }
 }
-
-const unsent = recall("unsent");
-if (unsent) store(unsent.action, () => unsent.body);

@@ -1,24 +1,33 @@
 // What each button and key does.
-import { byId, confirmFinish, onPress } from "./dom.js";
-import { advance, allStored, halt, judge, player, store, update } from "./flow.js";
+import { byId, confirmFinish } from "./dom.js";
+import { lens } from "./draw.js";
+import { advance, clipAt, halt, judge, onDelay, outbox, player, remark, secondsTaken, update } from "./flow.js";
+import { meaning } from "./keys.js";
 import { send, watch } from "./server.js";
 import * as rules from "./state.js";
 import { recall, remember } from "./tab.js";
 
-const { state } = rules;
+const { GRADES, LETTERS, state } = rules;
+const RECRUITING_IDS = ["PROLIFIC_PID", "workerId", "participantId"]; // Prolific, Mechanical Turk and Connect
+const grades = [...byId("scale").children];
 const next = (retry) => advance({ choose, mark }, retry);
-const clipAt = (position) => byId("options").children[position]?.querySelector("audio, video");
-const explain = () => rules.isReady() && update({ notice: rules.obstacle() });
+const cardAt = (position) => byId("options").children[position];
 
-function storeVerdict(verdict) {
-  const body = { judge: judge(), duel: state.view.duel, verdict, broken: state.draft.broken };
-  state.draft.discard();
-  Object.assign(state, { undo: body.duel, notice: "" });
-  store("answer", () => body);
+// A press that does nothing says why.
+function explain(otherwise = "") {
+  if (rules.isReady()) remark(rules.obstacle() || otherwise);
+  else if (state.phase === "loading") remark("That came too soon, and did not count: the next comparison was not ready.");
 }
 
-function answer(verdict) {
-  storeVerdict(verdict);
+function storeVerdict(verdict, strength = null) {
+  const { view, draft } = state;
+  outbox.answer({ judge: judge(), duel: view.duel, verdict, strength, broken: draft.broken, seconds: verdict === "skip" ? null : secondsTaken() });
+  draft.sent();
+  Object.assign(state, { undo: view.duel, notice: "" });
+}
+
+function answer(verdict, strength) {
+  storeVerdict(verdict, strength);
   next();
 }
 
@@ -28,47 +37,72 @@ function edit(change) {
 }
 
 function choose(position) {
-  if (!rules.mayChoose(position)) explain();
+  if (!rules.mayChoose(position)) explain(`${LETTERS[position]} is marked as broken.`);
   else if (rules.isRanking()) edit((draft) => draft.togglePlace(position));
   else answer(position);
 }
 
+function grade(index) {
+  if (rules.mayGrade(GRADES[index])) answer(GRADES[index].verdict, GRADES[index].strength);
+  else explain("One is marked as broken, so only the other can be better.");
+}
+
 function mark(position) {
-  if (!rules.mayMark(position)) return explain();
+  if (!rules.mayMark(position)) return explain(`Play ${LETTERS[position]} before you mark it.`);
   edit((draft) => draft.toggleBroken(position));
   if (!state.draft.sound.length) answer(null);
 }
 
 function tie() {
-  if (!rules.mayTie()) explain();
+  if (!rules.mayTie()) explain(rules.isRanking() ? "Give two options a place first." : "A tie needs two options that are not broken.");
   else if (rules.isRanking()) edit((draft) => draft.tieLastTwo());
   else answer("tie");
 }
 
 function done() {
   if (rules.mayRank()) answer(state.draft.ranking);
-  else if (rules.isReady()) update({ notice: rules.obstacle() || "Give each option a place first." });
+  else explain("Give each option a place first.");
 }
 
 function skip() {
   if (rules.isReady()) answer("skip");
+  else explain();
 }
 
 function undo() {
-  if (!rules.mayUndo()) return;
+  if (!rules.mayUndo()) return remark("There is nothing more to undo.");
   if (rules.isReady() && state.draft.steps.length) return edit((draft) => draft.undo());
   state.notice = "";
-  store("undo", () => ({ judge: judge(), duel: state.undo }));
+  outbox.undo(judge());
   next(true);
+}
+
+// A text opens where the last one was being read, even if a shorter one in between could not go so far.
+const reading = { text: null, at: 0, wanted: 0 };
+
+function keepReadingPlace(from, to) {
+  if (!from || !to) return;
+  if (from !== reading.text || from.scrollTop !== reading.at) reading.wanted = from.scrollTop;
+  to.scrollTop = reading.wanted;
+  Object.assign(reading, { text: to, at: to.scrollTop });
 }
 
 function bringToFront(position, play = player.playing) {
   if (!(position >= 0 && position < state.view.options.length)) return;
-  const focused = [...byId("options").children[state.front].querySelectorAll("button")].indexOf(document.activeElement);
+  const [before, after] = [cardAt(state.front), cardAt(position)];
+  const focused = [...before.querySelectorAll("button, [tabindex]")].indexOf(document.activeElement);
   state.seen.add(position);
   if (play && clipAt(position)) player.play(clipAt(position));
   update({ front: position, notice: "" });
-  if (rules.isStacked()) byId("options").children[position].querySelectorAll("button")[focused]?.focus();
+  if (!rules.isStacked()) return;
+  keepReadingPlace(before.querySelector(".text"), after.querySelector(".text"));
+  after.querySelectorAll("button, [tabindex]")[focused]?.focus({ preventScroll: true });
+}
+
+// Left to itself, a browser scrolls what was last clicked, which may be hidden by now.
+function aimScrollKeys() {
+  if (!state.view || !(rules.isStacked() || lens.isZoomed) || document.activeElement.matches(".text, .pane, input")) return;
+  cardAt(state.front).querySelector("[tabindex]")?.focus({ preventScroll: true });
 }
 
 function flip(step = 1) {
@@ -80,6 +114,7 @@ function flip(step = 1) {
     return bringToFront((playing + 1) % count, true);
   }
   const position = state.flipped ? (state.front + step + count) % count : 0;
+  if (!state.flipped) state.front = 0;
   state.flipped = remember("flipped", true);
   bringToFront(position, true);
 }
@@ -93,34 +128,37 @@ function unflip() {
 function arrow(step) {
   if (rules.isSlider()) bringToFront(state.front + step);
   else if (rules.isStacked()) flip(step);
+  else if (rules.isGraded()) grades[(grades.includes(document.activeElement) ? grades.indexOf(document.activeElement) : 3) + step]?.focus();
   else if (state.view?.options.length === 2 && !rules.isRanking()) choose(step < 0 ? 0 : 1);
 }
 
-function number(position, shifted) {
+function number(position, marking) {
   if (!state.view) return;
+  if (rules.isGraded() && !marking) return position < GRADES.length && grade(position);
   const shown = rules.isOnShow(position);
-  if (rules.isStacked() && (!shown || (!shifted && !rules.isRanking()))) bringToFront(position);
-  else if (shown) (shifted ? mark : choose)(position);
+  if (rules.isStacked() && (!shown || (!marking && !rules.isRanking()))) bringToFront(position);
+  else if (shown) (marking ? mark : choose)(position);
 }
 
 function enter() {
   if (rules.isRanking()) done();
-  else if (rules.isStacked()) choose(state.front);
+  else if (rules.isStacked() && !rules.isGraded()) choose(state.front);
 }
 
 // Broken marks are answers too, so they are stored before the page is left.
 async function stop(phase) {
   if (rules.isReady() && state.draft.broken.length) storeVerdict("skip");
   halt("loading");
-  await allStored();
+  await outbox.emptied;
   halt(phase);
 }
 
 async function finish() {
   player.pause();
+  state.timed = false;
   if (!(await confirmFinish())) return;
   await stop("loading");
-  await send("close", {}, (delay) => update({ delay }));
+  await send("close", {}, onDelay);
   location.replace(byId("results").href);
 }
 
@@ -133,7 +171,7 @@ function hear(status) {
   remember("troubles", troubles);
   update({ status });
   if (!status.finished) return;
-  stop("finished").then(() => status.owner && location.replace(byId("results").href));
+  stop(state.phase === "done" ? "done" : "finished").then(() => status.owner && location.replace(byId("results").href));
 }
 
 function showName() {
@@ -144,45 +182,79 @@ function showName() {
   byId("results").href = `results${address.search}`;
 }
 
-const BUTTONS = { tie, skip, undo, done, finish, leave: () => stop("left"), resume: () => next(true) };
-for (const [id, action] of Object.entries(BUTTONS)) onPress(byId(id), action);
+function takeNameFromLink() {
+  const query = new URL(location).searchParams;
+  const id = RECRUITING_IDS.map((name) => query.get(name)?.trim()).find((value) => value && !value.includes("{")); // not a blank to fill in
+  Object.assign(byId("judge"), { value: id ?? query.get("judge")?.trim() ?? "", readOnly: Boolean(id) });
+  showName();
+}
+
+function rename() {
+  showName();
+  if (state.sitting && ["ready", "loading"].includes(state.phase)) next(); // Each name has a sitting of its own.
+}
+
+async function welcome() {
+  const { instructions, begun } = await send("welcome", { judge: judge() }, onDelay).catch(() => ({}));
+  state.instructions = instructions;
+  if (instructions && !begun && !recall("instructed")) halt("instructions");
+  else next();
+}
+
+function resume() {
+  remember("instructed", true);
+  next(true);
+}
+
+const zoom = () => lens.step(1, true);
+const BUTTONS = { tie, skip, undo, done, finish, resume, zoom, leave: () => stop("left"), reread: () => halt("instructions") };
+for (const [id, action] of Object.entries(BUTTONS)) byId(id).onclick = () => action();
+grades.forEach((button, index) => (button.onclick = () => grade(index)));
 byId("flip").addEventListener("click", () => flip());
 byId("unflip").addEventListener("click", unflip);
 byId("slider").addEventListener("input", (event) => bringToFront(Number(event.target.value)));
-byId("judge").addEventListener("change", showName);
+byId("judge").addEventListener("change", rename);
 
 // The pointer leaves the focus on nothing, so that a later Space or arrow can't repeat its work unseen.
 addEventListener("mousedown", (event) => {
   if (!event.target.closest?.("button, video")) return;
   event.preventDefault();
+  if (state.phase === "loading" && event.target.closest(".pick")) explain(); // It may be gone before the click ends.
   if (!event.target.closest("dialog")) document.activeElement.blur();
   window.focus(); // In a notebook, the keys would otherwise stay with the notebook.
 });
 byId("seek").addEventListener("pointerup", (event) => setTimeout(() => event.target.blur()));
 
-const KEYS = { arrowleft: () => arrow(-1), arrowright: () => arrow(1), t: tie, s: skip, u: undo, f: () => flip(), escape: unflip };
+const KEYS = {
+  arrowleft: () => arrow(-1), arrowright: () => arrow(1), t: tie, s: skip, u: undo, f: () => flip(), escape: unflip,
+  x: () => update({ marking: true }), z: zoom, "+": () => lens.step(1), "=": () => lens.step(1), "-": () => lens.step(-1),
+};
+const SCROLL_KEYS = ["pageup", "pagedown", "arrowup", "arrowdown", "home", "end"];
 
 function actionFor(event) {
-  const name = event.key.toLowerCase();
-  const digit = /^(?:Digit|Numpad)([1-8])$/.exec(event.code);
+  const { name, digit, shifted } = meaning(event);
+  const { marking } = state;
   if (event.target === byId("judge")) return name === "enter" || name === "escape" ? () => event.target.blur() : null;
-  if (event.target === byId("seek") && name.startsWith("arrow")) return null;
+  if (marking && name !== "shift") update({ marking: false });
+  if (digit) return () => number(digit - 1, shifted || marking);
+  if (SCROLL_KEYS.includes(name) || (name === " " && !event.target.matches?.("button"))) return aimScrollKeys();
+  // In a zoomed picture that has the focus, the arrows pan. A stray one must not pick.
+  if (name.startsWith("arrow") && (event.target === byId("seek") || (event.target.matches?.(".pane") && !rules.isStacked()))) return null;
   if (name === "enter") return event.target.matches?.("button, a") ? null : enter;
-  return KEYS[name] ?? (digit && (() => number(digit[1] - 1, event.shiftKey)));
+  return KEYS[name];
 }
 
 addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || !event.key) return;
-  if (document.querySelector("dialog") || state.phase === "left" || state.phase === "finished") return;
+  if (document.querySelector("dialog") || byId("actions").hidden) return;
   const action = actionFor(event);
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || (rules.isSlider() && event.key.startsWith("Arrow"))) action();
 });
 
-addEventListener("pageshow", (event) => event.persisted && next());
-byId("judge").value = new URL(location).searchParams.get("judge")?.trim() ?? "";
-showName();
+addEventListener("pageshow", (event) => event.persisted && state.phase !== "done" && welcome());
+takeNameFromLink();
 watch(hear);
-next();
+welcome();

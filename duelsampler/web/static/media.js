@@ -1,5 +1,7 @@
-import { element, write } from "./dom.js";
+import { element, write, writeProse } from "./dom.js";
 import { keyed } from "./server.js";
+
+const MOMENT_SECONDS = 0.5;
 
 class Unshowable extends Error {}
 
@@ -10,8 +12,9 @@ export async function fetchWhole(url, signal) {
 }
 
 function loadText(text) {
+  if (text === null) return element("div"); // There is no render, only outcomes.
   const blank = !text.trim();
-  return element("div", { className: blank ? "text remark" : "text", tabIndex: 0 }, blank ? "(The text is empty.)" : text);
+  return writeProse(element("div", { className: blank ? "text remark" : "text", tabIndex: 0 }), blank ? "(The text is empty.)" : text);
 }
 
 async function loadPicture(url, label, signal) {
@@ -45,13 +48,19 @@ export async function load({ kind, text, url }, label, signal) {
   }
 }
 
+function hasPlayedAMoment({ played, duration }) {
+  const lengths = Array.from({ length: played.length }, (_, index) => played.end(index) - played.start(index));
+  return lengths.reduce((sum, length) => sum + length, 0) >= Math.min(MOMENT_SECONDS, duration / 2);
+}
+
 // One clip plays at a time, and each takes over where the last one was. Native controls would swallow the keys.
 export class Player {
   clips = [];
   current = null;
 
-  constructor(seek) {
-    this.seek = seek;
+  // `onPlayed` hears of each clip that has played for a moment.
+  constructor(seek, onPlayed) {
+    Object.assign(this, { seek, onPlayed });
     seek?.addEventListener("input", () => {
       const clip = this.current ?? this.clips[0];
       this.current = clip;
@@ -65,7 +74,7 @@ export class Player {
 
   // The box that shows a loaded element. A clip gets a button.
   frame(node, label) {
-    const content = element("div", { className: "content" }, node);
+    const content = element("div", { className: "content" }, node.matches("img, video") ? element("div", { className: "pane" }, node) : node);
     if (!(node instanceof HTMLMediaElement)) return content;
     const button = element("button", { className: "play" });
     const draw = () => {
@@ -77,6 +86,7 @@ export class Player {
     node.onclick = button.onclick;
     node.onplay = node.onpause = draw;
     node.ontimeupdate = () => {
+      if (hasPlayedAMoment(node)) this.onPlayed?.(node);
       if (this.seek && node === this.current) this.seek.value = (100 * node.currentTime) / node.duration || 0;
     };
     draw();

@@ -1,4 +1,4 @@
-import { byId, confirmFinish, element, onPress, write } from "./dom.js";
+import { byId, confirmFinish, element, write } from "./dom.js";
 import { fetchWhole, load, Player } from "./media.js";
 import { keyed, post, send, watch } from "./server.js";
 
@@ -10,6 +10,9 @@ const PLOTS = {
 const player = new Player();
 const downloads = [...document.querySelectorAll("a[download]")];
 const complain = (text) => write(byId("problem"), text);
+let shown = null;
+let finished = false;
+const refresh = () => (shown = Promise.resolve(shown).then(showResults));
 
 async function gallery(views) {
   const card = async (view) => {
@@ -19,11 +22,40 @@ async function gallery(views) {
   return element("div", { className: "gallery", hidden: !views.length }, ...(await Promise.all(views.map(card))));
 }
 
+function table(title, header, rows) {
+  const cell = (tag, content) => element(tag, { className: content.length > 28 ? "long" : "", dir: "auto" }, content);
+  const row = (cells, tag) => element("tr", {}, ...cells.map((content) => cell(tag, content)));
+  const whole = element("table", {}, element("thead", {}, row(header, "th")), element("tbody", {}, ...rows.map((cells) => row(cells, "td"))));
+  return element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: title }, whole);
+}
+
 async function section({ title, header, rows, note, views }) {
-  const row = (cells, tag) => element("tr", {}, ...cells.map((cell) => element(tag, { className: cell.length > 28 ? "long" : "" }, cell)));
-  const table = element("table", {}, element("thead", {}, row(header, "th")), element("tbody", {}, ...rows.map((cells) => row(cells, "td"))));
-  const scroller = element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: title }, table);
-  return element("section", {}, element("h2", {}, title), scroller, element("p", { className: "note" }, note), await gallery(views));
+  return element("section", {}, element("h2", {}, title), table(title, header, rows), element("p", { className: "note" }, note), await gallery(views));
+}
+
+function roleButton(judge, role) {
+  const [label, next] = role === "excluded" ? ["Include", "person"] : ["Exclude", "excluded"];
+  const button = element("button", { ariaLabel: `${label} ${judge}` }, label);
+  button.dataset.judge = judge;
+  button.onclick = async () => {
+    button.onclick = null;
+    button.ariaDisabled = document.querySelector("main").ariaBusy = true;
+    await send("role", { judge, role: next }, complain).catch((refusal) => complain(refusal.message));
+    await refresh();
+    [...byId("judges").querySelectorAll("button")].find((other) => other.dataset.judge === judge)?.focus();
+    document.querySelector("main").ariaBusy = false;
+  };
+  return button;
+}
+
+function showJudges(judges) {
+  byId("judges").hidden = !judges;
+  if (!judges) return;
+  const { header, rows, roles } = judges;
+  const last = (name, role) => (role === "proxy" ? "as a proxy" : finished ? (role === "excluded" ? "no" : "yes") : roleButton(name, role));
+  const shown = table("How the judges did", [...header, "counts"], rows.map((cells, index) => [...cells, last(cells[0], roles[index])]));
+  shown.querySelectorAll("tbody tr").forEach((row, index) => row.classList.toggle("excluded", roles[index] === "excluded"));
+  byId("judges").querySelector("div").replaceWith(shown);
 }
 
 function warnings(notes) {
@@ -33,11 +65,13 @@ function warnings(notes) {
 
 async function showResults() {
   try {
-    const { summary, extent, answers, views, sections, notes, link, local } = await send("results", {}, complain);
+    const { summary, extent, answers, views, sections, judges, settled, notes, link, local } = await send("results", {}, complain);
     write(byId("summary"), summary);
     write(byId("extent"), `${extent}.`);
     write(byId("link"), link);
     byId("local").hidden = !local;
+    byId("going-on").hidden = !finished || settled;
+    showJudges(judges);
     player.clear();
     byId("findings").replaceChildren(await gallery(views), ...(await Promise.all(sections.map(section))), warnings(notes));
     byId("keeping").hidden = byId("plots").hidden = !answers;
@@ -63,18 +97,16 @@ async function takeLastCopies() {
   await post("finish").catch(() => {});
 }
 
-let shown = null;
-
 async function hear(status) {
   if (!status) return;
-  byId("menu").hidden = status.finished;
+  byId("menu").hidden = finished = status.finished;
   byId("troubles").hidden = !status.troubles.count;
   if (byId("troubles").dataset.count !== `${status.troubles.count}`) {
     byId("troubles").dataset.count = status.troubles.count;
     byId("troubles").lastElementChild.replaceChildren(...status.troubles.latest.map((text) => element("pre", {}, text)));
   }
   if (shown && !status.finished) return;
-  await (shown = Promise.resolve(shown).then(showResults)); // At the end again, for the answers that came since.
+  await refresh(); // At the end again, for the answers that came since.
   byId("sharing").hidden = status.finished || !byId("link").textContent;
   if (status.finished) await takeLastCopies();
   document.querySelector("main").ariaBusy = false;
@@ -82,7 +114,7 @@ async function hear(status) {
 
 byId("back").search = location.search;
 for (const link of downloads) link.href = keyed(`downloads/${link.download}`);
-onPress(byId("finish"), async () => (await confirmFinish()) && send("close", {}, complain));
+byId("finish").onclick = async () => (await confirmFinish()) && send("close", {}, complain);
 
 // Plots take a while to draw, which would slow the judges down each time that the owner looks in.
 const drawPlots = () => Object.entries(PLOTS).map(([name, alt]) => element("img", { src: keyed(`plots/${name}.png`), alt }));

@@ -16,22 +16,29 @@ export function post(action, body = {}, options = {}) {
 
 export class Refusal extends Error {}
 
-// Every action is safe to repeat, so it is tried until the server takes or refuses it. `onDelay` hears why it waits.
+// The reply, or null if it is worth trying again. `onDelay` hears why.
+export async function attempt(action, body, onDelay, signal) {
+  try {
+    const response = await post(action, body, { signal });
+    const text = await response.text();
+    if (response.status < 500) onDelay("");
+    if (response.ok) return JSON.parse(text);
+    if (response.status < 500) throw new Refusal(text);
+    if (response.status === 507) onDelay(`Saving failed. Keep this page open: it will go on trying. ${text}`);
+    else if (response.status === 500) onDelay("The server hit an error. Keep this page open: it will go on trying.");
+    else throw new TypeError(text);
+  } catch (error) {
+    if (error instanceof Refusal || signal?.aborted) throw error;
+    onDelay("The server is not answering. Keep this page open: it will go on trying.");
+  }
+  return null;
+}
+
+// Every action is safe to repeat, so it is tried until the server takes or refuses it.
 export async function send(action, body, onDelay, signal) {
   for (;;) {
-    try {
-      const response = await post(action, body, { signal });
-      const text = await response.text();
-      if (response.status < 500) onDelay("");
-      if (response.ok) return JSON.parse(text);
-      if (response.status < 500) throw new Refusal(text);
-      if (response.status === 507) onDelay(`Saving failed. Keep this page open: it will go on trying. ${text}`);
-      else if (response.status === 500) onDelay("The server hit an error. Keep this page open: it will go on trying.");
-      else throw new TypeError(text);
-    } catch (error) {
-      if (error instanceof Refusal || signal?.aborted) throw error;
-      onDelay("The server is not answering. Keep this page open: it will go on trying.");
-    }
+    const reply = await attempt(action, body, onDelay, signal);
+    if (reply) return reply;
     await sleep(1000);
   }
 }

@@ -17,7 +17,7 @@ export function remember(name, value) {
 
 // A duplicated tab gets a copy of the storage, but is another seat.
 const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload" || document.wasDiscarded;
-if (recall("open") && !reloaded) for (const name of ["tab", "draft", "unsent"]) remember(name, null);
+if (recall("open") && !reloaded) for (const name of ["tab", "drafts", "outbox"]) remember(name, null);
 addEventListener("pageshow", () => remember("open", true));
 addEventListener("pagehide", () => remember("open", false));
 

@@ -1,0 +1,87 @@
+"""Keeps the run safe: one change at a time, and each is saved before the page hears of it.
+
+Nothing else here touches the run's back end.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from duelsampler.files import FilePath
+from duelsampler.log.duels import Duel
+from duelsampler.log.records import RecordedLog
+from duelsampler.optimizer import Optimizer
+from duelsampler.verbs import Duels
+from duelsampler.web.showing import Conflict
+from duelsampler.web.triage import Troubles
+
+_logger = logging.getLogger("duelsampler.web")
+
+
+class NotSaved(Exception):
+    """The storage failed. The page keeps the request, and sends it again."""
+
+
+class Keeper:
+    def __init__(self, duels: Duels, save_to: FilePath | None, troubles: Troubles) -> None:
+        self.duels, self.save_to, self._troubles = duels, save_to, troubles
+        self.lock, self.unsaved = threading.RLock(), False
+        self.asks_in_parallel = duels.backend.asks_in_parallel
+        if save_to is None:
+            return
+        if os.path.isfile(save_to) and os.path.getsize(save_to) and not duels.backend.continues(save_to):
+            how = f" with Optimizer.load({os.fspath(save_to)!r})" * isinstance(duels, Optimizer)
+            raise ValueError(
+                f"{save_to} holds answers that this run lacks. Load it{how} to go on, or save to another file."
+            )
+        duels.backend.save(save_to)
+
+    def log(self) -> RecordedLog:
+        return self.duels.backend.log()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                yield
+            except (Conflict, NotSaved, TypeError, ValueError):
+                raise
+            except Exception as error:
+                raise self._not_saved(error) from error
+        self.save()  # Other changes may get in first, and then one save serves them all.
+
+    def _not_saved(self, error: Exception) -> NotSaved:
+        self._troubles.report("Saving failed. The page keeps trying.", error)
+        return NotSaved(f"{type(error).__name__}: {error}")
+
+    def repeat(self, duel: Duel) -> Duel:
+        """A copy for another judge to answer."""
+        self.unsaved = True
+        return self.duels.backend.repeat(duel)
+
+    def save(self, always: bool = False) -> None:
+        """Saving also takes in the answers that other programs have added to the file."""
+        with self.lock:
+            if (always or self.unsaved) and self.save_to is not None:
+                try:
+                    self.duels.backend.save(self.save_to)
+                except Exception as error:
+                    raise self._not_saved(error) from error
+            self.unsaved = False
+
+    def save_at_the_end(self) -> None:
+        """The program may be about to end, with answers that are only in memory."""
+        try:
+            self.save(always=True)
+        except NotSaved:
+            path = Path(tempfile.mkdtemp(prefix="duelsampler-"), "rescued.json")
+            self.duels.backend.save(path)
+            _logger.error(
+                "The run could not be saved to its file, so it was saved to %s. Move it somewhere safe.", path
+            )

@@ -1,0 +1,92 @@
+"""Finds each judge a duel.
+
+A few judges each get one that was chosen from all the answers so far. A crowd answers faster than the model can be
+fitted, so there one ask runs at a time, and whoever it would keep waiting gets a copy of a recent duel.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections import Counter
+from concurrent.futures import Future, wait
+
+from duelsampler.log.duels import Duel
+from duelsampler.optimizer import Optimizer
+from duelsampler.space.space import setting_key
+from duelsampler.view import RunView
+from duelsampler.web.foreground import Foreground
+from duelsampler.web.form import Form
+from duelsampler.web.keeper import Keeper
+from duelsampler.web.notes import Seat
+from duelsampler.web.seating import Seating
+from duelsampler.web.threads import in_background
+
+_PATIENCE_SECONDS = 0.2  # How long a judge in a crowd waits for a new duel.
+_RECENT = 60  # duels, copies included
+
+
+def _matchup(duel: Duel) -> object:
+    return duel.context, frozenset(map(setting_key, duel.options))
+
+
+class Supply:
+    def __init__(self, keeper: Keeper, seating: Seating, form: Form, foreground: Foreground) -> None:
+        self._keeper, self._seating, self._form, self._foreground = keeper, seating, form, foreground
+        self._asking: dict[str | None, Future[None]] = {}  # for each tab, or None for the crowd
+
+    def duel_for(self, tab: str, seat: Seat) -> Duel:
+        """It looks again after each wait, during which the judge may have pressed Undo, or another taken the duel."""
+        shares = self._seating.is_crowded and not self._form.personal
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not (duel := self._take(seat, may_copy=shares and time.monotonic() >= deadline)):
+            left = deadline - time.monotonic()
+            self.ask(tab, seat, patience=left if shares and left > 0 else None)
+        return duel
+
+    def ask(self, tab: str, seat: Seat, patience: float | None = None) -> None:
+        """Adds an open duel, or joins the ask that is under way, as after a reload."""
+        with self._keeper.lock:
+            key = None if self._seating.is_crowded and not self._form.personal else tab
+            self._asking = {other: asking for other, asking in self._asking.items() if not asking.done()}
+            if own := key not in self._asking:
+                seat.context = self._seating.next_context(seat, self._keeper.log())
+                self._asking[key] = in_background(functools.partial(self._ask, seat.judge, seat.context))
+            asking = self._asking[key]
+        if wait([asking], patience).done and own:  # One failure is one judge's to report, not the whole crowd's.
+            asking.result()
+
+    def _ask(self, judge: str | None, context: str | None) -> None:
+        duels, form = self._keeper.duels, self._form
+        ask = functools.partial(
+            duels.ask,
+            form.n_options,
+            judge=judge if form.personal else None,
+            context=context,
+            line=form.answer == "slider",
+            **{"finished": True} if form.finished else {},
+        )
+        with contextlib.nullcontext() if self._keeper.asks_in_parallel else self._keeper.lock:
+            ask() if isinstance(duels, Optimizer) else self._foreground.call(ask)  # It calls run_trial.
+
+    def _take(self, seat: Seat, may_copy: bool) -> Duel | None:
+        with self._keeper.writing():
+            view = RunView(self._keeper.duels)
+            duel = self._seating.open_duel(seat, view.pending)
+            if duel is None and may_copy and (recent := self._worth_repeating(seat, view)):
+                duel = self._keeper.repeat(recent)
+            if duel is not None and self._seating.hold(seat, duel):
+                self._keeper.unsaved = True  # A duel must be in the file before anyone can answer it.
+            return duel
+
+    def _worth_repeating(self, seat: Seat, view: RunView) -> Duel | None:
+        """A recent duel that is new to this judge: in their next context if there is one, and seldom copied."""
+        log = view.log
+        recent = list(log.duels.values())[-_RECENT:]
+        copies = Counter(map(_matchup, recent))
+        unfit = {_matchup(duel) for duel in self._seating.met(seat, log)[-_RECENT:]}
+        unfit |= {_matchup(d) for d in recent if d.id in log.closed and (not (a := log.closed[d.id]) or a.failed)}
+        fit = [d for d in reversed(recent) if _matchup(d) not in unfit and self._form.suits(d, seat.judge)]
+        context = self._seating.next_context(seat, log)
+        return min(fit, key=lambda duel: (duel.context != context, copies[_matchup(duel)]), default=None)
