@@ -123,10 +123,14 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
             "troubles": troubles,
         }
 
+    def duel(body: Body) -> Body:
+        view = panel.current(*_who(body), retry=bool(body.get("retry")))
+        return view | {"waiting": "Too few trials have finished."} if "waiting" in view and not body["owner"] else view
+
     return {
         "status": status,
         "welcome": lambda body: panel.welcome(*_who(body)),
-        "duel": lambda body: panel.current(*_who(body), retry=bool(body.get("retry"))),
+        "duel": duel,
         "answer": lambda body: panel.answer(*_who(body), body["duel"], body),
         "undo": lambda body: panel.undo(*_who(body), body["duel"]),
         "progress": progress,

@@ -16,12 +16,12 @@ class Foreground:
     def __init__(self) -> None:
         self.stopped = False
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
-        self._turn = threading.Lock()
+        self._turn, self._maker = threading.Lock(), threading.current_thread()
 
     def call(self, function: Callable[[], T], alone: bool = False) -> T:
         """While that thread is busy the caller's own does the work, unless the work has to be `alone`."""
         alone = alone or "matplotlib.pyplot" in sys.modules  # Its current figure is shared by all threads.
-        if not self._turn.acquire(blocking=alone):
+        if threading.current_thread() is self._maker or not self._turn.acquire(blocking=alone):
             return function()
         try:
             outcome: Future[T] = Future()

@@ -1,6 +1,6 @@
 """Keeps the run safe: one change at a time, and each is saved before the page hears of it.
 
-Nothing else here touches the run's back end.
+Nothing else here touches the run's back end. The page reads through a `RunView`.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from duelsampler.log.duels import Duel
 from duelsampler.log.records import RecordedLog
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 from duelsampler.web.showing import Conflict
 from duelsampler.web.triage import Troubles
 
@@ -43,7 +44,9 @@ class Keeper:
         duels.backend.save(save_to)
 
     def log(self) -> RecordedLog:
-        return self.duels.backend.log()
+        log = RunView(self.duels).log
+        assert isinstance(log, RecordedLog)
+        return log
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:

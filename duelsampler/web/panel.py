@@ -42,8 +42,8 @@ class Panel:
         foreground: Foreground,
     ) -> None:
         self.duels, self.keeper, self.form, self.gallery, self.troubles = keeper.duels, keeper, form, gallery, troubles
-        self.seating, self.sittings, self.finished = Seating(notes, form), Sittings(plan, form, notes), False
-        self._notes, self._foreground = notes, foreground
+        self.seating, self.sittings = Seating(notes, form), Sittings(plan, form, notes, keeper.log)
+        self._notes, self._foreground, self.finished = notes, foreground, False
         self._supply = Supply(keeper, self.seating, form, foreground)
         self._errors = self._unacceptable = 0  # in a row
 
@@ -101,8 +101,8 @@ class Panel:
             view = self.gallery.describe(showing) if len(showing.order) >= fewest else None
         except NotSaved:
             raise
-        except NotReady:
-            return {"waiting": True}
+        except NotReady as reason:
+            return {"waiting": str(reason)}
         except Exception as error:
             self._errors += 1
             if not self._foreground.stopped:

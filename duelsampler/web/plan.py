@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from duelsampler import checks
-from duelsampler.space.space import Setting, Space
+from duelsampler.space.space import Setting, Space, setting_key
+from duelsampler.view import RunView
 
 Pair = list[Setting] | list[int]  # The better, then the worse: settings, or trials' numbers.
 
@@ -30,7 +31,7 @@ def _pair(value: Any, what: str, space: Space, by_trial: bool) -> Pair:
         raise ValueError(f"{what} must be a pair, (better, worse), not {checks.brief(value)}.")
     pair: Pair
     if by_trial:
-        pair = [checks.integer(option, f"With render_trial, each option of {what.lower()}") for option in options]
+        pair = [checks.integer(option, f"Without render, each option of {what.lower()}") for option in options]
     elif not all(isinstance(option, Mapping) for option in options):
         raise TypeError(f"{what} must be two settings, each a dict, not {checks.brief(value)}.")
     elif space.names:
@@ -43,13 +44,30 @@ def _pair(value: Any, what: str, space: Space, by_trial: bool) -> Pair:
 
 
 @dataclass(frozen=True)
+class Check:
+    pair: Pair
+    measured: list[dict[str, float]] | None  # Where duels show outcomes, a check without any would stand out.
+
+    @classmethod
+    def checked(cls, value: Any, what: str, view: RunView, by_trial: bool) -> Check:
+        pair, log = _pair(value, what, view.space, by_trial), view.whole_log
+        if len(log.goals) < 2:
+            return cls(pair, None)
+        known = {m.trial if by_trial else setting_key(m.setting): m.outcomes for m in log.measured if m.outcomes}
+        keys = [option if isinstance(option, int) else setting_key(option) for option in pair]
+        if not all(key in known for key in keys):
+            raise ValueError(f"{what} must be two finished trials, since every other duel shows what was measured.")
+        return cls(pair, [known[key] for key in keys])
+
+
+@dataclass(frozen=True)
 class Plan:
     instructions: str | None
     practice: int
     per_judge: int | None
     done_code: str | None
     done_url: str | None
-    checks: tuple[Pair, ...]
+    checks: tuple[Check, ...]
 
     @classmethod
     def checked(
@@ -60,7 +78,7 @@ class Plan:
         done_code: Any,
         done_url: Any,
         pairs: Any,
-        space: Space,
+        view: RunView,
         by_trial: bool,
     ) -> Plan:
         """From the arguments of `serve`."""
@@ -76,7 +94,7 @@ class Plan:
             None if per_judge is None else _count(per_judge, "per_judge", 1),
             code,
             url,
-            tuple(_pair(pair, f"Check {number}", space, by_trial) for number, pair in listed),
+            tuple(Check.checked(pair, f"Check {number}", view, by_trial) for number, pair in listed),
         )
 
     @property

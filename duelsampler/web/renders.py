@@ -28,8 +28,13 @@ class Subject(NamedTuple):
 
 
 class Renders:
-    def __init__(self, render: Callable[..., object], by_trial: bool, folder: Path, foreground: Foreground) -> None:
-        self._render, self.by_trial, self._folder, self._foreground = render, by_trial, folder, foreground
+    """Without a function, each option is blank: its outcomes are all that there is to judge."""
+
+    def __init__(
+        self, render: Callable[..., object] | None, by_trial: bool, folder: Path, foreground: Foreground
+    ) -> None:
+        self._render, self.by_trial, self.folder, self._foreground = render, by_trial, folder, foreground
+        self.is_blank = render is None
         self._kept: OrderedDict[object, Media] = OrderedDict()
         self._lock = threading.Lock()
         self._written_for: dict[str, object] = {}
@@ -43,10 +48,12 @@ class Renders:
         first, key = subject.trial if self.by_trial else dict(subject.setting), self._key(subject)
 
         def render() -> Media:
+            if self._render is None:
+                return Media()
             result = self._render(first) if subject.context is None else self._render(first, subject.context)
             if isinstance(result, os.PathLike) and self._written_for.setdefault(os.fspath(result), key) != key:
                 self._shares_a_file = True
-            return capture(result, self._folder)
+            return capture(result, self.folder)
 
         return self._foreground.call(render, alone=self._shares_a_file)
 
@@ -64,9 +71,9 @@ class Renders:
         """From the argument of `serve`: a setting, a function of the context, or whatever `render` may return."""
         arguments = [] if context is None else [context]
         if isinstance(reference, Mapping):
-            if self.by_trial:
+            if self.by_trial or self._render is None:
                 raise ValueError("A setting as the reference needs render, not render_trial.")
             reference = self._render(dict(reference), *arguments)
         elif callable(reference):
             reference = reference(*arguments)
-        return capture(reference, self._folder)
+        return capture(reference, self.folder)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from duelsampler.media import Media
+from duelsampler.media import Media, capture
+from duelsampler.report import figures
 from duelsampler.report.findings import Findings, gather
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting
@@ -16,7 +17,12 @@ from duelsampler.web.renders import Subject
 from duelsampler.web.roster import roster
 
 _MOST_RENDERED = 6  # of the ranked choices, and of the contexts
+_PLOTTED = {"scores": "Scores", "front": "The trade-off"}  # each plot's section
 View = dict[str, Any]
+
+
+def _offer(panel: Panel, title: str, media: Media) -> View:
+    return {"title": title} | panel.gallery.offer(media.file.name if media.file else "", media)
 
 
 def _view(panel: Panel, title: str, subject: Subject) -> View:
@@ -25,11 +31,13 @@ def _view(panel: Panel, title: str, subject: Subject) -> View:
     except Exception as error:
         panel.troubles.report(f"{subject.setting} could not be rendered for the results.", error)
         media = Media("This setting could not be rendered.")
-    return {"title": title} | panel.gallery.offer(media.file.name if media.file else "", media)
+    return _offer(panel, title, media)
 
 
 def _best(panel: Panel, advice: Recommendation) -> tuple[str, Setting | None, int | None]:
-    if panel.gallery.renders.by_trial:  # Only a setting that was tried has anything to show.
+    if advice.front:
+        return f"Chosen: trial {advice.trial}", advice.best_seen, advice.trial
+    if panel.gallery.renders.by_trial or panel.form.finished:  # Only a setting that was tried has anything to show.
         return "Best seen", advice.best_seen, advice.trial
     return "Recommended", advice.params, None
 
@@ -37,10 +45,11 @@ def _best(panel: Panel, advice: Recommendation) -> tuple[str, Setting | None, in
 def _main_views(panel: Panel, findings: Findings) -> list[View]:
     start = ("At the start" if findings.start else "First shown", *RunView(panel.duels).start)
     listed = [start, _best(panel, findings.advice)]
-    if findings.ranked and not panel.gallery.renders.by_trial:
+    any_setting = not (panel.gallery.renders.by_trial or panel.form.finished or findings.front)
+    if findings.ranked and any_setting:
         places = enumerate(findings.ranked[:_MOST_RENDERED], 1)
         listed = [start] * bool(findings.start) + [(f"Place {place}", setting, None) for place, setting in places]
-    elif not panel.gallery.renders.by_trial:
+    elif any_setting:
         listed += [(f"Alternative {n}", setting, None) for n, setting in enumerate(findings.advice.alternatives, 1)]
     context = panel.form.contexts[0]
     return [_view(panel, title, Subject(setting, trial, context)) for title, setting, trial in listed if setting]
@@ -62,22 +71,24 @@ def results(panel: Panel) -> dict[str, Any]:
     findings = gather(panel.duels)
     tables = {
         "The recommendation": findings.parameters if findings.has_answers else None,
-        "All of them, ranked": findings.ranking,
+        "The trade-off": findings.front,
         "Alternatives": findings.alternatives,
+        "Scores": findings.ranking,
         "Each judge": findings.judges,
         "Each context": findings.contexts,
     }
-    sections: list[View] = [
-        {"title": title, **table._asdict(), "views": []} for title, table in tables.items() if table
-    ]
-    if findings.contexts and len(panel.form.contexts) > 1:
-        sections[-1]["views"] = _context_views(panel)
+    sections = {title: {"title": title, **table._asdict(), "views": []} for title, table in tables.items() if table}
+    for name, figure, caption in figures.plots(findings):
+        sections[_PLOTTED[name]]["plot"] = _offer(panel, caption, capture(figure, panel.gallery.renders.folder))
+    has_views = findings.has_answers and not panel.gallery.renders.is_blank
+    if has_views and findings.contexts and len(panel.form.contexts) > 1:
+        sections["Each context"]["views"] = _context_views(panel)
     return {
         "summary": findings.advice.summary,
         "extent": findings.extent,
         "answers": len(panel.duels.history),
-        "views": _main_views(panel, findings) if findings.has_answers else [],
-        "sections": sections,
+        "views": _main_views(panel, findings) if has_views else [],
+        "sections": list(sections.values()),
         "judges": roster(panel, findings.advice.judge_notes),
         "settled": findings.has_answers and RunView(panel.duels).closeness == 1,
         "notes": findings.advice.warnings,

@@ -38,10 +38,15 @@ from duelsampler.web.triage import Troubles
 Option = Mapping[str, Any] | int  # a setting, or a trial's number
 
 
-def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: bool) -> Callable[..., object]:
-    chosen: Callable[..., object] = render_trial if render is None else render
+def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: bool) -> Callable[..., object] | None:
+    chosen: Callable[..., object] | None = render_trial if render is None else render
+    if chosen is None and len(RunView(duels).whole_log.goals) > 1:
+        return None
     if not callable(chosen) or (render is not None and render_trial is not None):
-        raise TypeError("serve needs one function, as either render or render_trial.")
+        raise TypeError(
+            "serve needs one function, as either render or render_trial."
+            + " Only a study with several objectives can be judged by its outcomes alone." * (chosen is None)
+        )
     if render is None and isinstance(duels, Optimizer):
         raise ValueError("A plain Optimizer has no trials, so give it render, not render_trial.")
     arguments = ["number" if render is None else "setting", *["context"] * with_context]
@@ -115,7 +120,7 @@ class Server:
             raise ValueError("A plain Optimizer has no trials to wait for, so leave out finished=True.")
         size = view.space.size if is_plain else float("inf")  # A study's space may still grow.
         form = Form.checked(question, contexts, answer, personal, n_options, finished, size)
-        plan = Plan.checked(instructions, practice, per_judge, done_code, done_url, checks, view.space, render is None)
+        plan = Plan.checked(instructions, practice, per_judge, done_code, done_url, checks, view, render is None)
         view.log.check_room(Audience(None, context) for context in form.contexts)
         public_url = None if public_url is None else clean_public_url(public_url)
 
@@ -125,8 +130,8 @@ class Server:
             self._foreground, troubles = Foreground(), Troubles()
             renders = Renders(chosen, render is None, folder, self._foreground)
             gallery = Gallery(renders, form, reference, troubles)
-            for pair in plan.checks:  # One that can't be rendered would go unnoticed, since it is simply left out.
-                for option in pair:
+            for check in plan.checks:  # One that can't be rendered would go unnoticed, since it is simply left out.
+                for option in check.pair:
                     setting, trial = ({}, option) if isinstance(option, int) else (option, None)
                     renders.get(Subject(setting, trial, form.contexts[0]))
             self._keeper = Keeper(duels, save_to, troubles)
@@ -193,6 +198,7 @@ def serve(
 
     `render(setting)` returns text, a `pathlib.Path` to a picture, sound or video, a Pillow image, a NumPy
     array, a Matplotlib figure or `(rate, samples)`. In its place, `render_trial` gets a trial's number.
+    A study with several objectives needs neither. With `finished`, only trials that workers completed are shown.
     With `contexts`, either also gets the context. `answer` is "pick", "graded", "rank" or "slider".
     `save_to` is the file that an `Optimizer`, or an Ax client without a database, is saved to after each answer.
     docs/web.md has the rest.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import random
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -24,15 +25,15 @@ class Aside:
     id: str
     source: str | None = None  # Practice borrows one of the run's duels.
     pair: list[Any] | None = None  # A check's options, the better first.
+    measured: list[dict[str, float]] | None = None  # for each of those
     context: str | None = None
     outcome: Literal["passed", "missed", "skipped", "unshown"] | None = None  # None while it is open
 
     def duel(self, log: Log) -> Duel:
         if self.pair is None:
             return replace(log.find(self.source), id=self.id)
-        if isinstance(self.pair[0], int):
-            return Duel(self.id, ({}, {}), tuple(self.pair), context=self.context)
-        return Duel(self.id, tuple(self.pair), context=self.context)
+        options, trials = (({}, {}), tuple(self.pair)) if isinstance(self.pair[0], int) else (tuple(self.pair), None)
+        return Duel(self.id, options, trials, context=self.context, outcomes=tuple(self.measured or ()) or None)
 
 
 @dataclass
@@ -53,14 +54,15 @@ class Sitting:
 class Sittings:
     """One thread at a time may change it. `given` is how many answers of the judge's the run holds."""
 
-    def __init__(self, plan: Plan, form: Form, notes: Notes) -> None:
-        self.plan, self._form, self._secret = plan, form, notes.id
+    def __init__(self, plan: Plan, form: Form, notes: Notes, log: Callable[[], Log]) -> None:
+        self.plan, self._form, self._secret, self._log = plan, form, notes.id, log
         self._file = NoteFile(notes.id, "Practice and checks will be forgotten on a restart")
+        record = self._file.read() or (spare.read() if (spare := self._spare_file()) else {})
         self.of: dict[str, Sitting] = {
             judge: Sitting(
                 [Aside(**a) for a in kept["practice"]], [Aside(**a) for a in kept["checks"]], kept["rewarded"]
             )
-            for judge, kept in self._file.read().items()
+            for judge, kept in record.items()
         }
         self._asides = {digest(a.id): a for sitting in self.of.values() for a in sitting.practice + sitting.checks}
 
@@ -91,18 +93,18 @@ class Sittings:
 
     def due_check(self, judge: str, given: int) -> Aside | None:
         """Each judge meets each check once, in an order of their own, and one in each stretch of the sitting."""
-        pairs, asides = self.plan.checks, self._peek(judge).checks
+        checks, asides = self.plan.checks, self._peek(judge).checks
         number = next((n for n, aside in enumerate(asides) if not aside.outcome), len(asides))
-        if number >= len(pairs):
+        if number >= len(checks):
             return None
         rng = random.Random(f"{self._secret} {judge}".encode(errors="replace"))
-        draws = [(pair, rng.random(), rng.choice(self._form.contexts)) for pair in rng.sample(pairs, len(pairs))]
-        pair, place, context = draws[number]
-        if given < int((number + place) * (self.plan.per_judge or _ANSWERS_PER_CHECK * len(pairs)) / len(pairs)):
+        draws = [(check, rng.random(), rng.choice(self._form.contexts)) for check in rng.sample(checks, len(checks))]
+        check, place, context = draws[number]
+        if given < int((number + place) * (self.plan.per_judge or _ANSWERS_PER_CHECK * len(checks)) / len(checks)):
             return None
         if number < len(asides):
             return asides[number]
-        aside = Aside(f"{self._secret} check {number} {judge}", None, pair, context)
+        aside = Aside(f"{self._secret} check {number} {judge}", None, check.pair, check.measured, context)
         return self._add(self.of.setdefault(judge, Sitting()).checks, aside)
 
     def _add(self, asides: list[Aside], aside: Aside) -> Aside:
@@ -119,8 +121,14 @@ class Sittings:
         aside.outcome = outcome
         self._save()
 
+    def _spare_file(self) -> NoteFile | None:
+        """Named by the run's first answer, to be found after the run has moved to another file or port."""
+        first = next((answer for answer in self._log().answers if answer.time), None)
+        return first and NoteFile(digest(f"{first.duel.id} {first.time}", 32), "")
+
     def _save(self) -> None:
-        self._file.write(self.of)
+        for file in filter(None, (self._file, self._spare_file())):
+            file.write(self.of)
 
     def showing(self, token: Any, log: Log) -> Showing:
         aside = self.find(token)

@@ -65,7 +65,7 @@ class Supply:
             judge=judge if form.personal else None,
             context=context,
             line=form.answer == "slider",
-            **{"finished": True} if form.finished else {},
+            finished=form.finished,
         )
         with contextlib.nullcontext() if self._keeper.asks_in_parallel else self._keeper.lock:
             ask() if isinstance(duels, Optimizer) else self._foreground.call(ask)  # It calls run_trial.

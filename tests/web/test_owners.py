@@ -70,9 +70,11 @@ def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
     assert tab.each(".gallery h2")[:2] == ["At the start", "Recommended"]
     assert tab.each(".gallery .text")[:2] == ["0.90", f"{advice.params['x']:.2f}"]
     titles = [title for title in tab.each("#findings section > h2") if title not in ("Alternatives", "Worth knowing")]
-    assert titles == ["The recommendation", "Each judge", "Each context"]
+    assert titles == ["The recommendation", "Scores", "Each judge", "Each context"]
     assert {"ann", "bo", "cafe", "street"} < set(tab.each("td"))
-    assert re.findall(r"\d\.\d{5}|noise|posterior|utility", text) == []
+    assert re.findall("noise|posterior|utility", text) == []
+    estimates = tab.each("#summary, .table:not([aria-label=Scores]) td")  # Scores list settings as they were shown.
+    assert re.findall(r"\d\.\d{5}", " ".join(estimates)) == []
     tab.click("Plots")
     tab.wait_for("[...document.querySelectorAll('#plots img')].filter((plot) => plot.naturalWidth).length === 3")
 
@@ -126,7 +128,7 @@ def test_users_text_stays_text(start, visit):
     assert tab.each("img") == []
     tab.click("Results")
     tab.sees("Each context")
-    assert (tab.each("td").count(markup), tab.each("img")) == (4, [])
+    assert (tab.each("td").count(markup), tab.each("img:not(.plot)")) == (4, [])
 
 
 @in_chromium

@@ -98,7 +98,7 @@ export async function advance(handlers, retry = false) {
   const own = (loading = new AbortController());
   const [{ signal }, doubleClickIsOver] = [own, sleep(DOUBLE_CLICK_MILLISECONDS)];
   let view = null;
-  showWait(signal, () => (view?.waiting ? "Waiting for more trials to finish" : "Preparing the next comparison"));
+  showWait(signal, () => (view?.waiting ? `${view.waiting} Waiting for more` : "Preparing the next comparison"));
   await outbox.emptied;
   while (!signal.aborted) {
     try {

@@ -3,7 +3,7 @@ import { byId, sizeOf } from "./dom.js";
 // In rem, so that they grow with the judge's text size.
 const NARROWEST = 8.75;
 const READABLE = 15; // Text gets this width, unless that would push an option off the screen.
-const LOWEST = { text: 5.5, sound: 2.75 }; // What is judged is never squeezed below this. The page scrolls instead.
+const LOWEST = { text: 4.5, sound: 2.75 }; // What is judged is never squeezed below this. The page scrolls instead.
 // In pixels.
 const LOWEST_PICTURE = 160;
 const SMALLEST = { pair: 180, more: 100 }; // A picture's longer side, for keeping them all on one screen.
@@ -42,11 +42,11 @@ export function arrange(stacked, zoomed) {
       const fits = picture ? sizeAt(free) / Math.min(aspect, 1) >= smallest : free >= lowest;
       const height = fits ? free : Math.max(free, lowest);
       const needs = [width >= NARROWEST * rem || across === 1, fits, kind !== "text" || width >= READABLE * rem];
-      const merit = [...needs, false].indexOf(false); // how many it meets, the most important first
+      const merit = needs.reduce((sum, met) => 2 * sum + met, 0); // Each need outweighs all after it.
       return { placement, columns, down, height, fits, size: sizeAt(height), merit };
     }),
   );
-  const best = grids.sort((one, other) => other.merit - one.merit || other.size - one.size)[0];
+  const best = grids.sort((one, other) => other.merit - one.merit || other.size - one.size || one.down - other.down)[0];
   const height = chrome + (picture && !(zoomed && best.fits) ? Math.ceil(best.size / aspect) : best.height);
   Object.assign(board.dataset, { kind, reference: best.placement });
   board.style.setProperty("--columns", best.columns);

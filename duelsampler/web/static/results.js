@@ -29,8 +29,9 @@ function table(title, header, rows) {
   return element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: title }, whole);
 }
 
-async function section({ title, header, rows, note, views }) {
-  return element("section", {}, element("h2", {}, title), table(title, header, rows), element("p", { className: "note" }, note), await gallery(views));
+async function section({ title, header, rows, note, plot, views }) {
+  const plots = plot ? [Object.assign(await load(plot, plot.title), { className: "plot" })] : [];
+  return element("section", {}, element("h2", {}, title), ...plots, table(title, header, rows), element("p", { className: "note" }, note), await gallery(views));
 }
 
 function roleButton(judge, role) {
