@@ -23,15 +23,15 @@ Play = Callable[[str, str, int], Row]
 FIRST_SEED = 1000  # Tuning used the seeds below this.
 FLOOR = 0.1  # No judge could notice a tenth of a just-noticeable difference.
 PEER_CACHE = Path(__file__).with_name("peers.jsonl")
-_PACKAGES = {"botorch": "botorch", "dashboard": "optuna-dashboard", "random": "numpy"}
-_NUMERICS = ("space", "model", "inference", "posterior", "acquisition", "results")
+_PACKAGES = {"botorch": "botorch", "dashboard": "optuna-dashboard", "random": "numpy", "baseline": "torch"}
+_NUMERICS = ("space", "model", "members", "posterior", "acquisition", "results")
 
 
 def _version(method: str) -> str:
     if method in _PACKAGES:
         return f"{_PACKAGES[method]} {version(_PACKAGES[method])}"
     package = Path(duelsampler.__file__).parent
-    sources = [package / "engine.py", *sorted(path for name in _NUMERICS for path in package.glob(f"{name}/*.py"))]
+    sources = [package / "engine.py", *sorted(path for name in _NUMERICS for path in package.glob(f"{name}/**/*.py"))]
     return "duelsampler " + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

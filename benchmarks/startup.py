@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 import duelsampler as ds
-from duelsampler.inference.client import CLIENT
-from duelsampler.inference.peak import OPENING
+from duelsampler.members.peak.member import OPENING
+from duelsampler.worker.client import CLIENT
 
 Lines = Iterator[list[Any]]
 _JUDGE_SECONDS = 3

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from duelsampler.backend import NotReady
     from duelsampler.callbacks import Unacceptable, current_context
     from duelsampler.log.duels import Answer, Duel, Rating
-    from duelsampler.model.paper import Bell, Cone, Parabola
+    from duelsampler.members.peak.paper import Bell, Cone, Parabola
     from duelsampler.optimizer import Optimizer
     from duelsampler.results.recommendation import Recommendation
     from duelsampler.results.scores import Score
@@ -39,7 +39,7 @@ _HOMES = {
     "backend": ("NotReady",),
     "callbacks": ("Unacceptable", "current_context"),
     "log.duels": ("Answer", "Duel", "Rating"),
-    "model.paper": ("Bell", "Cone", "Parabola"),
+    "members.peak.paper": ("Bell", "Cone", "Parabola"),
     "optimizer": ("Optimizer",),
     "results.recommendation": ("Recommendation",),
     "results.scores": ("Score",),

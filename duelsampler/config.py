@@ -8,11 +8,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.model.base import Model
-from duelsampler.model.flexible import Flexible
-from duelsampler.model.paper import Bell, Cone, PaperModel, Parabola
+from duelsampler.members.peak.family import Flexible
+from duelsampler.members.peak.paper import Bell, Cone, PaperModel, Parabola
+from duelsampler.members.peak.shape import Layout, Model
+from duelsampler.model.team import Team
+from duelsampler.space.space import Space
 
-_STRATEGIES = ("auto", "thompson")
+_STRATEGIES = ("auto", "thompson", "rank")
 _MODELS: dict[str, type[Model]] = {"auto": Flexible, "cone": Cone, "bell": Bell, "parabola": Parabola}
 
 
@@ -38,6 +40,12 @@ class Config:
         if not isinstance(strategy, str) or strategy not in _STRATEGIES:
             raise ValueError(f"strategy must be one of {list(_STRATEGIES)}, not {checks.brief(strategy)}.")
         return cls(seed, model, strategy)
+
+    def check(self, space: Space) -> None:
+        """Refuses priors of the wrong length, and a paper's model for more choices than it takes."""
+        if not self.model.doubts_one_peak:
+            checks.at_most(max(space.choice_counts, default=0), checks.MAX_MIXED_CHOICES, "choices under this model")
+            self.model.constants(space, Layout.of(space, Team()))
 
     def record(self) -> dict[str, Any]:
         name = next(name for name, kind in _MODELS.items() if isinstance(self.model, kind))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,66 +9,43 @@ from typing import Any
 import numpy as np
 
 from duelsampler.acquisition.brief import Brief, shortlist
-from duelsampler.acquisition.informative import most_informative
+from duelsampler.acquisition.improvement import most_promising
+from duelsampler.acquisition.informative import for_every_score, most_informative
 from duelsampler.acquisition.line import along_line
 from duelsampler.acquisition.situation import Situation, TooFewSettings
 from duelsampler.acquisition.thompson import thompson
 from duelsampler.config import Config
-from duelsampler.inference.filtering import close_share
-from duelsampler.inference.peak import prepare
 from duelsampler.log.duels import EVERYONE, Audience, Log
-from duelsampler.model.pairs import Pairs
-from duelsampler.posterior.ensemble import Ensemble
 from duelsampler.posterior.estimate import favourite
-from duelsampler.posterior.failures import Failures
+from duelsampler.posterior.fits import Fits
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results import stopping
+from duelsampler.posterior.sources import heeded
 from duelsampler.results.advice import advise
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.scores import Score, score, scored_by_default
+from duelsampler.results.standing import Standing
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, Space, point_keys
 
-_STRATEGIES = {"auto": most_informative, "thompson": thompson}
+_STRATEGIES = {"auto": most_informative, "thompson": thompson, "rank": for_every_score}
 
 
 class Engine:
-    """Its results are pure functions of its arguments. It only remembers the latest fits."""
+    """Its results are pure functions of its arguments."""
 
     def __init__(self, space: Space, config: Config) -> None:
-        self.space, self.config = space, config
-        self._ensembles: dict[bool, tuple[list[Any], Ensemble]] = {}
-        self._posteriors: dict[bool, tuple[tuple[Any, ...], Posterior]] = {}
+        self.space, self.config, self._fits = space, config, Fits(space, config)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.space, self.config)
 
-    def _ensemble(self, log: Log, audience: Audience, thorough: bool) -> Ensemble:
-        if not self.space.names:
-            raise ValueError("The space has only one setting so far, so there is nothing to compare.")
-        answers, ratings = log.evidence, list(log.ratings)
-        judges = {None, *(answer.judge for answer in answers), *(rating.judge for rating in ratings)}
-        contexts = {None, *(answer.duel.context for answer in answers), *(rating.context for rating in ratings)}
-        # One fit serves every audience whose names are in the log.
-        newcomers = {audience.judge} - judges, {audience.context} - contexts
-        key = [newcomers, ratings, answers, [answer.shown for answer in answers]]
-        latest = self._ensembles.get(thorough)
-        if latest is None or latest[0] != key or latest[1].trouble:
-            pairs = Pairs.of(self.space, answers, ratings, audience)
-            # Rated settings may lie far apart. Then few of their pairs are close calls, and only those share noise.
-            if ratings and len(rated := Pairs.of(self.space, (), ratings)):
-                pairs = pairs.with_overlap(len(rated), close_share(self.space, rated))
-            latest = key, Ensemble(self.config.model, self.space, pairs, self.config.seed, thorough)
-            self._ensembles[thorough] = latest
-        return latest[1]
-
     def posterior(self, log: Log, audience: Audience = EVERYONE, thorough: bool = True) -> Posterior:
-        ensemble = self._ensemble(log, audience, thorough)
-        key = ensemble, audience, list(log.broke_limit), list(log.kept_limit)
-        latest = self._posteriors.get(thorough)
-        if latest is None or latest[0] != key:
-            latest = self._posteriors[thorough] = key, Posterior(ensemble, audience, Failures(self.space, log))
-        return latest[1]
+        """The one that results are read from."""
+        return self._fits.posterior(log, audience, thorough).on_front
+
+    def _standing(self, log: Log, audience: Audience, thorough: bool) -> Standing:
+        posterior = self.posterior(log, audience, thorough)
+        return Standing(posterior, scored_by_default(self.space, log) if self.config.strategy == "rank" else None)
 
     def reuses(self, log: Log, reuse: bool) -> bool:
         """Whether the next duel brings back an earlier option. In Thompson's game, the winner stays on."""
@@ -79,16 +55,15 @@ class Engine:
 
     def _complete(self, situation: Situation) -> tuple[list[Setting], list[Setting]]:
         """The duel's options, and those of them that are new."""
-        space, chosen = self.space, list(situation.chosen)
+        chosen = list(situation.chosen)
         if len(chosen) >= situation.size:
             return chosen, []
+        posterior = self._fits.posterior(situation.log, situation.audience, thorough=False)
+        posterior.ensemble.prepare()
+        situation = replace(situation, log=heeded(situation.log))
         if situation.finished:
-            listed = copy.copy(space)
-            listed.candidates = list(situation.finished)
-            return Engine(listed, self.config)._complete(replace(situation, finished=(), reusable=()))[0], []
-        posterior = self.posterior(situation.log, situation.audience, thorough=False)
-        if posterior.ensemble.peak is not None:
-            prepare(self.config.model, space, posterior.ensemble.pairs)
+            posterior, situation = posterior.among(situation.finished), replace(situation, reusable=())
+        space = posterior.space
         earlier, rng = shortlist(space, situation), np.random.default_rng([self.config.seed, 5, situation.number])
         brief = Brief.of(space, situation, earlier, favourite(posterior))
         if situation.line:
@@ -116,6 +91,10 @@ class Engine:
     def choose_one(self, situation: Situation) -> Setting:
         """One new setting, for a framework that asks for trials one at a time. It never fails for want of settings."""
         chosen, waiting = list(situation.chosen), list(situation.waiting)
+        rng = np.random.default_rng([self.config.seed, situation.number])
+        if len(situation.log.goals) > 1:
+            posterior = self._fits.posterior(situation.log, situation.audience, thorough=False)
+            return self.space.decode(most_promising(posterior, self.space.encode(waiting), rng))
         if not chosen and not situation.reusable and len(waiting) % 2:
             chosen = waiting[-1:]
         situation = replace(situation, chosen=chosen, waiting=[s for s in waiting if s not in chosen], line=False)
@@ -123,16 +102,18 @@ class Engine:
         try:
             return self._complete(replace(situation, size=size))[1][0]
         except TooFewSettings:  # A sampler must propose something, even if every setting is out already.
-            rng = np.random.default_rng([self.config.seed, situation.number])
             return self.space.decode(self.space.sample(rng, 1)[0])
 
     def recommend(
         self, log: Log, level: float, audience: Audience = EVERYONE, start: Setting | None = None
     ) -> Recommendation:
-        return advise(self.posterior(log, audience), log, level, start, shuffled=self.config.strategy != "thompson")
+        return advise(
+            self._standing(log, audience, thorough=True), log, level, start, shuffled=self.config.strategy != "thompson"
+        )
 
     def win_probability(self, log: Log, a: Setting, b: Setting, audience: Audience = EVERYONE) -> float:
-        return self._ensemble(log, audience, thorough=True).win_probability(self.space.encode([a, b]), audience)
+        ensemble, audience = self._fits.ensemble(log, audience, thorough=True)
+        return ensemble.win_probability(self.space.encode([a, b]), audience)
 
     def merits(self, log: Log, settings: Sequence[Setting], audience: Audience = EVERYONE) -> Array:
         """Each setting's estimated utility. Higher is better, and only differences mean anything."""
@@ -146,13 +127,11 @@ class Engine:
 
     def closeness(self, log: Log, audience: Audience = EVERYONE) -> float:
         """From 0 to 1: how near `should_stop` is to firing. It costs no more than an ask."""
-        return stopping.closeness(self.posterior(log, audience, thorough=False))
+        return self._standing(log, audience, thorough=False).closeness
 
     def should_stop(self, log: Log, confidence: float, tolerance: float, audience: Audience = EVERYONE) -> bool:
-        if not log.evidence and not log.ratings:
+        if not log.answers and not log.ratings:
             return False
         # The quick fit, which the next ask needs anyway, rules out most calls.
-        return all(
-            stopping.settled(self.posterior(log, audience, thorough), needed, tolerance)
-            for thorough, needed in ((False, confidence - 0.03), (True, confidence))
-        )
+        promising = self._standing(log, audience, thorough=False).may_be_settled(confidence, tolerance)
+        return promising and self._standing(log, audience, thorough=True).settled(confidence, tolerance)

@@ -18,8 +18,7 @@ from duelsampler.engine import Engine
 from duelsampler.files import FilePath, check_no_answers, locked, other_run, write_atomically
 from duelsampler.log.duels import Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
 from duelsampler.log.records import Record, RecordedLog, judgements, union
-from duelsampler.model.base import Layout
-from duelsampler.model.paper import PaperModel
+from duelsampler.members.peak.paper import PaperModel
 from duelsampler.saving import Run, Version
 from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Parameter
@@ -32,7 +31,7 @@ def _engine(space: Space, config: Config) -> Engine:
         raise ValueError("The space is empty: it needs at least one parameter.")
     if space.size < 2:
         raise ValueError(f"The space holds only one setting: each of {list(space.parameters)} has a single value.")
-    config.model.constants(space, Layout.of(space, 1))  # Refuses priors of the wrong length.
+    config.check(space)
     return Engine(space, config)
 
 

@@ -5,24 +5,21 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.engine import Engine
 from duelsampler.extras import needs_extra
-from duelsampler.log.duels import Audience, Log
-from duelsampler.model.pairs import Pairs
-from duelsampler.posterior.ensemble import Ensemble
+from duelsampler.model.observations import Observations
 from duelsampler.posterior.estimate import estimate, intervals
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.results.parameters import effects
 from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
 from duelsampler.space.space import Space
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
 with needs_extra("plot", "duelsampler.plot"):
     from matplotlib.axes import Axes
@@ -103,47 +100,18 @@ def _legend(figure: Figure) -> Figure:
     return figure
 
 
-@dataclass(frozen=True)
-class _Run:
-    engine: Engine
-    log: Log
-    audience: Audience
-
-    @classmethod
-    def of(cls, duels: Duels, judge: str | None, context: str | None) -> _Run:
-        if not isinstance(duels, Duels):
-            raise TypeError(f"Expected an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
-        audience = Audience.of(judge, context)
-        return cls(*duels.backend.read(), audience)
-
+class _Run(RunView):
     @property
     def names(self) -> list[str]:
-        return [name for name in self.engine.space.parameters if name in self.engine.space.names]
-
-    @property
-    def answers(self) -> int:
-        return len(self.log.evidence) + len(self.log.ratings)
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        return self.engine.posterior(self.log, self.audience)
+        return [name for name in self.space.parameters if name in self.space.names]
 
     @cached_property
     def best(self) -> Array:
         return estimate(self.posterior)
 
-    def posterior_after(self, count: int) -> Posterior:
-        """From the first `count` answers. Ratings and comparisons are taken to have come in side by side."""
-        if count == self.answers:
-            return self.posterior
-        space, config, rated = self.engine.space, self.engine.config, count * len(self.log.ratings) // self.answers
-        pairs = Pairs.of(space, self.log.evidence[: count - rated], self.log.ratings[:rated], self.audience)
-        ensemble = Ensemble(config.model, space, pairs, config.seed, thorough=False)
-        return Posterior(ensemble, self.audience, self.posterior.failures)
-
     def panels(self, count: int, title: str) -> tuple[Figure, list[Axes]]:
         whose = (("for", self.audience.judge), ("in", self.audience.context))
-        return _panels(count, title + "".join(f" {word} {_label(name)}" for word, name in whose if name), self.answers)
+        return _panels(count, title + "".join(f" {word} {_label(name)}" for word, name in whose if name), self.taught)
 
 
 def _turns(space: Space, column: int) -> tuple[int, ...]:
@@ -153,10 +121,10 @@ def _turns(space: Space, column: int) -> tuple[int, ...]:
 
 def peak(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
     """Where the optimum lies, for each parameter."""
-    level, run = checks.share(level, "level"), _Run.of(duels, judge, context)
+    level, run = checks.share(level, "level"), _Run(duels, judge, context)
     figure, panels = run.panels(len(run.names), "Where the optimum lies")
     for name, axes in zip(run.names, panels, strict=True):
-        posterior, column = run.posterior, run.engine.space.names.index(name)
+        posterior, column = run.posterior, run.space.names.index(name)
         parameter, optima = posterior.space.columns[column], posterior.optima[:, column]
         optima = optima[~np.isnan(optima)]
         if parameter.size <= 40 or isinstance(parameter, Categorical):
@@ -179,13 +147,13 @@ def peak(duels: Duels, level: float = 0.9, *, judge: str | None = None, context:
 
 def progress(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
     """The estimate and its interval as the answers came in. A long run is refitted at up to 20 evenly spaced points."""
-    level, run = checks.share(level, "level"), _Run.of(duels, judge, context)
+    level, run = checks.share(level, "level"), _Run(duels, judge, context)
     figure, panels = run.panels(len(run.names), "The estimate")
     if not run.names:
         return figure
-    steps = _MOST_FITS if run.answers <= 500 else _MOST_FITS // 4
-    space, counts = run.engine.space, np.unique(np.linspace(0, run.answers, steps + 1).round().astype(int))
-    fits = [run.posterior_after(count) for count in counts.tolist()]
+    steps = _MOST_FITS if run.taught <= 500 else _MOST_FITS // 4
+    space, counts = run.space, np.unique(np.linspace(0, run.taught, steps + 1).round().astype(int))
+    fits = [run.posterior_after(count / run.taught if run.taught else 1) for count in counts.tolist()]
     bests = np.array([estimate(fit) for fit in fits])
     bounds = np.array([intervals(fit, best, level) for fit, best in zip(fits, bests, strict=True)])
     for name, axes in zip(run.names, panels, strict=True):
@@ -198,10 +166,10 @@ def progress(duels: Duels, level: float = 0.9, *, judge: str | None = None, cont
         else:
             for turn in _turns(space, column):
                 low, high = _place(parameter, np.clip(bounds[:, :, column] + turn, 0, 1)).T
-                edges = counts if run.answers else [-0.3, 0.3]
+                edges = counts if run.taught else [-0.3, 0.3]
                 axes.fill_between(edges, low, high, color=_PALE, linewidth=0, label=f"{level:.0%} interval")
         axes.plot(counts, _place(parameter, bests[:, column]), ".-", color=_ORANGE, markersize=4, label="recommended")
-        axes.set(xlabel="answers", xlim=(-0.5, max(run.answers, 1) + 0.5))
+        axes.set(xlabel="answers", xlim=(-0.5, max(run.taught, 1) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         _scale(axes, "y", name, parameter)
     return _legend(figure)
@@ -213,7 +181,7 @@ def _sweep(parameter: Parameter, count: int) -> Array:
     return np.unique(parameter.snap(np.linspace(0, 1, count)))
 
 
-def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs, column: int) -> None:
+def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Observations, column: int) -> None:
     parameter = posterior.space.columns[column]
 
     def along(coordinates: Array) -> Array:
@@ -235,7 +203,7 @@ def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs, 
     axes.set_ylabel(_LIKING)
 
 
-def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs, columns: list[int]) -> None:
+def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Observations, columns: list[int]) -> None:
     parameters = [posterior.space.columns[column] for column in columns]
     across, up = (_sweep(parameter, 40) for parameter in parameters)
     points = np.tile(best, (len(up) * len(across), 1))
@@ -253,15 +221,17 @@ def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Pairs,
     axes.plot(*places(best), "*", color=_ORANGE, markersize=16, markeredgecolor="k", label="recommended")
 
 
-def _draw_duels(axes: Axes, pairs: Pairs, sides: list[tuple[Array, Array]]) -> None:
+def _draw_duels(axes: Axes, pairs: Observations, sides: list[tuple[Array, Array]]) -> None:
     (x_better, y_better), (x_worse, y_worse) = sides
-    tie = pairs.tie > 0
-    if len(tie):
+    tie, won, rated = pairs.tie > 0, pairs.decided, pairs.rated
+    if won.any() or tie.any():
         axes.plot([x_better, x_worse], [y_better, y_worse], color=_GREY, linewidth=0.5, alpha=0.35)
-        axes.plot(x_better[~tie], y_better[~tie], "o", color=_ORANGE, markersize=3.5, label="won")
-        axes.plot(x_worse[~tie], y_worse[~tie], "x", color="k", markersize=3.5, label="lost")
+        axes.plot(x_better[won], y_better[won], "o", color=_ORANGE, markersize=3.5, label="won")
+        axes.plot(x_worse[won], y_worse[won], "x", color="k", markersize=3.5, label="lost")
     if tie.any():
         axes.plot([*x_better[tie], *x_worse[tie]], [*y_better[tie], *y_worse[tie]], ".", color=_GREY, label="tied")
+    if rated.any():
+        axes.plot(x_better[rated], y_better[rated], "+", color=_GREY, markersize=3.5, label="rated")
 
 
 def utility(
@@ -271,12 +241,12 @@ def utility(
 
     Other parameters are held at the recommendation.
     """
-    run = _Run.of(duels, judge, context)
+    run = _Run(duels, judge, context)
     names = run.names
     figure, panels = run.panels(min(len(names), 1), "The learned preference")
     if not names:
         return figure
-    space, posterior = run.engine.space, run.posterior
+    space, posterior = run.space, run.posterior
     if parameters is None:
         weight = np.where(np.isnan(run.best), -1, effects(posterior, run.best).mean(axis=1))
         parameters = [name for name in names if space.names.index(name) in np.argsort(-weight)[:2]]
@@ -288,7 +258,7 @@ def utility(
             raise checks.unknown_name(name, names, "parameters")
     columns = [space.names.index(name) for name in chosen]
     figure.set_size_inches(6.4, 5.2)
-    pairs = posterior.own_pairs.sample(_MOST_DRAWN)
+    pairs = posterior.own.sample(_MOST_DRAWN)
     if len(columns) == 1:
         _one_parameter(panels[0], posterior, run.best, pairs, columns[0])
     else:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import cached_property
 
 from duelsampler import checks
 from duelsampler.engine import Engine
 from duelsampler.log.duels import Audience, Duel, Log
 from duelsampler.posterior.posterior import Posterior
+from duelsampler.posterior.sources import split
 from duelsampler.space.space import Setting, Space
 from duelsampler.verbs import Duels
 
@@ -66,3 +68,17 @@ class RunView:
     def posterior(self) -> Posterior:
         engine, log = self._whole
         return engine.posterior(log, self.audience)
+
+    @cached_property
+    def taught(self) -> int:
+        """How many answers and ratings of people there are, or else values of an objective."""
+        return len(split(self.whole_log)[0])
+
+    def posterior_after(self, share: float) -> Posterior:
+        """From that share of the answers, and of the ratings and the measured trials, oldest first."""
+        if share >= 1:
+            return self.posterior
+        engine, log = self._whole[0], self.whole_log.snapshot()
+        log.closed = dict(itertools.islice(log.closed.items(), round(share * len(log.closed))))
+        log.ratings, log.measured = (part[: round(share * len(part))] for part in (log.ratings, log.measured))  # type: ignore[assignment]
+        return Engine(engine.space, engine.config).posterior(log, self.audience, thorough=False)

@@ -13,7 +13,7 @@ import optuna
 import pymysql
 import pytest
 
-from duelsampler.inference.client import CLIENT
+from duelsampler.worker.client import CLIENT
 from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
 
 # Many tests start a process of their own. This spares each one most of the compiling.

@@ -110,7 +110,9 @@ BACK_ENDS = {"plain": plain, "optuna": on_optuna, "ax": on_ax}
 
 def python(code, *arguments, compile_ahead=True):
     """A program that never gets to a fit in TensorFlow is quicker without compiling one."""
-    prelude = "" if compile_ahead else "import duelsampler.engine; duelsampler.engine.prepare = lambda *_: None\n"
+    prelude = (
+        "" if compile_ahead else "from duelsampler.worker.client import CLIENT; CLIENT.prepare = lambda *_: None\n"
+    )
     return [sys.executable, "-c", prelude + textwrap.dedent(code), *map(str, arguments)]
 
 

@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from duelsampler.inference.peak import OPENING
+from duelsampler.members.peak.member import OPENING
 from tests.support import ROOT, python, run
 
 NEWEST_PYTHON = "python3.14"  # that TensorFlow supports

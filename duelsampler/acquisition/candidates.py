@@ -7,11 +7,13 @@ import numpy as np
 from duelsampler.acquisition.brief import Brief
 from duelsampler.acquisition.situation import TooFewSettings
 from duelsampler.model.geometry import unwrap
+from duelsampler.model.ops import ndtr
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, among, distinct
 
 _FEW_SETTINGS = 100  # So few that each is a candidate.
+_MOST = 128
 
 
 def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
@@ -26,7 +28,7 @@ def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Gen
         danger, stale = posterior.failures.danger(points), among(points, brief.avoid)
         good = (danger < brief.daring) & ~stale
         if good.sum() >= needed:
-            return points[good][:128]
+            return points[good][:_MOST]
     if len(points) < brief.new:
         raise TooFewSettings(
             f"The space has only {len(points) + len(brief.fixed)} different settings that may be shown, "
@@ -84,3 +86,28 @@ def pool(posterior: Posterior, home: Array, rng: np.random.Generator) -> Array:
     nearly_home[split:] = 0
     near = space.settle(np.vstack([centre + nearly_home, pushed, mirrored]))
     return np.vstack([near, draws[:16], neighbours(space, np.tile(near[0], (8, 1)), rng), space.sample(rng, 6)])
+
+
+def _listed(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The settings that have not failed, or a sample of them, in random order. And their utilities, less the mean."""
+    space = posterior.space
+    points = space.sample(rng, 2 * _MOST) if space.every is None else rng.permutation(space.every)
+    points = points[(danger := posterior.failures.danger(points)) <= max(danger.min(), 0)]
+    utility = posterior.utility(points)
+    return points, utility - utility.mean(axis=0)
+
+
+def contenders(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The choices that are likeliest to be the best, and how likely. Counting the draws' optima is too coarse."""
+    points, utility = _listed(posterior, rng)
+    bars = np.quantile(utility.max(axis=0), [0.1, 0.5, 0.9])
+    chances = ndtr((utility.mean(axis=1)[:, None] - bars) / (utility.std(axis=1)[:, None] + 1e-6)).mean(axis=1) + 1e-12
+    likeliest = np.argsort(-chances, kind="stable")[:_MOST]
+    return points[likeliest], chances[likeliest]
+
+
+def least_known(posterior: Posterior, rng: np.random.Generator) -> Array:
+    """The settings whose scores are most in doubt, and as many others to meet them."""
+    points, utility = _listed(posterior, rng)
+    widest = np.argsort(-utility.std(axis=1), kind="stable")[: _MOST // 2]
+    return np.vstack([points[widest], np.delete(points, widest, axis=0)[: _MOST // 2]])

@@ -10,7 +10,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
-from duelsampler.acquisition.worth import Worth
+from duelsampler.acquisition.worth import NormalWorth, Worth, doubts
 from duelsampler.model.geometry import chart
 from duelsampler.posterior.estimate import close_enough
 from duelsampler.posterior.hidden import HiddenHills
@@ -20,6 +20,7 @@ from duelsampler.space.space import point_keys
 
 _MOST_EARLIER = 48
 _MOST_OPEN = 16
+_APPEAL = 0.3  # Of two equally telling duels, show the better settings.
 _REMEMBERED = 200
 # Among this many settings, many pairs are nearly the best, so a sample of them holds one.
 _MANY_SETTINGS, _MOST_PAIRS = 10_000, 1536
@@ -38,7 +39,7 @@ def _hills_to_search(posterior: Posterior, brief: Brief, rng: np.random.Generato
     """The hills that may hide, if more is to be won by looking for them than by climbing the known one."""
     # A trimmed mean: a few far draws would swamp the mean, and among few settings the median is soon zero.
     regret = float(np.sort(posterior.regret(brief.home[None])[0])[: math.ceil(0.9 * len(posterior))].mean())
-    if len(posterior.ensemble.pairs) < 8 or regret > 1 or not brief.new:
+    if len(posterior.ensemble.seen) < 8 or regret > 1 or not brief.new:
         return None
     hills = HiddenHills(posterior, brief.home, rng)
     # `should_stop` waits for the search, so it must not stall once the known hill is climbed.
@@ -65,16 +66,43 @@ def _novelty(posterior: Posterior, brief: Brief, keys: list[bytes]) -> Array:
 
 
 def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
-    worth, hills = Worth(posterior, brief.home), _hills_to_search(posterior, brief, rng)
-    for duel in brief.open_duels[-_MOST_OPEN:]:
-        worth.discount(posterior.utility(duel))
-
-    shortlist = np.arange(len(brief.earlier))
-    if len(shortlist) > _MOST_EARLIER:
-        shortlist = np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:_MOST_EARLIER]
+    if posterior.space.is_list and posterior.ensemble.task.outcomes is None:
+        points, chances = candidates.contenders(posterior, rng)
+        return _most_telling(posterior, brief, _scores_worth(posterior, points, chances), points, rng)
+    worth, hills = Worth(posterior, doubts(posterior, brief.home)), _hills_to_search(posterior, brief, rng)
     fresh = candidates.pool(posterior, brief.home, rng)
     if hills:
         fresh = np.vstack([hills.likely_places(32), fresh[::6]])
+    return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, hills)
+
+
+def for_every_score(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
+    """The strategy "rank"."""
+    points = candidates.least_known(posterior, rng)
+    return _most_telling(posterior, brief, _scores_worth(posterior, points, np.ones(len(points))), points, rng)
+
+
+def _scores_worth(posterior: Posterior, points: Array, weights: Array) -> Worth:
+    """Of learning how these points stand among each other."""
+    utility, weights = posterior.utility(points).T, weights / weights.sum()
+    utility = utility - (utility @ weights)[:, None]
+    return NormalWorth(posterior, (utility - utility.mean(axis=0)) * np.sqrt(weights))
+
+
+def _most_telling(
+    posterior: Posterior,
+    brief: Brief,
+    worth: Worth,
+    fresh: Array,
+    rng: np.random.Generator,
+    appeal_of_better: float = 0.0,
+    hills: HiddenHills | None = None,
+) -> Choice:
+    for duel in brief.open_duels[-_MOST_OPEN:]:
+        worth.discount(posterior.utility(duel))
+    shortlist = np.arange(len(brief.earlier))
+    if len(shortlist) > _MOST_EARLIER:
+        shortlist = np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:_MOST_EARLIER]
     fresh = candidates.usable(posterior, brief, fresh, rng) if brief.new else fresh[:0]
     points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
     chosen_rows, earlier_rows, fresh_rows = np.split(
@@ -82,9 +110,8 @@ def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generato
     )
     utility, keys = posterior.utility(points), point_keys(points)
     identity = np.unique(np.array(keys, object), return_inverse=True)[1]
-    # Of two equally telling duels, show the better settings.
     shortfall = utility.mean(axis=1).max() - utility.mean(axis=1)
-    appeal = np.exp(-0.3 * shortfall / (np.median(shortfall) + 1e-9))
+    appeal = np.exp(-appeal_of_better * shortfall / (np.median(shortfall) + 1e-9))
     charted, boldness = chart(posterior.space, points), _boldness(posterior, brief)
     novelty, searching = _novelty(posterior, brief, keys), hills.worth(points) if hills else None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief
-from duelsampler.acquisition.worth import Worth
+from duelsampler.acquisition.worth import Worth, doubts
 from duelsampler.model.geometry import chart, unwrap
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
@@ -80,7 +80,7 @@ def along_line(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> 
     directions = zip(*_directions(posterior, anchor, rng), strict=True)
     straight = np.array([_line(posterior, brief, anchor, *direction, count) for direction in directions])
     lines = space.settle(np.concatenate(straight)).reshape(straight.shape)
-    worth = Worth(posterior, brief.home)
+    worth = Worth(posterior, doubts(posterior, brief.home))
     for duel in brief.open_duels[-8:]:
         worth.discount(posterior.utility(duel[:: max(1, len(duel) // 3)]))
     points = np.concatenate(lines)

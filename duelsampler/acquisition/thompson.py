@@ -9,7 +9,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
-from duelsampler.acquisition.worth import Worth
+from duelsampler.acquisition.worth import Worth, doubts
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import point_keys
@@ -23,7 +23,7 @@ def _screened(posterior: Posterior, brief: Brief, draws: Array, rivals: Array) -
     A wide posterior draws many settings that are bad on average and teach no more than better ones.
     """
     utility, rows = posterior.utility(np.vstack([draws, rivals])), np.arange(len(draws))
-    worth = Worth(posterior, brief.home)
+    worth = Worth(posterior, doubts(posterior, brief.home))
     cost = (1e-6 + posterior.shortfall(utility[rows]).mean(axis=1, dtype=float)) ** 3
     against, chosen = list(range(len(draws), len(utility))), []
     teaches = np.full(len(draws), 1e9)
@@ -38,7 +38,7 @@ def _screened(posterior: Posterior, brief: Brief, draws: Array, rivals: Array) -
 def thompson(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
     given = np.vstack([brief.fixed, brief.earlier[:1]])
     draws = candidates.drawn_optima(posterior, 256, rng)
-    if posterior.ensemble.model.screens_draws:
+    if posterior.ensemble.task.model.screens_draws:
         rivals = np.vstack([given, *(duel[-1:] for duel in brief.open_duels[-_MOST_OPEN:])])
         draws = _screened(posterior, brief, draws, rivals)
     # Where every draw is the incumbent or already out, the challengers are its neighbours.

@@ -7,15 +7,19 @@ give it in closed form.
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 
 import numpy as np
 
+from duelsampler.members.base import Draws
+from duelsampler.model import response
 from duelsampler.model.geometry import unwrap
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import distinct, point_keys
 
 _CONTENDERS = 32
+_FLOOR = 0.1  # of an answer's variance. It keeps a nearly certain one from looking valuable through a few stray draws.
 
 
 def _levelled(deviations: Array) -> Array:
@@ -26,9 +30,9 @@ def _levelled(deviations: Array) -> Array:
     return np.asarray(damped / np.sqrt((damped**2).sum(axis=1).mean() + 1e-30))
 
 
-def _places(posterior: Posterior, home: Array) -> Array:
-    """Where each of the peak family's optima lies from home, scaled so that its square is regret."""
-    space, split, rows = posterior.space, len(posterior.space.ordered), posterior.from_peak
+def _places(posterior: Posterior, rows: slice, home: Array) -> Array:
+    """Where each of these draws' optima lies from home, scaled so that its square is regret."""
+    space, split = posterior.space, len(posterior.space.ordered)
     optima = unwrap(space, posterior.optima[rows], home)
     offsets = [np.nan_to_num(optima[:, :split] - np.nan_to_num(home[:split], nan=0.5))]
     for column, count in enumerate(space.choice_counts, split):
@@ -37,15 +41,13 @@ def _places(posterior: Posterior, home: Array) -> Array:
     return np.asarray(stiffness * np.hstack(offsets) / np.sqrt(stiffness.mean(axis=0)))
 
 
-def _contenders(posterior: Posterior) -> Array:
-    """In each draw of the Gaussian process, how much better than the rest each likely optimum is."""
-    assert posterior.process is not None
-    optima = np.random.default_rng(0).permutation(posterior.optima[~posterior.from_peak])
+def _contenders(posterior: Posterior, draws: Draws, rows: slice) -> Array:
+    """In each of these draws, how much better than the rest each likely optimum is."""
+    optima = np.random.default_rng(0).permutation(posterior.optima[rows])
     # Unordered choices tell nothing of each other, so each needs a column of its own.
-    optima = optima[: _CONTENDERS if posterior.space.ordered and posterior.space.size > 64 else None]
-    rows, keys = distinct(optima), point_keys(optima)
-    chances = np.array([keys.count(keys[row]) for row in rows]) / len(keys)
-    utility = posterior.process.utility(optima[rows]).T
+    optima = optima[: _CONTENDERS if posterior.space.ordered and posterior.space.size > 2 * _CONTENDERS else None]
+    points, counts = optima[distinct(optima)], Counter(point_keys(optima))
+    chances, utility = np.array(list(counts.values())) / len(optima), draws.utility(points).T
     utility = utility - (utility @ chances)[:, None]
     return np.asarray((utility - utility.mean(axis=0)) * np.sqrt(chances))
 
@@ -54,26 +56,23 @@ def doubts(posterior: Posterior, home: Array) -> Array:
     """(S, Q): what each draw says about the things to learn. Each member has columns of its own."""
     from scipy.linalg import block_diag
 
-    blocks = [] if posterior.peak is None else [_places(posterior, home)]
-    blocks += [] if posterior.process is None else [_contenders(posterior)]
+    blocks = (
+        _contenders(posterior, draws, rows) if draws.peaks is None else _places(posterior, rows, home)
+        for draws, rows in posterior.by_member()
+    )
     return np.asarray(block_diag(*map(_levelled, blocks)), np.float32)
 
 
 class Worth:
     """What an answer to a pair is worth, given the answers that are already on their way."""
 
-    def __init__(self, posterior: Posterior, home: Array) -> None:
-        self._doubts, self._threshold = doubts(posterior, home), posterior.threshold
+    def __init__(self, posterior: Posterior, doubts: Array) -> None:
+        self._doubts, self._threshold = doubts, posterior.threshold
 
     def _outcome(self, margin: Array) -> tuple[Array, Array]:
         """An answer as 1, 0 (a tie) or -1: its mean in each draw, and its overall variance."""
-        # tanh(0.85 x) is within 0.02 of 2 Φ(x) - 1, and far quicker.
-        mean, decided = np.tanh(0.85 * (margin - self._threshold)), np.ones(len(margin))
-        if self._threshold.any():
-            not_lost = np.tanh(0.85 * (margin + self._threshold))
-            mean, decided = (mean + not_lost) / 2, 1 - (not_lost - mean).mean(axis=1) / 2
-        # The floor keeps a nearly certain answer from looking valuable through a few stray draws.
-        return mean, decided - mean.mean(axis=1) ** 2 + 0.1
+        mean, square = response.expected_outcome(margin, self._threshold)
+        return mean, np.broadcast_to(square, mean.shape).mean(axis=1) - mean.mean(axis=1) ** 2 + _FLOOR
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
         worth = []
@@ -96,3 +95,17 @@ class Worth:
             signal = mean[0] - mean.mean()
             explained = signal @ self._doubts / (len(signal) * float(variance[0]))
             self._doubts = self._doubts - np.outer(signal, explained)
+
+
+class NormalWorth(Worth):
+    """The same in closed form, where the draws are jointly normal. Among many doubts it is far less noisy."""
+
+    def of(self, utility: Array, first: Array, second: Array) -> Array:
+        def between(vectors: Array) -> Array:
+            products = vectors @ vectors.T
+            return np.asarray(np.diag(products)[first] + np.diag(products)[second] - 2 * products[first, second])
+
+        mean = utility.mean(axis=1)
+        spread = utility - mean[:, None]
+        variance = np.maximum(between(spread), 0) / len(self._doubts)
+        return np.asarray(between(spread @ self._doubts) * response.information(mean[first] - mean[second], variance))

@@ -23,6 +23,13 @@ def chart(space: Space, points: Array) -> Array:
     return np.hstack(parts)
 
 
+def charted_columns(space: Space) -> Array:
+    """For each axis of the chart, the column that it comes from."""
+    straight, circles = np.flatnonzero(~space.circular), np.flatnonzero(space.circular)
+    choices = np.repeat(np.arange(len(space.ordered), len(space.names)), space.choice_counts)
+    return np.concatenate([straight, circles, circles, choices])
+
+
 def squared_distances(first: Array, second: Array) -> Array:
     """Between the rows of two charts."""
     return np.asarray(np.maximum((first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T, 0))

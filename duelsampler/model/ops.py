@@ -16,7 +16,6 @@ Tensors = dict[str, Tensor]
 class Ops:
     exp: Callable[..., Tensor]
     log: Callable[..., Tensor]
-    cos: Callable[..., Tensor]
     sin: Callable[..., Tensor]
     sqrt: Callable[..., Tensor]
     tanh: Callable[..., Tensor]
@@ -30,6 +29,7 @@ class Ops:
     concat: Callable[[list[Tensor]], Tensor]
     dot: Callable[[Tensor, Tensor], Tensor]  # data @ latent, with a gradient for the latent only
     rows: Callable[[Tensor, Tensor], Tensor]  # latent[indexes], where the indexes are held as floats
+    totals: Callable[[Tensor, Tensor], Tensor]  # (M, S), labels (M, 1) in runs -> for each row, the sum over its run
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return 0.5 + 0.5 * self.tanh(0.5 * x)
@@ -46,10 +46,14 @@ def ndtr(x: Tensor) -> Tensor:
     return special.ndtr(x)
 
 
+def _totals(values: Tensor, labels: Tensor) -> Tensor:
+    starts = np.flatnonzero(np.diff(labels[:, 0], prepend=np.nan))
+    return np.repeat(np.add.reduceat(values, starts), np.diff(starts, append=len(values)), axis=0)
+
+
 NUMPY = Ops(
     exp=np.exp,
     log=np.log,
-    cos=np.cos,
     sin=np.sin,
     sqrt=np.sqrt,
     tanh=np.tanh,
@@ -63,4 +67,5 @@ NUMPY = Ops(
     concat=np.concatenate,
     dot=np.matmul,
     rows=lambda latent, indexes: latent[indexes.astype(int)],
+    totals=_totals,
 )

@@ -5,17 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from duelsampler.model.geometry import unwrap
+from duelsampler.model.response import JND
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import distinct
 
 _SAFE = -1.0  # the most `danger` that a recommendation may have
+_CONCAVE_BEYOND = 3.0  # grains of regret
+_EDGE, _AT_EDGE = (
+    -0.5,
+    0.25,
+)  # With this share of the optima in more danger than that, the best lies against the failures.
 _FINEST = 0.005  # Settings closer than this share of every range count as the same, however sharp the judge.
 
 
 def _loss(posterior: Posterior, points: Array) -> Array:
     """Expected regret on a concave scale, so that a likely hill beats the valley between two."""
-    return np.asarray(np.log1p(posterior.regret(points) / 2.0).mean(axis=1))
+    return np.asarray(np.log1p(posterior.regret(points) / (_CONCAVE_BEYOND * posterior.grain)).mean(axis=1))
 
 
 def _settled(posterior: Posterior, points: list[Array]) -> Array:
@@ -37,21 +43,17 @@ def _likely_optima(posterior: Posterior, count: int) -> Array:
 def favourite(posterior: Posterior) -> Array:
     """A quick estimate, to build duels around."""
     centres = [posterior.centre()]
-    if posterior.process is not None:
+    if not posterior.peaked.all():
         best = _likely_optima(posterior, 6)
-        centres += [posterior.centre(posterior.from_peak + 1e-9), *best, _shifted(posterior, best[0], 0.5)]
+        centres += [posterior.centre(posterior.peaked + 1e-9), *best, _shifted(posterior, best[0], 0.5)]
     candidates = _settled(posterior, centres)
     return np.asarray(candidates[_loss(posterior, candidates).argmin()])
 
 
 def against_failures(posterior: Posterior) -> bool:
     """Whether the peak itself may well fail, which puts the best setting on the edge."""
-    if not posterior.failures:
-        return False
-    if posterior.peak is None:
-        return bool((posterior.failures.danger(posterior.optima) > -0.5).mean() > 0.25)
-    peaks = posterior.space.settle(posterior.peak.peaks, posterior.peak.stiffness)
-    return bool((posterior.failures.danger(peaks) > -0.5).mean() > 0.25)
+    failures = posterior.failures
+    return bool(failures and (failures.danger(posterior.unbounded_optima) > _EDGE).mean() > _AT_EDGE)
 
 
 def estimate(posterior: Posterior) -> Array:
@@ -61,7 +63,7 @@ def estimate(posterior: Posterior) -> Array:
     best, centre = candidates[_loss(posterior, candidates).argmin()], posterior.centre()
     # The median can sit right on a bound, where the mean never does.
     optima = unwrap(space, np.nan_to_num(posterior.optima, nan=0.5), centre)
-    centres = [centre, posterior.centre(posterior.from_peak + 1e-9), np.median(optima, axis=0)]
+    centres = [centre, posterior.centre(posterior.peaked + 1e-9), np.median(optima, axis=0)]
     for softness in (0.5, 2.0):
         point = best
         for _ in range(3):
@@ -102,4 +104,5 @@ def close_enough(posterior: Posterior, point: Array, tolerance: float) -> float:
     # A parameter that makes no difference has its optimum anywhere.
     matters = posterior.stiffness > 0.01 * posterior.stiffness.max(axis=1, keepdims=True)
     same = ((offsets <= _FINEST * ranges * continuous) | ~matters).all(axis=1)
-    return float((same | (posterior.preference(posterior.regret(point[None])[0]) < tolerance)).mean())
+    preferred = posterior.preference(posterior.regret(point[None])[0] * JND / posterior.grain)
+    return float((same | (preferred < tolerance)).mean())

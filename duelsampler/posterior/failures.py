@@ -22,7 +22,7 @@ class Failures:
     """
 
     def __init__(self, space: Space, log: Log) -> None:
-        self._space, answers = space, log.evidence
+        self._space, answers = space, log.answers
         self.failed = space.encode([*log.broke_limit, *(a.duel.options[i] for a in answers for i in a.failed)])
         if not self:
             return
@@ -31,6 +31,8 @@ class Failures:
         failed, acceptable = self.failed[distinct(self.failed)], tried_points[~among(tried_points, self.failed)]
         failed = failed[-_MOST_POINTS // 2 :]
         self.acceptable = acceptable[distinct(acceptable)][len(failed) - _MOST_POINTS :]
+        if space.is_list:  # One choice says nothing of another.
+            return
         known = chart(space, np.vstack([failed, self.acceptable]))
         labels = np.repeat([1.0, -1.0], [len(failed), len(self.acceptable)])
         self._centre = known.mean(axis=0)
@@ -52,6 +54,8 @@ class Failures:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""
         if not self:
             return np.full(len(points), -np.inf)
+        if self._space.is_list:
+            return np.where(among(points, self.failed), np.inf, -np.inf)
         scaled = (chart(self._space, points) - self._centre) * self._scale
         cross = self._kernel(scaled)
         variance = 2 * (scaled**2).sum(axis=1) + 1 - ((cross @ self._inverse) * cross).sum(axis=1)

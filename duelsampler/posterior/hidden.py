@@ -1,6 +1,6 @@
 """Could there be a higher hill where no duel has looked?
 
-Neither member can say: both judge the rest of the space by the smooth hill that they know. So a hill is
+No member can say: each judges the rest of the space by the hill that it knows. So a hill is
 planted, at many places, on draws of the utility, and each is weighed by how it would have changed the answers.
 """
 
@@ -10,20 +10,22 @@ import math
 
 import numpy as np
 
-from duelsampler.model import priors
+from duelsampler.model import priors, response
 from duelsampler.model.geometry import chart, squared_distances
-from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.model.ops import NUMPY
+from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 
 _DRAWS = 32
 _PLACES = 768
 _KEPT = 128
-_MOST_PAIRS = 240
+_MOST_ROWS = {False: 240, True: 1600}  # in a quick fit, and in a thorough one
+_APART = 1.5  # widths between a hill and the known peak
+_FLOOR = 0.15  # of an answer's variance, so that a nearly certain one does not look telling
 
 
 def _outcome(margin: Array) -> Array:
-    """The mean of an answer of 1 or -1, from a judge who slips now and then. tanh(0.85 x) is near 2 Φ(x) - 1."""
-    return np.asarray(0.97 * np.tanh(0.85 * margin))
+    return response.expected_outcome(margin, np.zeros(1, np.float32))[0]
 
 
 class HiddenHills:
@@ -32,19 +34,21 @@ class HiddenHills:
     def __init__(self, posterior: Posterior, home: Array, rng: np.random.Generator) -> None:
         self._posterior, space = posterior, posterior.space
         self.chance = self.rise = 0.0
-        if not posterior.ensemble.model.doubts_one_peak or not space.ordered:
+        task = posterior.ensemble.task
+        if not task.model.doubts_one_peak or not space.ordered or task.outcomes is not None:
             return
         places = space.sample(rng, _PLACES)
         places = places[np.resize(np.arange(len(places)), _PLACES)]
         # Beyond three parameters a narrow hill can't be found in any number of duels that a person would give.
         dims, (narrowest, widest) = len(space.ordered), np.log(priors.HIDDEN_WIDTH)
         widths = np.exp(rng.uniform(narrowest, widest, _PLACES)) * math.sqrt(dims * max(dims / 3, 1))
-        away = squared_distances(chart(space, places), chart(space, home[None]))[:, 0] > (1.5 * widths) ** 2
+        away = squared_distances(chart(space, places), chart(space, home[None]))[:, 0] > (_APART * widths) ** 2
         away &= posterior.failures.danger(places) < -1
         if not away.any():
             return
-        pairs = posterior.own_pairs.take(posterior.own_pairs.tie == 0).sample(_MOST_PAIRS)
-        utility = posterior.sketch(np.vstack([home, places[:32], pairs.points]), _DRAWS)
+        seen = posterior.own.sample(_MOST_ROWS[task.thorough])
+        said, traits = response.said_in(seen), response.of_rows(posterior.ensemble.traits, seen)
+        utility = posterior.sketch(np.vstack([home, places[:32], seen.points]), _DRAWS)
         top, typical = utility[:33].max(axis=0), np.median(utility[1:33], axis=0)
         self._places, self._widths = places[away], widths[away].astype(np.float32)
         self._draws = np.arange(away.sum()) % utility.shape[1]
@@ -52,12 +56,13 @@ class HiddenHills:
         self._tops = (top[self._draws] + rises).astype(np.float32)
 
         def log_likelihood(utility: Array) -> Array:
-            return np.asarray(pairs.weight @ np.log1p(_outcome(utility[pairs.ends[:, 0]] - utility[pairs.ends[:, 1]])))
+            ends = utility[seen.ends[:, 0]], utility[seen.ends[:, 1]]
+            return np.asarray(seen.weight @ response.log_likelihood(NUMPY, *ends, said, traits))
 
-        planted = self._planted(pairs.points, utility[33:], np.arange(len(rises)))
+        planted = self._planted(seen.points, utility[33:], np.arange(len(rises)))
         log_ratio = log_likelihood(planted) - log_likelihood(utility[33:])[self._draws]
         ratio = np.exp(np.minimum(log_ratio, 50.0), dtype=float)
-        noticed = ratio * (rises > JND) + 1e-300
+        noticed = ratio * (rises > posterior.grain) + 1e-300
         self.chance = float(noticed.mean() / (1 + ratio.mean()))
         self.rise = float(noticed @ rises / noticed.sum())
         marks = (np.arange(_KEPT) + rng.random()) / _KEPT * noticed.sum()
@@ -80,4 +85,6 @@ class HiddenHills:
         planted, plain = self._planted(points, utility, self._kept), _outcome(utility[:, None] - utility)
         shares = np.bincount(self._draws[self._kept], minlength=utility.shape[1]) / _KEPT
         without = plain @ shares
-        return np.asarray((_outcome(planted[:, None] - planted).mean(axis=2) - without) ** 2 / (1.15 - without**2))
+        return np.asarray(
+            (_outcome(planted[:, None] - planted).mean(axis=2) - without) ** 2 / (1 + _FLOOR - without**2)
+        )

@@ -1,25 +1,31 @@
-"""Draws of one audience's utility, from both members of the ensemble, and each draw's optimum."""
+"""Draws of one audience's utility, from all members of the ensemble, and each draw's optimum."""
 
 from __future__ import annotations
 
+import copy
+import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from duelsampler.log.duels import Audience
+from duelsampler.members.base import Draws
+from duelsampler.members.ensemble import Ensemble
+from duelsampler.model import response
 from duelsampler.model.geometry import unwrap
-from duelsampler.model.pairs import Pairs
-from duelsampler.posterior.ensemble import Ensemble
+from duelsampler.model.observations import Observations
+from duelsampler.model.response import JND
+from duelsampler.model.team import Shares
 from duelsampler.posterior.failures import Failures
-from duelsampler.posterior.peak import PeakDraws, preference
-from duelsampler.posterior.process import ProcessDraws, draw_functions
 from duelsampler.space.parameters import Array
-from duelsampler.space.space import distinct
+from duelsampler.space.space import Setting, among, distinct
 
-JND = 0.6745  # The margin that a judge gets right three times in four.
 _RIVALS = 96
-_LISTABLE = 512  # Up to this many settings, every one is tried as the optimum.
+_DOUBT_OF_EDGE = 0.7  # the spread of the `danger` at which the draws put the edge of the failures
+_STEPS = math.log(0.01), math.log(0.25)  # from a good point to the next that is tried, log-uniform
+_SHARE_THAT_MATTERS = 0.25  # of a random setting's regret
 
 
 class _Optima(NamedTuple):
@@ -28,76 +34,101 @@ class _Optima(NamedTuple):
 
 
 class Posterior:
-    """The peak family's draws come first, and the Gaussian process's after them, in proportion to their weights."""
+    """The members' draws lie side by side, in proportion to their weights."""
 
-    def __init__(self, ensemble: Ensemble, audience: Audience, failures: Failures, count: int | None = None) -> None:
+    def __init__(
+        self, ensemble: Ensemble, audience: Audience, failures: Failures, count: int = 0, shares: Shares | None = None
+    ) -> None:
         self.ensemble, self.audience, self.failures = ensemble, audience, failures
-        self.space, self.seed, team = ensemble.space, ensemble.seed, ensemble.pairs.team
-        count, shares = count or ensemble.count, team.shares(audience)
-        self.peak: PeakDraws | None = None
-        self.process: ProcessDraws | None = None
-        if ensemble.peak is not None and ensemble.peak_share:
-            self.peak = ensemble.peak.thinned(max(1, round(count * ensemble.peak_share))).of_audience(team, *shares)
-        if ensemble.process is not None and ensemble.peak_share < 1:
-            rng, share = np.random.default_rng([self.seed, 8]), max(2, round(count * (1 - ensemble.peak_share)))
-            self.process = draw_functions(self.space, ensemble.process, *shares, share, rng)
-        self._members = [member for member in (self.peak, self.process) if member is not None]
-        self.from_peak = np.arange(len(self)) < len(self.peak or ())
+        self.space, self.seed = ensemble.task.space, ensemble.task.seed
+        # The threshold (S) is the margin below which the judge says that two options tie.
+        self._drawn, self.threshold = ensemble.draws(shares or ensemble.shares(audience), count or ensemble.task.count)
+        self._sketches: dict[int, list[Draws]] = {}
+        self.peaked = np.concatenate([np.full(len(draws), draws.peaks is not None) for draws in self._drawn])
 
     def __len__(self) -> int:
-        return sum(map(len, self._members))
+        return len(self.threshold)
+
+    def among(self, settings: Sequence[Setting]) -> Posterior:
+        """The same draws, where these are the only settings to choose from."""
+        other = copy.copy(self)
+        other.space = self.space.only(settings)
+        for name in ("_optima", "grain", "on_front"):
+            vars(other).pop(name, None)
+        return other
 
     @cached_property
-    def own_pairs(self) -> Pairs:
-        """Those that the audience itself gave."""
-        pairs = self.ensemble.pairs
-        judges, contexts = pairs.team.shares(self.audience)
-        return pairs.take(judges[pairs.judge] * contexts[pairs.context] > 0)
+    def on_front(self) -> Posterior:
+        """Where the answers are about a trade-off, a result names a finished trial that no other beats outright."""
+        outcomes = self.ensemble.task.outcomes
+        return self.among([outcomes.trials[row].setting for row in self.front]) if outcomes and self.front else self
+
+    @cached_property
+    def front(self) -> list[int]:
+        """Rows of the outcomes' trials."""
+        if (outcomes := self.ensemble.task.outcomes) is None:
+            return []
+        eligible = self.space.allows(outcomes.points) & ~among(outcomes.points, self.failures.failed)
+        return [int(row) for row in outcomes.front(eligible)]
+
+    def by_member(self) -> Iterator[tuple[Draws, slice]]:
+        start = 0
+        for draws in self._drawn:
+            yield draws, slice(start, start := start + len(draws))
+
+    @cached_property
+    def own(self) -> Observations:
+        """What the audience itself said."""
+        seen = self.ensemble.seen
+        return seen.take(seen.of_audience(seen.team.shares(self.audience)))
 
     def utility(self, points: Array) -> Array:
         """(N, S), in units of the judge's noise."""
-        return np.hstack([member.utility(points) for member in self._members])
+        return np.hstack([draws.utility(points) for draws in self._drawn])
 
     def sketch(self, points: Array, count: int) -> Array:
         """As `utility`, for about `count` of the draws. The same count gives the same draws."""
-        shares = [(member, round(count * len(member) / len(self))) for member in self._members]
-        return np.hstack([member.thinned(share).utility(points) for member, share in shares if share])
-
-    @cached_property
-    def threshold(self) -> Array:
-        """(S): the margin below which the judge says that two options tie."""
-        threshold = np.zeros(len(self), np.float32)
-        if self.peak is not None:
-            threshold[self.from_peak] = self.peak.threshold
-        return threshold
+        if count not in self._sketches:
+            shares = [(draws, round(count * len(draws) / len(self))) for draws in self._drawn]
+            self._sketches[count] = [draws.thinned(share) for draws, share in shares if share]
+        return np.hstack([draws.utility(points) for draws in self._sketches[count]])
 
     def preference(self, margin: Array) -> Array:
         """In each draw, the chance that an attentive judge who does not tie picks the one that is `margin` better."""
-        return preference(margin, self.threshold)
+        return response.preference(margin, self.threshold)
+
+    @cached_property
+    def grain(self) -> float:
+        """The least margin that matters: a JND, or less where many answers are spent on small differences."""
+        typical = self.regret(self.space.sample(np.random.default_rng(0), 48)).mean()
+        return float(np.clip(_SHARE_THAT_MATTERS * typical, 1e-6, JND))
 
     @cached_property
     def stiffness(self) -> Array:
         """(S, columns): how much a miss in each column costs. Each row sums to 1."""
         stiffness = np.full((len(self), len(self.space.names)), 1 / len(self.space.names))
-        if self.peak is not None:
-            stiffness[:] = self.peak.stiffness.mean(axis=0)
-            stiffness[self.from_peak] = self.peak.stiffness
+        if known := [draws.stiffness for draws in self._drawn if draws.stiffness is not None]:
+            stiffness[:] = np.vstack(known).mean(axis=0)
+            stiffness[self.peaked] = np.vstack(known)
         return stiffness
 
-    def _best_of(self, points: Array, utility: Array, rng: np.random.Generator) -> _Optima:
+    @cached_property
+    def unbounded_optima(self) -> Array:
+        """As `optima`, for the draws that can say where theirs would be if nothing failed."""
+        peaks = [draws.peaks for draws in self._drawn if draws.peaks is not None]
+        return self.space.settle(np.vstack(peaks), self.stiffness[self.peaked]) if peaks else self.optima
+
+    def _best_of(self, points: Array, utility: Array, daring: Array) -> _Optima:
         """Each draw has its own opinion of where the failures end."""
         if self.failures:
             danger = self.failures.danger(points)[:, None]
-            safe = (danger < 0.7 * rng.standard_normal(utility.shape[1])) | (danger == danger.min())
-            utility = np.where(safe, utility, -np.inf)
+            utility = np.where((danger < daring) | (danger == danger.min()), utility, -np.inf)
         return _Optima(points[utility.argmax(axis=0)], utility.max(axis=0))
 
-    def _peak_optima(self, draws: PeakDraws) -> _Optima:
-        rng, failures = np.random.default_rng([self.seed, 2]), self.failures
-        optima = self.space.settle(draws.peaks, draws.stiffness)
-        if not failures and np.array_equal(optima, draws.peaks):
-            return _Optima(optima, draws.own_utility(optima) if self._choices_closed else np.zeros(len(draws)))
-        daring = 0.7 * rng.standard_normal(len(optima))
+    def _from_peaks(self, draws: Draws, peaks: Array, daring: Array, rng: np.random.Generator) -> _Optima:
+        failures, optima = self.failures, self.space.settle(peaks, draws.stiffness)
+        if not failures and np.array_equal(optima, peaks):
+            return _Optima(optima, draws.own_utility(optima))
         optima = failures.back_off(optima, daring, rng)
         own = np.where(failures.danger(optima) < daring, draws.own_utility(optima), -np.inf)
         # The nearest allowed point need not be the best allowed one, so try those of other draws too.
@@ -105,41 +136,38 @@ class Posterior:
         rivals = rivals[distinct(rivals)[:_RIVALS]]
         if failures:
             rivals = np.vstack([rivals, failures.havens[-_RIVALS:]])
-        danger = failures.danger(rivals)[:, None]
-        utility = np.where((danger < daring) | (danger == danger.min()), draws.utility(rivals), -np.inf)
-        better = utility.max(axis=0) > own
-        points = np.where(better[:, None], rivals[utility.argmax(axis=0)], optima)
-        return _Optima(points, np.maximum(own, utility.max(axis=0)))
+        best = self._best_of(rivals, draws.utility(rivals), daring)
+        return _Optima(np.where((best.utility > own)[:, None], best.points, optima), np.maximum(own, best.utility))
 
-    @property
-    def _choices_closed(self) -> bool:
-        return not all(is_open.all() for is_open in self.space.open_choices)
+    def offspring(self, parents: Array, count: int, rng: np.random.Generator) -> Array:
+        """Points near these, with some columns taken from another of them."""
+        first, second = rng.choice(parents, (2, count))
+        split, reach = len(self.space.ordered), np.exp(rng.uniform(*_STEPS, (count, 1)))
+        moved = np.asarray(np.where(rng.random(first.shape) < 0.25, second, first), float)
+        moved[:, :split] += reach * rng.standard_normal((count, split))
+        return self.space.settle(moved)
 
-    def _process_optima(self, draws: ProcessDraws, peaks: list[Array]) -> _Optima:
-        """The best of a pool: what was shown, the peak family's optima and random points, and then their neighbours."""
-        space, rng = self.space, np.random.default_rng([self.seed, 3])
-        if space.size <= _LISTABLE:
-            pool = space.sample(rng, 12 * int(space.size))
-        else:
-            shown, size = self.ensemble.pairs.better[-64:], self.ensemble.count // 6
-            spread = space.sample(rng, size)
-            pool = np.vstack(
-                [shown[space.allows(shown)], *(rng.permutation(points)[:size] for points in peaks), spread]
-            )
-            pool = self.failures.back_off(pool, 1.0, rng)
-            first, second = rng.choice(pool[draws.thinned(128).utility(pool).argmax(axis=0)], (2, 2 * size))
-            split, reach = len(space.ordered), np.exp(rng.uniform(np.log(0.01), np.log(0.25), (len(first), 1)))
-            moved = np.asarray(np.where(rng.random(first.shape) < 0.25, second, first), float)
-            moved[:, :split] += reach * rng.standard_normal((len(moved), split))
-            pool = np.vstack([pool, space.settle(moved)])
-        pool = pool[distinct(pool)]
-        return self._best_of(pool, draws.utility(pool), rng)
+    def _search_pool(self, draws: Draws, found: list[_Optima], rng: np.random.Generator) -> Array:
+        """What was shown or hinted at, the other members' optima and random points, and then their neighbours."""
+        space, task = self.space, self.ensemble.task
+        size = task.count // 6
+        known = np.vstack([rng.permutation(task.seen.better)[:size], *(hint.peak for hint in task.hints)])
+        optima = (rng.permutation(other.points)[:size] for other in found)
+        spread = space.sample(rng, size + min(len(task.seen) // 8, 2 * size))
+        pool = self.failures.back_off(np.vstack([known[space.allows(known)], *optima, spread]), 1.0, rng)
+        pool = np.vstack([pool, self.offspring(pool[draws.thinned(128).utility(pool).argmax(axis=0)], 2 * size, rng)])
+        return np.asarray(pool[distinct(pool)])
 
     @cached_property
     def _optima(self) -> _Optima:
-        found = [] if self.peak is None else [self._peak_optima(self.peak)]
-        if self.process is not None:
-            found.append(self._process_optima(self.process, [optima.points for optima in found]))
+        found, rng = list[_Optima](), np.random.default_rng([self.seed, 2])
+        for draws in self._drawn:
+            daring = _DOUBT_OF_EDGE * rng.standard_normal(len(draws))
+            if (peaks := draws.peaks) is not None:
+                found.append(self._from_peaks(draws, peaks, daring, rng))
+            else:
+                pool = self._search_pool(draws, found, rng) if self.space.every is None else self.space.every
+                found.append(self._best_of(pool, draws.utility(pool), daring))
         return _Optima(*map(np.concatenate, zip(*found, strict=True)))
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,18 +11,22 @@ from typing import Any
 import numpy as np
 
 from duelsampler.log.duels import Log
-from duelsampler.posterior.estimate import against_failures, close_enough, estimate, intervals
+from duelsampler.model import priors
+from duelsampler.posterior.estimate import against_failures, intervals
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results import stopping
-from duelsampler.results.alternatives import alternatives
+from duelsampler.posterior.sources import heeded, split
 from duelsampler.results.judges import describe_judges, taste_warnings
+from duelsampler.results.links import link_warnings
 from duelsampler.results.parameters import parameter_warnings
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.signal import Signal, chance_of_preference, none_stands_out, signal
-from duelsampler.results.summary import Standing, summarise
+from duelsampler.results.standing import Signal, Standing
+from duelsampler.results.summary import summarise
 from duelsampler.space.parameters import Array, Categorical
 from duelsampler.space.space import Setting, among, distinct, point_keys
 
+_OVERRULED = 4.0  # nats by which a Gaussian process must predict better than the paper's model, for a warning
+_ALIKE = 0.15  # grains of utility
+_SUREST = 0.99  # Even a sure model is wrong now and then.
 _SIGNAL_WARNINGS = {
     Signal.NONE: "There are no answers yet that compare two settings, so this is only the prior's guess.",
     Signal.TIES: "Nearly every answer is a tie: the judge may not be able to tell these settings apart.",
@@ -31,10 +36,11 @@ _SIGNAL_WARNINGS = {
 
 
 def _best_seen(posterior: Posterior, log: Log) -> tuple[Setting | None, int | None]:
-    space, pairs, context = posterior.space, posterior.ensemble.pairs, posterior.audience.context
-    duels = [answer.duel for answer in log.evidence]
+    space, pairs, context = posterior.space, posterior.ensemble.seen, posterior.audience.context
+    duels = [answer.duel for answer in log.answers]
     seen = [(s, d.trials and d.trials[i], d.context) for d in duels for i, s in enumerate(d.options)]
     seen += [(rating.setting, rating.trial, rating.context) for rating in log.ratings]
+    seen += [(trial.setting, trial.trial, None) for trial in log.measured if trial.outcomes]
     seen.sort(key=lambda entry: context not in (None, entry[2]))  # A trial made for this context is the one to name.
     points = space.encode([setting for setting, _, _ in seen])
     rows = distinct(points)
@@ -43,11 +49,11 @@ def _best_seen(posterior: Posterior, log: Log) -> tuple[Setting | None, int | No
         return None, None
     rows = rows[np.argsort(-posterior.sketch(points[rows], 32).mean(axis=1), kind="stable")[:64]]
     # Among settings that the model can hardly tell apart, the best record decides.
-    utility, decided = posterior.utility(points[rows]).mean(axis=1), pairs.tie == 0
+    utility, decided = posterior.utility(points[rows]).mean(axis=1), pairs.decided
     record = Counter(point_keys(pairs.better[decided]))
     record.subtract(point_keys(pairs.worse[decided]))
     wins = np.array([record[key] for key in point_keys(points[rows])])
-    setting, trial, _ = seen[rows[np.lexsort((utility, wins, utility > utility.max() - 0.1))[-1]]]
+    setting, trial, _ = seen[rows[np.lexsort((utility, wins, utility > utility.max() - _ALIKE * posterior.grain))[-1]]]
     return dict(setting), trial if isinstance(trial, int) else None
 
 
@@ -84,63 +90,55 @@ def _beats(posterior: Posterior, point: Array, start: Array) -> float:
     if among(start, posterior.failures.failed)[0]:
         return 1.0
     ours, theirs = posterior.utility(np.vstack([point, start]))
-    # Even a sure model is wrong now and then, and it is no guide at all if the judge has no preference.
-    return 0.5 + 0.99 * chance_of_preference(posterior) * (float((ours > theirs).mean()) - 0.5)
+    any_preference = 0.5 + 0.5 * math.tanh((math.log(priors.PREFERENCE_ODDS) + posterior.ensemble.evidence) / 2)
+    return 0.5 + _SUREST * any_preference * (float((ours > theirs).mean()) - 0.5)
 
 
-def _warnings(posterior: Posterior, point: Array, state: Signal, several_hills: bool) -> Iterator[str]:
+def _warnings(standing: Standing) -> Iterator[str]:
+    posterior, state = standing.posterior, standing.signal
     ensemble, failures = posterior.ensemble, posterior.failures
     if ensemble.trouble:
         yield ensemble.trouble
     # Chains on different hills disagree, and rightly so.
-    unsettled = posterior.peak is not None and posterior.peak.unsettled and not several_hills
-    if unsettled and ensemble.peak_share > 0.5 and state is Signal.CLEAR:
+    if ensemble.unsettled and not len(standing.alternatives) and state is Signal.CLEAR:
         yield "The fit did not settle on one reading of the answers, so the intervals are rough."
     if failures and not len(failures.acceptable):
         yield "Every setting shown so far has failed, so this is only a guess at one that will not."
     elif state is not Signal.CLEAR:
         yield _SIGNAL_WARNINGS[state]
-    else:
+    elif not posterior.front:
         if posterior.space.ordered and against_failures(posterior):
             yield "The best setting lies against the edge of those that failed. A better one may lie beyond that edge."
-        yield from parameter_warnings(posterior, point)
-        ours, theirs = ensemble.held_out_lead, ensemble.marginal_evidence
-        if not ensemble.model.doubts_one_peak and theirs > ours + 4:
+        yield from parameter_warnings(posterior, standing.point)
+        if ensemble.overruled > _OVERRULED and not ensemble.task.model.doubts_one_peak:
             yield 'One peak does not explain the answers: there may be several good regions. Try model="auto".'
+    yield from link_warnings(posterior)
 
 
-def advise(posterior: Posterior, log: Log, level: float, start: Setting | None, shuffled: bool) -> Recommendation:
-    space = posterior.space
-    point, state, answers = estimate(posterior), signal(posterior), len(log.answers) + len(log.ratings)
-    judges = describe_judges(posterior.ensemble, log, shuffled)
+def advise(standing: Standing, log: Log, level: float, start: Setting | None, shuffled: bool) -> Recommendation:
+    posterior, point, (people, proxies) = standing.posterior, standing.point, split(log)
+    space, task = posterior.space, posterior.ensemble.task
+    answers = 0 if task.measured else len(people if task.proxy is None else proxies.get(task.proxy, ()))
+    judges = describe_judges(standing, log, shuffled)
     named = {judge.name: judge for judge in judges if judge.name is not None}
-    tastes = list(taste_warnings(posterior, point)) if state is Signal.CLEAR else []
-    # Where no judge is known to be attentive, none can be said to be worse than the rest.
-    blamed = [judge.warning for judge in judges if judge.side or (state is Signal.CLEAR and len(judges) > 1)]
-    best_seen, trial = _best_seen(posterior, log)
-    others = tuple(map(space.decode, alternatives(posterior, point))) if state is Signal.CLEAR else ()
+    tastes = list(taste_warnings(posterior, point)) if standing.signal is Signal.CLEAR else []
+    front = [task.outcomes.trials[row] for row in posterior.front] if task.outcomes else []
+    picked = (trial for trial in front if among(space.encode([trial.setting]), point[None])[0])
+    best_seen, trial = next(((dict(t.setting), t.trial) for t in picked), None) or _best_seen(posterior, heeded(log))
     advice = Recommendation(
         params=space.decode(point),
         best_seen=best_seen,
         trial=trial,
         **_spreads(posterior, point, level),
-        judges={name: judge.share for name, judge in named.items()},
+        judges={name: float(judge.share) for name, judge in named.items()},
         judge_notes={name: judge.note for name, judge in named.items()},
-        warnings=[*_warnings(posterior, point, state, bool(others)), *tastes, *filter(None, blamed)],
+        warnings=[*_warnings(standing), *tastes, *(warning for judge in judges for warning in judge.warnings)],
         level=level,
-        alternatives=others,
+        alternatives=tuple(map(space.decode, standing.alternatives)),
         beats_start=None if start is None else _beats(posterior, point, space.encode([start])),
         answers=answers,
+        front={trial.trial: dict(trial.outcomes) for trial in front},
     )
     if among(point[None], posterior.failures.failed)[0]:
         advice = Recommendation(params={}, warnings=["Every setting has failed."], level=level, answers=answers)
-    standing = Standing(
-        signal=state,
-        close=close_enough(posterior, point, stopping.TOLERANCE),
-        settled=stopping.settled(posterior),
-        faint=none_stands_out(posterior, point),
-        compromise=bool(tastes),
-        borrowed=not len(posterior.own_pairs),
-        is_start=advice.params == start,
-    )
-    return replace(advice, summary=summarise(advice, standing))
+    return replace(advice, summary=summarise(advice, standing, bool(tastes), advice.params == start))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from duelsampler.model.geometry import unwrap
-from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import distinct
 
@@ -23,20 +23,19 @@ def _valleys(posterior: Posterior, start: Array, ends: Array) -> Array:
     paths[..., :split] = start[:split] + steps * np.nan_to_num(unwrap(space, ends, start) - start)[:, :split]
     utility = posterior.sketch(np.concatenate(paths), 192).reshape(_STEPS, len(ends), -1)
     dips = np.minimum(utility[0], utility[-1]) - utility[1:-1]
-    return np.asarray((dips > JND / 2).mean(axis=2).max(axis=0))
+    return np.asarray((dips > posterior.grain / 2).mean(axis=2).max(axis=0))
 
 
-def alternatives(posterior: Posterior, point: Array) -> Array:
-    """The top of each such hill, likeliest first. Among unordered choices alone, each choice is a hill."""
-    space, shown = posterior.space, posterior.ensemble.pairs.better[::-1]
+def alternatives(posterior: Posterior, point: Array, within: float) -> Array:
+    """The top of each hill that may be `within` so much of the point, likeliest first. A choice is a hill."""
+    space, shown = posterior.space, np.random.default_rng(0).permutation(posterior.ensemble.seen.better)
     optima = np.random.default_rng([posterior.seed, 10]).permutation(posterior.optima)
     points = np.vstack([point, optima[:128], shown[space.allows(shown)][:128]])
     points = points[distinct(points)]
     points = points[(posterior.failures.danger(points) < -1) | (np.arange(len(points)) == 0)]
     utility = posterior.sketch(points, 384)
-    # Of two hills that no judge could tell apart, either may be called the best.
-    chances = (utility[1:] > utility[0] - bool(space.ordered) * JND / 2).mean(axis=1)
-    likeliest = np.argsort(-chances, kind="stable")
+    chances = (utility[1:] > utility[0] - within).mean(axis=1)
+    likeliest = np.lexsort((-utility[1:].mean(axis=1), -chances))
     rivals, found = points[1:][likeliest[chances[likeliest] >= _LIKELY]], [point]
     while len(found) <= _MOST:
         if space.ordered and len(rivals):

@@ -16,6 +16,10 @@ class ParameterRow(NamedTuple):
     spread: str  # The interval, or the chances of the likeliest choices.
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:
     """A number, to about a tenth of its interval's width. Any other value is left as it is."""
     if not isinstance(value, float):

@@ -1,101 +1,124 @@
-"""What the answers say about the judges: who pays attention, who keeps to one side, and whose tastes differ."""
+"""What the answers say about the judges: who pays attention, who favours a side, and how far a proxy agrees."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from duelsampler.log.duels import Audience, Log
-from duelsampler.posterior.ensemble import Ensemble
+from duelsampler.log.duels import OBJECTIVE, Audience, Log
+from duelsampler.members.base import Hint
+from duelsampler.model.ops import NUMPY
+from duelsampler.model.response import JND
 from duelsampler.posterior.estimate import favourite
-from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results.display import counted
+from duelsampler.results.standing import Signal, Standing
 from duelsampler.space.parameters import Array
 
 _FEWEST = 8  # answers, to say anything about a judge
-_MOST_COMPARED = 6
+_MOST_COMPARED, _MANY_ROWS = (6, 2), 4000  # Each comparison reads every row, so with many there are fewer.
+_BY_LUCK = 0.002  # the chance that a fair judge is said to favour a side
+_FAVOURS, _ONE_SIDED = 0.6, 0.85  # shares of the picks
+_INATTENTIVE = 0.4  # the share of answers that are not random
+_SURE = 0.9
+_FALSE_ALARM = 0.2  # that some judge's taste seems to differ, by the model's own reckoning
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-@dataclass(frozen=True)
-class Judge:
+class Judge(NamedTuple):
     name: str | None
-    answers: int
-    attention: tuple[float, float, float]  # the share of answers that are not random: 5%, mean and 95%
-    side: str | None  # "first" or "last", if they keep to one
-    on_side: int
-    picks: int
-
-    @property
-    def share(self) -> float:
-        return min(self.attention[1], 2 * (1 - self.on_side / self.picks)) if self.side else self.attention[1]
-
-    @property
-    def note(self) -> str:
-        if self.side:
-            return f"picked the option shown {self.side} in {self.on_side} of {counted(self.picks, 'answer')}"
-        low, _, high = self.attention
-        if self.answers < _FEWEST:
-            return f"{counted(self.answers, 'answer')}, too few to tell how consistent they are"
-        return f"{counted(self.answers, 'answer')}, of which between {low:.0%} and {high:.0%} look consistent"
-
-    @property
-    def warning(self) -> str | None:
-        who = "The judge" if self.name is None else f"Judge {self.name!r}"
-        if self.side:
-            return f"{who} is one-sided: they {self.note}, whatever it was. Check that they can see or hear them all."
-        if self.name is not None and self.answers >= _FEWEST and self.attention[1] < 0.4:
-            return f"{who} often disagrees with the rest, and with themself, as if by chance, and counts for little."
-        return None
+    share: float  # of their answers that teach
+    note: str
+    warnings: list[str]
 
 
-def _attention(ensemble: Ensemble, judge: int) -> tuple[float, float, float]:
-    """The peak family learns each judge's slips. Without it, they show in the held-out answers."""
-    if ensemble.peak is not None and ensemble.peak_share >= 0.5:
-        shares = 1 - ensemble.peak.derived["lapse"][judge]
-    else:
-        pairs, grid = ensemble.checked, np.linspace(0.005, 0.995, 100)
-        own = (pairs.judge == judge) & (pairs.tie == 0)
-        log_density = np.log(0.5 + np.outer(grid, ensemble.held_out[own] - 0.5)) @ pairs.weight[own]
-        # Most judges pay attention, and about one in ten may be anything.
-        density = np.exp(log_density - log_density.max()) * (0.9 * 12 * grid**11 + 0.1)
-        shares = grid[np.searchsorted(np.cumsum(density) / density.sum(), np.linspace(0.001, 0.999, 400))]
-    low, high = np.quantile(shares, [0.05, 0.95])
-    return float(low), float(shares.mean()), float(high)
+def _sides(log: Log, shuffled: bool) -> Iterator[tuple[str | None, str, float]]:
+    """Each judge who favours a side, in words, and its share of their picks.
 
-
-def describe_judges(ensemble: Ensemble, log: Log, shuffled: bool) -> list[Judge]:
-    """`shuffled` is false in Thompson's game, where the first option is the last winner and rightly wins more."""
+    `shuffled` is false in Thompson's game, where the first option is the last winner and rightly wins more.
+    """
     from scipy.special import bdtrc
 
-    counts = Counter([answer.judge for answer in log.answers] + [rating.judge for rating in log.ratings])
     places: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
     for answer in log.answers:
         told = shuffled or answer.shown != tuple(range(len(answer.duel.options)))
         if answer.shown and answer.winner is not None and not answer.failed and not answer.duel.line and told:
             places[answer.judge].append((answer.shown.index(answer.winner), len(answer.shown)))
-    judges = []
-    for index, name in enumerate(ensemble.pairs.team.judges):
-        picks = places[name]
+    for name, picks in places.items():
         sides = {"first": sum(place == 0 for place, _ in picks), "last": sum(place == n - 1 for place, n in picks)}
         side, most = max(sides.items(), key=lambda item: item[1])
-        one_sided = most >= max(0.85 * len(picks), 1) and bdtrc(most - 1, len(picks), 0.5) < 0.002
-        if counts[name]:
-            attention = _attention(ensemble, index)
-            judges.append(Judge(name, counts[name], attention, side if one_sided else None, most, len(picks)))
-    return judges
+        if most >= _FAVOURS * len(picks) and bdtrc(most - 1, len(picks), 0.5) < _BY_LUCK:
+            yield (
+                name,
+                f"picked the option shown {side} in {most} of {counted(len(picks), 'answer')}",
+                most / len(picks),
+            )
+
+
+def _person(standing: Standing, index: int, count: int) -> Judge:
+    ensemble = standing.posterior.ensemble
+    name, attention = ensemble.seen.team.judges[index], 1 - ensemble.lapses[index]
+    if count < _FEWEST:
+        return Judge(name, attention.mean(), f"{counted(count, 'answer')}, too few to tell how consistent they are", [])
+    low, high = np.quantile(attention, [0.05, 0.95])
+    note = f"{counted(count, 'answer')}, of which between {low:.0%} and {high:.0%} look consistent"
+    # Where no judge is known to be attentive, none can be said to be worse than the rest.
+    blamed = name and attention.mean() < _INATTENTIVE and standing.signal is Signal.CLEAR and len(ensemble.lapses) > 1
+    warning = (
+        f"Judge {name!r} often disagrees with the rest, and with themself, as if by chance, and counts for little."
+    )
+    return Judge(name, attention.mean(), note, [warning] * bool(blamed))
+
+
+def _proxy(standing: Standing, hint: Hint) -> Judge:
+    """A rating is agreed with if both put its setting on the same side of the judge's average."""
+    posterior = standing.posterior
+    seen = (seen := posterior.ensemble.seen.independent).take(seen.tie == 0)
+    better, worse = hint.utility(seen.points)[seen.ends].T
+    if seen.scale.any():
+        means = NUMPY.totals(better[:, None], seen.scale[:, None])[:, 0] / np.bincount(seen.scale)[seen.scale]
+        worse = np.where(seen.rated, means, worse)
+    agreed, total = (
+        int(seen.copies @ ((better - worse) * np.where(seen.rated, seen.value, 1) > 0)),
+        int(seen.copies.sum()),
+    )
+    note = f"a proxy that agrees with {agreed} of the people's {counted(total, 'comparison')}, where chance gives half"
+    if total < _FEWEST:
+        note = "a proxy, with too few answers from people to tell how far it agrees with them"
+    ours, theirs = posterior.utility(np.vstack([standing.point, hint.peak]))
+    who = "the objective" if hint.proxy == OBJECTIVE else f"proxy {hint.proxy!r}"
+    warning = f"The people's answers conflict with {who}: they like its best setting less. This result follows them."
+    conflict = hint.distance and standing.signal is Signal.CLEAR and (ours - theirs > JND).mean() >= _SURE
+    return Judge(hint.proxy, max((2 * agreed - total + 1) / (total + 2), 0), note, [warning] * bool(conflict))
+
+
+def describe_judges(standing: Standing, log: Log, shuffled: bool) -> list[Judge]:
+    ensemble = standing.posterior.ensemble
+    counts = Counter([answer.judge for answer in log.answers] + [rating.judge for rating in log.ratings])
+    names = enumerate(ensemble.seen.team.judges)
+    judges = {name: _person(standing, index, counts[name]) for index, name in names if counts[name]}
+    judges |= {hint.proxy: _proxy(standing, hint) for hint in ensemble.task.hints if hint.proxy}
+    for name, picked, rate in _sides(log, shuffled):
+        if (judge := judges.get(name)) is None or log.roles.get(name or "") == "excluded":
+            continue
+        who = "The judge" if name is None else f"Judge {name!r}"
+        if rate < _ONE_SIDED or name in log.roles:
+            judge.warnings.append(f"{who} favours a side: they {picked}. The result allows for that.")
+        else:
+            warning = f"{who} is one-sided: they {picked}, whatever it was. Check that they can see or hear them all."
+            judges[name] = Judge(name, min(judge.share, 2 * (1 - rate)), picked, [warning])
+    for name in (name for name, role in log.roles.items() if role == "excluded" and counts[name]):
+        judges[name] = Judge(name, 0.0, f"excluded, with {counted(counts[name], 'answer')}", [])
+    return list(judges.values())
 
 
 def _differing(posterior: Posterior, point: Array, audiences: list[Audience]) -> Iterator[Audience]:
     """Those who surely like their own favourite noticeably more than the point, or than another's favourite."""
-    views = [Posterior(posterior.ensemble, audience, posterior.failures, count=256) for audience in audiences]
+    views = [Posterior(posterior.ensemble, audience, posterior.failures, count=256).on_front for audience in audiences]
     favourites = np.array([*map(favourite, views), point])
-    needed = min(1 - 0.2 / max(len(views), 2), 0.97)  # The more are compared, the likelier one differs by luck.
+    needed = 1 - _FALSE_ALARM / max(len(views), 2)  # The more are compared, the likelier one differs by luck.
     for index, view in enumerate(views):
         utility = view.utility(favourites)
         if ((utility[index] - utility > JND).mean(axis=1) >= needed).any():
@@ -103,18 +126,17 @@ def _differing(posterior: Posterior, point: Array, audiences: list[Audience]) ->
 
 
 def taste_warnings(posterior: Posterior, point: Array) -> Iterator[str]:
-    pairs, audience = posterior.ensemble.pairs, posterior.audience
-    for kind, names, rows in (
-        ("judge", pairs.team.judges, pairs.judge),
-        ("context", pairs.team.contexts, pairs.context),
-    ):
-        counts = np.bincount(rows, minlength=len(names))
-        busiest = [
-            names[i] for i in np.argsort(-counts, kind="stable") if counts[i] >= _FEWEST and names[i] is not None
-        ]
+    seen, audience = posterior.ensemble.seen, posterior.audience
+    attentive = (1 - posterior.ensemble.lapses.mean(axis=1))[seen.judge] > 1 - _INATTENTIVE
+    for kind, names, rows in (("judge", seen.team.judges, seen.judge), ("context", seen.team.contexts, seen.context)):
+        counts = np.bincount(rows, seen.copies * attentive, len(names))
+        order = np.argsort(-counts, kind="stable")
+        busiest = [names[index] for index in order if counts[index] >= _FEWEST and names[index] is not None]
         if getattr(audience, kind) is not None or len(names) < 2 or not busiest:
             continue
-        audiences = [Audience(**vars(audience) | {kind: name}) for name in busiest[:_MOST_COMPARED]]
+        audiences = [
+            Audience(**vars(audience) | {kind: name}) for name in busiest[: _MOST_COMPARED[len(seen) > _MANY_ROWS]]
+        ]
         if apart := [repr(getattr(other, kind)) for other in _differing(posterior, point, audiences)]:
             lead = (
                 "The judges disagree: their tastes differ" if kind == "judge" else "The best setting differs by context"

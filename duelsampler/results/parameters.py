@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 
 
@@ -23,7 +23,7 @@ def effects(posterior: Posterior, point: Array) -> Array:
 
 def parameter_warnings(posterior: Posterior, point: Array) -> Iterator[str]:
     space, varies = posterior.space, effects(posterior, point)
-    slight = np.maximum(1.5 * JND, 0.1 * varies.max(axis=0))
+    slight = np.maximum(1.5 * posterior.grain, 0.1 * varies.max(axis=0))
     for column, (name, parameter) in enumerate(zip(space.names, space.columns, strict=True)):
         if np.isnan(point[column]) or not varies[column].any():  # inactive, or pinned
             continue

@@ -11,7 +11,10 @@ import numpy as np
 
 from duelsampler import checks
 from duelsampler.log.duels import Log
-from duelsampler.posterior.posterior import JND, Posterior
+from duelsampler.model.response import JND
+from duelsampler.model.team import Shares
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.posterior.sources import heeded
 from duelsampler.space.parameters import Choice
 from duelsampler.space.space import Setting, Space, setting_key
 
@@ -47,15 +50,19 @@ def scored_by_default(space: Space, log: Log) -> list[Setting]:
 
 
 def score(posterior: Posterior, log: Log, settings: Sequence[Setting], level: float) -> tuple[Score, ...]:
+    ensemble, audience = posterior.ensemble, posterior.audience
+    if audience.judge is None and len(ensemble.seen.team.judges) > 1:  # They are a sample of the judges in general.
+        judges, contexts = ensemble.shares(audience)
+        posterior = Posterior(ensemble, audience, posterior.failures, shares=Shares(0 * judges, contexts))
     draws = posterior.utility(posterior.space.encode(settings)) / JND
     draws -= draws.mean(axis=0)
     means, (lows, highs) = draws.mean(axis=1), np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
     chances = np.bincount(draws.argmax(axis=0), minlength=len(draws)) / draws.shape[1]
-    shown = [(setting_key(setting), trial) for setting, trial in _shown(log)]
+    shown = [(setting_key(setting), trial) for setting, trial in _shown(heeded(log))]
     counts, trials = Counter(key for key, _ in shown), dict(reversed(shown))
     rows = np.column_stack([means, lows, highs, chances]).tolist()
     scores = (
-        Score(dict(setting), *row, counts[setting_key(setting)], trials.get(setting_key(setting)))
-        for setting, row in zip(settings, rows, strict=True)
+        Score(dict(setting), mean, low, high, chance, counts[setting_key(setting)], trials.get(setting_key(setting)))
+        for setting, (mean, low, high, chance) in zip(settings, rows, strict=True)
     )
     return tuple(sorted(scores, key=lambda row: -row.score))

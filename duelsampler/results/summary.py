@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from duelsampler.model.response import JND
 from duelsampler.results import display
-from duelsampler.results.judges import counted
+from duelsampler.results.display import counted
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.signal import Signal
+from duelsampler.results.standing import CONFIDENCE, Signal, Standing
+from duelsampler.space.space import Setting
 
 _MOST_NAMED = 4
+_FAR_FROM_SETTLED = 0.6
 
 
-@dataclass(frozen=True)
-class Standing:
-    signal: Signal
-    close: float  # the chance that the judge could hardly tell the recommendation from the best of its hill
-    settled: bool  # `should_stop` would fire
-    faint: bool  # No setting is noticeably better than the rest.
-    compromise: bool
-    borrowed: bool  # It rests on other judges' or contexts' answers alone.
-    is_start: bool
-
-
-def _setting(advice: Recommendation) -> str:
-    named, more = dict(list(advice.params.items())[:_MOST_NAMED]), len(advice.params) - _MOST_NAMED
+def _setting(setting: Setting, advice: Recommendation) -> str:
+    named, more = dict(list(setting.items())[:_MOST_NAMED]), len(setting) - _MOST_NAMED
     return display.setting_text(named, advice) + f" (and {counted(more, 'more parameter')})" * (more > 0)
 
 
@@ -32,10 +22,34 @@ def _odds(chance: float) -> str:
     return "over 95%" if chance > 0.95 else "under 5%" if chance < 0.05 else f"about {round(chance * 20) * 5}%"
 
 
-def summarise(advice: Recommendation, standing: Standing) -> str:
+def _outlook(advice: Recommendation, standing: Standing) -> str:
+    posterior = standing.posterior
+    if standing.ranked is not None:
+        if standing.settled():
+            return "The whole order is settled, but for differences too small to notice. You can stop here."
+        return "The whole order is not settled yet. More answers will narrow the scores down."
+    if standing.settled() and posterior.front:
+        return "No other finished trial is likely to be noticeably better. More answers can wait for more trials."
+    if standing.settled():
+        return "A noticeably better one is unlikely. You can stop here."
+    if len(standing.rivals):
+        others = counted(len(standing.rivals), "quite different setting")
+        return f"{others} may be as good or better. Compare them directly, or keep going."
+    if standing.close() >= CONFIDENCE:
+        return "Nothing near it is noticeably better, but other regions are little tried. Keep going."
+    better = "noticeably" if posterior.grain >= JND / 2 else "slightly"
+    may = "may well" if standing.close() < _FAR_FROM_SETTLED else "could still"
+    return f"A {better} better one {may} exist. More answers will narrow it down."
+
+
+def summarise(advice: Recommendation, standing: Standing, compromise: bool, is_start: bool) -> str:
     if not advice.params:
         return "Every setting has failed, so none can be recommended. Change the space, or undo a mistaken mark."
-    answers, guess = counted(advice.answers, "answer"), f"For now, {_setting(advice)} is only a guess."
+    posterior, pick = standing.posterior, _setting(advice.params, advice)
+    task, guess = posterior.ensemble.task, f"For now, {pick} is only a guess."
+    answers = counted(int(task.seen.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
+    if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
+        return f"Going by the proxies alone, {pick} is the place to start. A few answers from a person will check that."
     unsure = {
         Signal.NONE: f"No two settings have been compared yet. {guess} Answer some duels.",
         Signal.TIES: f"Nearly every answer is a tie. {guess} Try wider ranges, or make differences easier to notice.",
@@ -44,27 +58,26 @@ def summarise(advice: Recommendation, standing: Standing) -> str:
     }
     if standing.signal in unsure:
         return unsure[standing.signal]
-    if standing.borrowed:
+    if not len(posterior.own):
         return (
-            f"Going by the others' answers, {_setting(advice)} is the place to start. "
+            f"Going by the others' answers, {pick} is the place to start. "
             "There are no answers of its own yet for this judge or context, so collect some."
         )
-    if standing.faint and not standing.compromise:
+    if len(standing.unlinked):
+        rival = _setting(posterior.space.decode(standing.unlinked[0]), advice)
+        return (
+            f"After {answers}, {pick} leads its group and {rival} leads another. "
+            "No answer links the two groups, so they are not comparable. Compare them directly."
+        )
+    if standing.faint and not compromise:
         return (
             f"After {answers}, no setting stands out: on average they are liked about equally. {guess} "
             "Choose on other grounds, or try wider ranges."
         )
-    what = f"After {answers}, the best {'compromise' if standing.compromise else 'setting found'} is {_setting(advice)}"
-    if standing.is_start:
+    kind = "compromise" if compromise else "trade-off" if posterior.front else "setting found"
+    what = f"After {answers}, the best {kind} is {f'trial {advice.trial}, with ' * bool(posterior.front)}{pick}"
+    if is_start:
         what += ", which is the start"
     elif advice.beats_start is not None:
         what += f", and the chance that it beats the start is {_odds(advice.beats_start)}"
-    if standing.settled:
-        return f"{what}. A noticeably better one is unlikely. You can stop here."
-    if advice.alternatives:
-        others = counted(len(advice.alternatives), "quite different setting")
-        return f"{what}. {others} may be as good or better. Compare them directly, or keep going."
-    if standing.close >= 0.9:
-        return f"{what}. Nothing near it is noticeably better, but other regions are little tried. Keep going."
-    better = "may well" if standing.close < 0.6 else "could still"
-    return f"{what}. A noticeably better one {better} exist. More answers will narrow it down."
+    return f"{what}. {_outlook(advice, standing)}"

@@ -7,6 +7,7 @@ so that old answers still teach after the space has narrowed.
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,7 @@ from duelsampler.space.parameters import Array, Categorical, Parameter, Range, v
 from duelsampler.space.window import Window, hull_of, pinned
 
 Setting = dict[str, Any]
+_FEW_SETTINGS, _FEW_CANDIDATES = 512, 2048  # So few that trying each is as quick as a search.
 
 
 def setting_key(setting: Mapping[str, Any]) -> frozenset[Any]:
@@ -82,6 +84,12 @@ class Space:
         self.names = self.ordered + self.categorical
         self.columns = [free[name] for name in self.names]
         self.choice_counts = tuple(int(free[name].size) for name in self.categorical)
+        for name, count in zip(self.categorical, self.choice_counts, strict=True):
+            if count > checks.MAX_MIXED_CHOICES and len(free) > 1:
+                raise ValueError(
+                    f"Parameter {name!r} has {count:,} choices. Beside other parameters, the limit is "
+                    f"{checks.MAX_MIXED_CHOICES}."
+                )
         self._windows = {name: Window(hull, self.allowed[name]) for name, hull in self.parameters.items()}
         self._column_windows = [self._windows[name] for name in self.names]
         # A back end with conditional parameters sets this: points -> which of their columns are active.
@@ -123,6 +131,31 @@ class Space:
         if self.candidates is not None:
             return len(self.candidates)
         return math.prod(float(parameter.size) for parameter in self.allowed.values())
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it is one list of unrelated choices."""
+        return not self.ordered and len(self.categorical) == 1
+
+    @cached_property
+    def every(self) -> Array | None:
+        """All the allowed points, if they are few or can't be searched."""
+        if self.candidates is not None:
+            return self.candidate_points if self.is_list or self.size <= _FEW_CANDIDATES else None
+        if self.is_list:
+            return np.flatnonzero(self.open_choices[0])[:, None].astype(float)
+        if self.size > _FEW_SETTINGS:
+            return None
+        points = self.sample(np.random.default_rng(0), 16 * int(self.size))
+        return points[distinct(points)]
+
+    def only(self, settings: Sequence[Setting]) -> Space:
+        """With these as its candidates."""
+        other = copy.copy(self)
+        other.candidates = list({setting_key(setting): setting for setting in settings}.values())
+        for name in ("candidate_points", "_candidate_at", "every"):
+            vars(other).pop(name, None)
+        return other
 
     def check_room(self, options: int) -> None:
         if self.size < options:
@@ -228,6 +261,8 @@ class Space:
         return points if self.activity is None else np.where(self.activity(points), points, np.nan)
 
     def _settle(self, points: Array, stiffness: Array) -> Array:
+        if self.candidates is not None and self.is_list:
+            return np.where(self.allows(points)[:, None], points, self.candidate_points[0])
         if self.candidates is not None:
             return self.candidate_points[self._nearest_candidates(points, stiffness)]
         if self.region is not None:

@@ -17,7 +17,7 @@ from duelsampler.engine import Engine
 from duelsampler.integrations.ax.private import HookedNode
 from duelsampler.integrations.ax.reading import Reading
 from duelsampler.log.records import FORMAT_VERSION
-from duelsampler.model.paper import PaperModel
+from duelsampler.members.peak.paper import PaperModel
 from duelsampler.space.space import Setting
 
 NODE_NAME = "DuelSampler"

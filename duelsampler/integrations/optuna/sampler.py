@@ -26,7 +26,7 @@ from duelsampler.integrations.optuna.distributions import Distributions, nearest
 from duelsampler.integrations.optuna.options import Options, remember, stored_options
 from duelsampler.integrations.optuna.snapshot import Snapshot
 from duelsampler.integrations.optuna.space import StudySpace
-from duelsampler.model.paper import PaperModel
+from duelsampler.members.peak.paper import PaperModel
 from duelsampler.space.space import Setting, Space, setting_key
 
 _plans: ContextVar[dict[tuple[str, int], tuple[Setting, int]]] = ContextVar("duelsampler.plans")

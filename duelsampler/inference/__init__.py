@@ -1,1 +1,0 @@
-"""A density in, draws and diagnostics out."""

@@ -1,0 +1,133 @@
+"""What a member of the ensemble is given, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from duelsampler.log.duels import EVERYONE, Audience
+from duelsampler.model.observations import Observations
+from duelsampler.model.ops import Tensors
+from duelsampler.model.priors import Uniform
+from duelsampler.model.team import Shares
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
+
+if TYPE_CHECKING:
+    from duelsampler.members.peak.shape import Model
+    from duelsampler.members.tradeoff.outcomes import Outcomes
+
+DRAWS = 384  # of a quick fit. A thorough one has three times as many.
+# With more rows than this, answers are only checked in part, and a fit leans to those of its audience.
+MANY_ROWS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Hint:
+    """What may be like the judge's utility, as far as the answers bear it out: a proxy's, or nearness to the start."""
+
+    utility: Callable[[Array], Array]  # points -> (N), with a spread of about 1
+    peak: Array
+    distance: Uniform | None  # the prior on how far the judge's peak lies from this one, if this one is known at all
+    proxy: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A quick fit chooses duels. A thorough one is for what the user is told."""
+
+    model: Model
+    space: Space
+    seen: Observations
+    seed: int
+    thorough: bool
+    hints: Sequence[Hint] = ()  # the most trusted first
+    outcomes: Outcomes | None = None  # where the answers are about a trade-off
+    measured: bool = False  # The ratings are an instrument's, and so have little noise.
+    focus: Audience = EVERYONE  # whose answers come first, where a member can't read them all
+    proxy: str | None = None  # whose answers these are, if not the people's
+
+    @property
+    def count(self) -> int:
+        return DRAWS * (3 if self.thorough else 1)
+
+
+class Draws(ABC):
+    """Whole utility functions, drawn from one member's posterior."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, which: Array) -> Self:
+        """Some of the draws. The indexes rise."""
+
+    @abstractmethod
+    def utility(self, points: Array) -> Array:
+        """(N, S), in units of the judge's noise."""
+
+    @property
+    def peaks(self) -> Array | None:
+        """(S, columns): each draw's highest point, allowed or not, if that is known without a search."""
+        return None
+
+    @property
+    def stiffness(self) -> Array | None:
+        """(S, columns), with `peaks`: how much a miss in each column costs. Each row sums to 1."""
+        return None
+
+    def own_utility(self, points: Array) -> Array:
+        """(S): of each draw at a point of its own."""
+        batches = np.array_split(np.arange(len(self)), len(self) // 64 + 1)
+        return np.concatenate([np.diagonal(self.take(rows).utility(points[rows])) for rows in batches])
+
+    def thinned(self, count: int) -> Self:
+        return self if count >= len(self) else self.take(spread_over(len(self), count))
+
+
+def spread_over(length: int, count: int) -> Array:
+    return np.linspace(0, length - 1, count).round().astype(int)
+
+
+class Member(ABC):
+    """Making one sets its fit going. `finish` waits for that, or raises FitError."""
+
+    traits: Tensors  # of each judge: (J, S), or (J, 1) where only the mean is kept
+    unsettled = False  # The fit did not converge.
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @staticmethod
+    @abstractmethod
+    def log_odds(task: Task) -> float | None:
+        """Its standing among the members before any answer, or None if it is not for this task."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Gets ready in the background for the fits that will follow this one."""
+
+    def finish(self) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> Draws: ...
+
+    @abstractmethod
+    def margins(self, asked: Observations) -> tuple[Array, Array | float]:
+        """(M, S): normal distributions for the margins of some pairs, as means and variances. S is that of `traits`."""
+
+    def lapses(self, count: int) -> Array:
+        """(J, count): draws of each judge's share of random answers."""
+        return np.asarray(self.traits["lapse"][:, spread_over(self.traits["lapse"].shape[1], count)])
+
+    def held_out(self, rows: Array) -> Array:
+        """The log chance of each of the flagged rows, had its whole answer not been given. Only rivals need it."""
+        raise NotImplementedError
+
+    def evidence(self) -> float | None:
+        """The log Bayes factor against judges with no preference, if the member can tell."""
+        return None

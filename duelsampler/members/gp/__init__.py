@@ -1,0 +1,1 @@
+"""A Gaussian process: any number of hills, as fine as the answers support."""

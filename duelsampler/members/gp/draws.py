@@ -1,0 +1,65 @@
+"""Whole functions, drawn from the Gaussian process."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from duelsampler.members.base import Draws
+from duelsampler.members.gp.belief import ProcessBelief
+from duelsampler.members.gp.kernel import Kernel, Layout
+from duelsampler.model import priors
+from duelsampler.model.geometry import chart, squared_distances
+from duelsampler.model.team import Shares
+from duelsampler.space.parameters import Array
+
+
+@dataclass(frozen=True)
+class ProcessDraws(Draws):
+    """Each draw is a draw of the prior, plus a bump at each of the basis's points (Matheron's rule)."""
+
+    layout: Layout
+    centres: Array  # charted
+    parts: list[tuple[Kernel, Array]]  # with weights: (features + waves + centres, draws)
+
+    def __len__(self) -> int:
+        return sum(weights.shape[1] for _, weights in self.parts)
+
+    def take(self, which: Array) -> ProcessDraws:
+        parts = []
+        for kernel, weights in self.parts:
+            if len(own := which[(which >= 0) & (which < weights.shape[1])]):
+                parts.append((kernel, weights[:, own]))
+            which = which - weights.shape[1]
+        return replace(self, parts=parts)
+
+    def utility(self, points: Array) -> Array:
+        charted, features, columns = chart(self.layout.space, points), self.layout.features(points), []
+        for kernel, weights in self.parts:
+            scaled = kernel.scaled(charted)
+            distances = np.sqrt(squared_distances(scaled, kernel.scaled(self.centres)).astype(np.float32))
+            columns.append(np.hstack([features, kernel.waves(scaled), kernel.joint(distances)[0]]) @ weights)
+        return np.hstack(columns)
+
+
+def draw_weights(belief: ProcessBelief, pull: Array, shares: Shares, half: int, rng: np.random.Generator) -> Array:
+    """Of twice `half` draws of the audience's utility. They are mirrored, which makes their mean exact."""
+    projection, (judges, contexts) = belief.projection, shares
+    kernel, basis = projection.kernel, projection.basis
+    own = float(kernel.shared(judges @ judges, contexts @ contexts))
+    shared = kernel.shared(judges[basis.seen.judge], contexts[basis.seen.context])
+    scales = np.sqrt(kernel.variances)
+    waves = np.hstack([basis.features * scales, basis.of(kernel.waves(kernel.scaled(basis.charted)))])
+    prior = own**0.5 * rng.standard_normal((waves.shape[1], half))
+    # The basis's margins in that draw of the prior: the part that the audience's utility explains, and the rest.
+    rest = np.linalg.cholesky(projection.matrix - projection.among_basis.spatial * np.outer(shared, shared / own))
+    noise = rng.standard_normal((2, len(rest), half))
+    margins = (shared / own)[:, None] * (waves @ prior) + rest @ noise[0]
+    wanted = np.column_stack([belief.weights(pull), belief.root.T @ noise[1] - projection.whitener @ margins])
+    bumps = shared[:, None] * (projection.whitener.T @ wanted)
+    weights = np.vstack([np.column_stack([np.zeros(len(prior)), prior]), basis.back(bumps)])
+    # The bumps' separate parts are sums of the features, so they join those features' weights.
+    weights[: len(scales)] = scales[:, None] * (weights[: len(scales)] + waves[:, : len(scales)].T @ bumps)
+    weights[: len(scales), 0] += priors.HINT_TRUST * kernel.layout.hinted
+    return np.hstack([weights[:, :1] + weights[:, 1:], weights[:, :1] - weights[:, 1:]]).astype(np.float32)

@@ -1,0 +1,158 @@
+"""The items' posterior. A row touches only its own two items, so the precision matrix is sparse.
+
+A *latent* is one item's utility in one part of the team: the shared one, or a judge's, a context's or a cell's own.
+Each hint's multiple, and each scale's offset, is a latent too. The sizes are the team's four, and the hints' one.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from duelsampler.members.base import Task
+from duelsampler.members.gaussian import team_sizes
+from duelsampler.model import priors
+from duelsampler.model.observations import Observations
+from duelsampler.model.propagation import Belief, Prior, Sizes
+from duelsampler.space.parameters import Array
+
+HINT, _OFFSET = 4, 5  # parts, after the team's four
+_OFFSET_VARIANCE = 1e3
+_MOST_CELLS = 256
+_INVERTED = {False: 256, True: 900}  # Up to this many latents, in a quick and a thorough fit, variances are exact.
+_FACTORED = 2500  # Up to this many, a dense factor is the quickest way to draw.
+_PASSES = 4
+_TOLERANCE, _MOST_STEPS = 1e-3, 300
+
+
+class ItemPrior(Prior["ItemBelief"]):
+    """Each latent has a `part`, a `group` within that part, and an `item`."""
+
+    def __init__(self, task: Task, seen: Observations) -> None:
+        self.seen, self.count, team = seen, task.space.choice_counts[0], seen.team
+        self.thorough, every = task.thorough, np.arange(self.count, dtype=float)[:, None]
+        self.hints = np.array([hint.utility(every) for hint in task.hints]).reshape(-1, self.count).T
+        sizes = team_sizes(task)
+        hinted = sizes[0][0] * priors.HINT_PART.median, sizes[0][1] | {"hint": priors.HINT_PART.spread}
+        self.sizes = Sizes.of([*sizes, hinted])
+        self.groups = 1, len(team.judges), len(team.contexts), len(team.judges) * len(team.contexts)
+        self.parts = [0, *(part for part in (1, 2) if self.groups[part] > 1)]
+        self.parts += [3] * (len(self.parts) == 3 and self.groups[3] <= _MOST_CELLS)
+        self._stride = max(*self.groups, len(seen) + 1, seen.scale.max(initial=0) + 1, len(task.hints))
+        self._keys = np.union1d(self._entries(seen)[1], [*range(self.count), *self._hint_keys]).astype(int)
+        place, self.item = np.divmod(self._keys, self.count)
+        self.part, self.group = np.divmod(place, self._stride)
+        self.design: Any = self.design_of(seen)[0]
+        self.latent_mean = priors.HINT_TRUST * (self.part == HINT)
+        self.mean = self.design @ self.latent_mean
+
+    @property
+    def _hint_keys(self) -> Array:
+        return (HINT * self._stride + np.arange(self.hints.shape[1])) * self.count
+
+    def _entries(self, seen: Observations) -> tuple[Array, Array, Array]:
+        """The design matrix's rows, its columns' keys, and its values."""
+        items = seen.points[:, 0].astype(int)[seen.ends]
+        signs = np.column_stack([np.ones(len(seen)), -1.0 * ~seen.rated])
+        groups = 0 * seen.judge, seen.judge, seen.context, seen.judge * self.groups[2] + seen.context
+        keys = [(part * self._stride + groups[part][:, None]) * self.count + items for part in self.parts]
+        keys += [np.tile(self._hint_keys, (len(seen), 1)), (_OFFSET * self._stride + seen.scale[:, None]) * self.count]
+        hinted = (self.hints[items] * signs[..., None]).sum(axis=1)
+        values = np.hstack([*[signs] * len(self.parts), hinted, seen.rated[:, None]])
+        return np.nonzero(values)[0], np.hstack(keys)[values != 0], values[values != 0]
+
+    def design_of(self, seen: Observations) -> tuple[Array, Array]:
+        """The sparse matrix from latents to margins, and (M, parts): how many latents of each row no answer touched."""
+        from scipy.sparse import csr_array
+
+        rows, keys, values = self._entries(seen)
+        columns = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        known, untouched = self._keys[columns] == keys, np.zeros((len(seen), 4))
+        np.add.at(untouched, (rows[~known], keys[~known] // self.count // self._stride), 1)
+        return csr_array((values[known], (rows[known], columns[known])), (len(seen), len(self._keys))), untouched
+
+    def belief(self, sizes: Array, precision: Array) -> ItemBelief:
+        return ItemBelief(self, np.append(np.exp(2 * sizes), _OFFSET_VARIANCE), precision)
+
+
+class ItemBelief(Belief):
+    def __init__(self, prior: ItemPrior, of_parts: Array, precision: Array) -> None:
+        from scipy.sparse import diags_array
+
+        self.prior, self.of_parts, self._precision, design = prior, of_parts, precision, prior.design
+        self._before = of_parts[prior.part]
+        self._matrix = (design.T @ (diags_array(precision) @ design) + diags_array(1 / self._before)).tocsr()
+        self._exact = len(self._before) <= _INVERTED[prior.thorough]
+        self._after, self.variance, log_determinant = self._inverted() if self._exact else self._passed()
+        # The offsets are unknown to a judge with no preference too.
+        offsets = np.bincount(prior.seen.scale, precision)[1:]
+        self.log_determinant = float(log_determinant - np.log1p(_OFFSET_VARIANCE * offsets).sum())
+
+    @cached_property
+    def _root(self) -> Array:
+        """The latents' covariance is `root.T @ root`."""
+        from scipy.linalg.lapack import dtrtri
+
+        return np.asarray(dtrtri(np.linalg.cholesky(self._matrix.toarray()), lower=1)[0])
+
+    def _inverted(self) -> tuple[Array, Array, float]:
+        """The variances of the latents and of the margins, and the log determinant."""
+        loadings = self.prior.design @ self._root.T
+        log_determinant = np.log(self._before).sum() - 2 * np.log(np.diag(self._root)).sum()
+        return (self._root**2).sum(axis=0), np.einsum("ij,ij->i", loadings, loadings), log_determinant
+
+    def _passed(self) -> tuple[Array, Array, float]:
+        """The same by belief propagation, which is exact on a tree, and close where each item has many rivals."""
+        entries, precision = self.prior.design.tocoo(), self._precision
+        rows, columns, squares = entries.row, entries.col, entries.data**2
+        messages = squares * precision[rows]
+        for _ in range(_PASSES):
+            total = 1 / self._before + np.bincount(columns, messages, len(self._before))
+            cavities = squares / (total[columns] - messages)
+            variance = np.bincount(rows, cavities, len(precision))
+            overlap = np.log1p(messages * cavities / squares).sum()
+            messages = squares / (1 / precision[rows] + variance[rows] - cavities)
+        log_determinant = np.log(total * self._before).sum() + np.log1p(precision * variance).sum() - overlap
+        return 1 / total, variance / (1 + precision * variance), log_determinant
+
+    def covariance_times(self, targets: Array) -> Array:
+        """(L, columns). Where the matrix is large, by conjugate gradients on all columns at once."""
+        if self._exact or (targets.shape[1] > 1 and len(targets) <= _FACTORED):
+            return np.asarray(self._root.T @ (self._root @ targets))
+        scale, found, left = 1 / self._matrix.diagonal()[:, None], np.zeros_like(targets), targets.copy()
+        direction = left * scale
+        first = size = np.einsum("ij,ij->j", left, direction)
+        for _ in range(_MOST_STEPS):
+            if (size <= first * _TOLERANCE**2 / max(len(targets), 1) ** 0.5).all():
+                break
+            bent = self._matrix @ direction
+            step = size / (np.einsum("ij,ij->j", direction, bent) + 1e-300)
+            found += step * direction
+            left -= step * bent
+            size, last = np.einsum("ij,ij->j", left, left * scale), size
+            direction = left * scale + size / (last + 1e-300) * direction
+        return found
+
+    def latents(self, pull: Array) -> Array:
+        return self.covariance_times((self.prior.design.T @ pull)[:, None])[:, 0]
+
+    def solve(self, pull: Array) -> Array:
+        return np.asarray(self.prior.design @ self.latents(pull))
+
+    def slopes(self, residual: Array) -> Array:
+        mean = self._before * (self.prior.design.T @ residual)
+        return np.bincount(self.prior.part, (mean**2 + self._after) / self._before - 1, _OFFSET + 1)[:_OFFSET]
+
+    def deviations(self, count: int, rng: np.random.Generator) -> Array:
+        """(L, count): draws of the latents about their mean."""
+        size = len(self._before)
+        noise = rng.standard_normal((size, count))
+        if size <= _FACTORED:
+            if size <= count:  # Orthogonal noise gives the draws exactly the right covariance.
+                noise = np.linalg.qr(noise.T)[0].T * count**0.5
+            return np.asarray(self._root.T @ noise)
+        # Papandreou and Yuille (2010): the mean, had the prior's mean and every site been jolted at random.
+        jolts = np.sqrt(self._precision)[:, None] * rng.standard_normal((len(self._precision), count))
+        return self.covariance_times(noise / np.sqrt(self._before)[:, None] + self.prior.design.T @ jolts)

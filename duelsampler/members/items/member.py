@@ -1,0 +1,108 @@
+"""Independent items as a member of the ensemble: Thurstone's model, with a part for each judge and context."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from duelsampler.members.base import Draws, Task
+from duelsampler.members.gaussian import GaussianMember
+from duelsampler.members.items.belief import HINT, ItemBelief, ItemPrior
+from duelsampler.model import priors
+from duelsampler.model.observations import Observations
+from duelsampler.model.propagation import Propagation
+from duelsampler.model.team import Shares
+from duelsampler.space.parameters import Array
+
+_CLIMBS = {False: 6, True: 14}  # in a quick fit, and in a thorough one
+_FITS, _FEW_ROWS = 8, 1000  # A thorough fit of few rows tries this many sizes.
+_MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
+
+
+@dataclass(frozen=True)
+class ItemDraws(Draws):
+    table: Array  # (items, S)
+
+    def __len__(self) -> int:
+        return int(self.table.shape[1])
+
+    def take(self, which: Array) -> ItemDraws:
+        return ItemDraws(self.table[:, which])
+
+    def utility(self, points: Array) -> Array:
+        return np.asarray(self.table[points[:, 0].astype(int)])
+
+
+class Items(GaussianMember[ItemBelief]):
+    @staticmethod
+    def log_odds(task: Task) -> float | None:
+        return 0.0 if task.outcomes is None and task.space.is_list else None
+
+    def __init__(self, task: Task) -> None:
+        seen = task.seen
+        whole = learned = Propagation(ItemPrior(task, seen.independent)).run(_CLIMBS[task.thorough])
+        if seen.independent is not seen:
+            whole = Propagation(ItemPrior(task, seen), learned.normal).run()
+        super().__init__(task, learned, whole, _FITS if task.thorough and len(seen) <= _FEW_ROWS else 1)
+
+    @cached_property
+    def _latents(self) -> list[tuple[ItemBelief, Array, Array]]:
+        """For each fit: the latents' mean (L, 1), and deviations from it."""
+        rng, prior = np.random.default_rng([self.task.seed, 12]), self.whole.belief.prior
+        count = min(self.task.count // 2, max(_MOST_NUMBERS // len(prior.part), _FEWEST_DRAWN)) // len(self.fits)
+        return [
+            (
+                fit.belief,
+                (prior.latent_mean + fit.belief.latents(fit.centred_pull))[:, None],
+                fit.belief.deviations(count, rng),
+            )
+            for fit in self.fits
+        ]
+
+    def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> ItemDraws:
+        from scipy.sparse import csr_array
+
+        prior, seen, (judges, contexts) = self.whole.belief.prior, self.task.seen, shares
+        group, columns = prior.group, np.arange(len(prior.part))
+        cells = judges.take(group // len(contexts), mode="clip") * contexts[group % len(contexts)]
+        own = [np.ones(len(group)), judges.take(group, mode="clip"), contexts.take(group, mode="clip"), cells]
+        weights = np.select([prior.part == part for part in range(HINT)], own)
+        to_items = csr_array((weights, (prior.item, columns)), (prior.count, len(columns)))
+        # What a judge or a context would make of an item that they never met is as uncertain as ever.
+        unmet = np.zeros((prior.count, HINT))
+        unmet[:, prior.parts] = np.array(
+            [1, judges @ judges, contexts @ contexts, judges @ judges * (contexts @ contexts)]
+        )[prior.parts]
+        np.subtract.at(unmet, (prior.item, np.minimum(prior.part, HINT - 1)), weights**2)
+        groups = np.full(prior.count, -1)
+        groups[seen.points[:, 0].astype(int)] = seen.groups
+
+        tables, half = [], math.ceil(count / len(self.fits) / 2)
+        for belief, *latents in self._latents:
+            mean, spread = (to_items @ part + prior.hints @ part[prior.part == HINT] for part in latents)
+            if (drawn := spread.shape[1]) < half:  # Mixtures of the draws have the same covariance.
+                spread = spread @ np.linalg.qr(rng.standard_normal((half, drawn)))[0].T * (half / drawn) ** 0.5
+            spread = spread[:, :half]
+            if len(prior.parts) > 1:
+                spread += np.sqrt(np.maximum(unmet @ belief.of_parts[:HINT], 0))[:, None] * rng.standard_normal(
+                    spread.shape
+                )
+            if self.task.thorough and groups.max() > 0:  # Nothing says that groups which never met are of one kind.
+                apart = rng.standard_normal((groups.max() + 1, half))[groups] * (groups >= 0)[:, None]
+                spread += priors.UNLINKED_SPREAD * max(belief.of_parts[0] ** 0.5, priors.AMPLITUDE.median) * apart
+            tables += [mean + spread, mean - spread]
+        return ItemDraws(np.hstack(tables).astype(np.float32)).thinned(count)
+
+    def margins(self, asked: Observations) -> tuple[Array, Array]:
+        design, untouched = self.whole.belief.prior.design_of(asked)
+        means = np.hstack([design @ mean for _, mean, _ in self._latents])
+        variances = [
+            ((design @ spread) ** 2).mean(axis=1) + untouched @ b.of_parts[:HINT] for b, _, spread in self._latents
+        ]
+        return means, np.column_stack(variances)
+
+    def held_out(self, rows: Array) -> Array:
+        return self.whole.log_chance(*self.whole.cavity)[rows, 0]

@@ -1,0 +1,201 @@
+"""The default model's peak family: a continuous family of peaks, bent by a Gaussian process.
+
+    q = (lopsided distance² + tilt + slope at a bound + choice gaps) * exp(warp(x))
+    utility = -height * profile(q) - choice gaps
+
+Every term of q is zero at the peak and the warp multiplies it, so the peak is each draw's exact
+maximum, however many lesser hills the warp raises. docs/method.md explains each part.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from duelsampler.members.base import Hint
+from duelsampler.members.peak.shape import Blocks, Layout, Model, around_circles, choice_gaps, flatten
+from duelsampler.members.peak.shifts import offsets
+from duelsampler.model import priors
+from duelsampler.model.geometry import chart
+from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.space.constraints import Region
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
+
+_FEATURES = 24
+_TILTS = 2
+
+
+@functools.lru_cache(maxsize=16)
+def _waves(dims: int, choice_counts: tuple[int, ...]) -> tuple[Array, Array]:
+    """Frequencies and phases of random Fourier features, each of a few parameters."""
+    rng = np.random.default_rng(0)
+    count = dims + len(choice_counts)
+    involved = rng.random((count, _FEATURES)) < 2 / max(count, 1)
+    involved[np.arange(_FEATURES) % count, np.arange(_FEATURES)] = True
+    involved = np.repeat(involved, [1] * dims + list(choice_counts), axis=0)
+    frequencies = involved * rng.standard_normal(involved.shape) * np.geomspace(*priors.WARP_FREQUENCIES, _FEATURES)
+    return frequencies, rng.uniform(0, 2 * np.pi, _FEATURES)
+
+
+@functools.lru_cache(maxsize=16)
+def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
+    """The mean and the covariance's root of z, and the region's width along each axis.
+
+    Under constraints, a peak uniform on the box would nearly always lie outside a small region.
+    """
+    from scipy.special import ndtri
+
+    mean, covariance, width = np.zeros(dims), np.eye(dims), np.ones(dims)
+    if region is not None:
+        columns = region.columns
+        inside = region.sample(np.random.default_rng(0), 2048)
+        z = ndtri((inside + priors.BEYOND_BOUND) / (1 + 2 * priors.BEYOND_BOUND))
+        mean[columns] = z.mean(axis=0)
+        spread = np.atleast_2d(np.cov(z.T))
+        covariance[np.ix_(columns, columns)] = 1.3 * spread + np.diag(0.5 * np.diag(spread) + 1e-10)
+        width[columns] = np.clip(inside.std(axis=0) * 12**0.5, 1e-4, 1)
+    return mean, np.linalg.cholesky(covariance), width
+
+
+@dataclass(frozen=True)
+class Flexible(Model):
+    fallible_judge = True
+    screens_draws = True
+    doubts_one_peak = True
+
+    def blocks(self, layout: Layout) -> Blocks:
+        per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
+        scalars: Blocks = dict.fromkeys(
+            ("reach", "distance", "height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"),
+            (),
+        )
+        return (
+            per_dim
+            | scalars
+            | {
+                "tilt": (_TILTS, layout.dims),
+                "warp": (_FEATURES,),
+                "merit": (layout.categoricals, layout.choices),
+                "choice_weight": (layout.categoricals,),
+                "choice_offset": (layout.categoricals,),
+            }
+        )
+
+    def constants(self, space: Space, layout: Layout, hints: Sequence[Hint] = ()) -> Tensors:
+        # With no hint, or along a circle, the peak may be anywhere.
+        hints = [hint for hint in hints if hint.distance]
+        hinted = hints[0].peak[None, : len(space.ordered)] if hints else np.full((1, len(space.ordered)), np.nan)
+        mean, root, width = _peak_prior(len(space.ordered), space.region)
+        padded_root = np.eye(layout.dims, dtype=np.float32)
+        padded_root[: len(root), : len(root)] = root
+        return super().constants(space, layout) | {
+            "mean": layout.pad(mean[None]).T,
+            "root": padded_root,
+            "hint": layout.pad(np.nan_to_num(hinted)).T,
+            "hinted": layout.pad(~np.isnan(hinted) & ~space.circular).T,
+            "distance": np.array(hints[0].distance if hints else (1, 1), np.float32),
+            # Two uniform points lie 1/6 apart in square, so this makes q about 1 at a typical setting.
+            "unit": layout.pad(6 / width[None] ** 2).T,
+            "crowding": np.float32(math.log(len(space.names))),
+        }
+
+    def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+        frequencies, phases = _waves(len(space.ordered) + int(space.circular.sum()), space.choice_counts)
+        angles = (chart(space, points) @ frequencies + phases).astype(np.float32)
+        inputs = super().inputs(space, layout, points)
+        return inputs | {
+            "features": np.cos(angles) * (2 / _FEATURES) ** 0.5,
+            "affine": np.hstack([inputs["x"], inputs["active"]]),
+        }
+
+    def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
+        # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
+        z = constants["mean"] + constants["root"] @ latent["z"] * priors.REACH.of(ops, latent["reach"])
+        unbounded = ops.ndtr(z) * (1 + 2 * priors.BEYOND_BOUND) - priors.BEYOND_BOUND
+        distance = priors.Uniform(constants["distance"][0], constants["distance"][1]).of(ops, latent["distance"])
+        drawn_in = constants["hinted"] * (1 - ops.minimum(ops.maximum(distance, priors.NEAREST), 1.0))
+        unbounded = unbounded + drawn_in * (constants["hint"] - unbounded)
+        # A peak that judges and contexts move about can't be held at a bound.
+        moves, straight = "shift" in latent, 1 - constants["circular"]
+        peak = unbounded if moves else ops.minimum(ops.maximum(unbounded, 0.0), 1.0)
+
+        # A parameter fades out as its latent weight falls below a threshold that all of them share.
+        threshold = priors.IDLE_BELOW[0] + priors.IDLE_BELOW[1] * constants["crowding"] + latent["sparsity"]
+
+        def relevance(weight: Tensor) -> Tensor:
+            return ops.exp(priors.RELEVANCE.spread * weight - 2 * ops.softplus(2 * (threshold - weight)))
+
+        weight = relevance(latent["weight"]) * constants["real_dim"]
+        total = ops.sum(weight, axis=0) + 1e-20
+        derived: Tensors = {}
+        if constants["real_choice"].shape[0]:
+            choice_weight = relevance(latent["choice_weight"]) * constants["real_choice"][:, 0]
+            total = total + ops.sum(choice_weight, axis=0)
+            gap = choice_gaps(ops, latent["merit"], constants) * (choice_weight / total)[:, None]
+            offset = gap * priors.CHOICE_OFFSET.of(ops, latent["choice_offset"])[:, None]
+            derived |= {"gap": flatten(ops, gap), "offset": flatten(ops, offset)}
+        else:
+            derived["gap"] = flatten(ops, latent["merit"])
+        steepness = weight / total * constants["unit"]
+
+        skew = ops.exp(straight * latent["skew"] * priors.SKEW.of(ops, ops.minimum(latent["skew_size"], 2.0)))
+        tilt_size = priors.TILT.of(ops, latent["tilt_size"])
+        tilt = tilt_size * straight * latent["tilt"] * ops.sqrt(steepness + 1e-12)
+        shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
+
+        tip = priors.TIP.of(ops, latent["tip"])
+        tail = 1 - priors.LEVELLING[0] * ops.softplus(priors.LEVELLING[1] * latent["tail"])
+        tail = ops.where(tail * tail < 1e-4, 0.01, tail)
+        log_width = 2 * (math.log(priors.WIDTH.median) + priors.WIDTH.spread * latent["width"])
+        height = priors.HEIGHT.of(ops, latent["height"]) * ops.exp(priors.HEIGHT_GROWTH * constants["crowding"])
+        slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
+        if moves:
+            derived |= slopes
+        else:  # With one peak for all points, a slope times the offset is a single matrix product.
+            slopes["slope"] = 4.0 * straight * steepness * (peak - unbounded)
+            derived |= {name: ops.concat([slope, -slope * peak]) for name, slope in slopes.items()}
+        if "offset" in derived:
+            derived["offset"] = derived["offset"] * height
+        return derived | {
+            "peak": around_circles(peak, latent["z"], constants),
+            "steepness": steepness,
+            "below": steepness * shrink / skew,
+            "extra": steepness * shrink * (skew - 1 / skew),
+            "warp": latent["warp"] * priors.WARP.of(ops, latent["warp_size"]),
+            "tip": tip,
+            "tail": tail,
+            "log_width": log_width,
+            "height": height,
+            "gain": height / _profile(ops, -log_width, tip, tail),
+        }
+
+    def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
+        offset, moves = offsets(ops, derived, inputs), "slope" not in derived
+
+        def linear(name: str) -> Tensor:
+            return ops.sum(offset * derived[name], axis=1) if moves else ops.dot(inputs["affine"], derived[name])
+
+        above = ops.maximum(offset, 0.0)
+        q = ops.sum(offset * offset * derived["below"] + above * above * derived["extra"], axis=1)
+        if not moves:
+            q = q + linear("slope")
+        for index in range(_TILTS):
+            along = linear(f"tilt{index}")
+            q = q + along * along
+        if "offset" in derived:
+            q = q + ops.dot(inputs["chosen"], derived["gap"])
+        log_q = ops.log(ops.maximum(q, 0.0) + 1e-7) + ops.dot(inputs["features"], derived["warp"])
+        utility = -derived["gain"] * _profile(ops, log_q - derived["log_width"], derived["tip"], derived["tail"])
+        return utility - ops.dot(inputs["chosen"], derived["offset"]) if "offset" in derived else utility
+
+
+def _profile(ops: Ops, log_q: Tensor, tip: Tensor, tail: Tensor) -> Tensor:
+    """Rises as q^tip near the peak (0.5 is a cone, 1 a parabola), and levels off if tail < 0 (a bell)."""
+    # This is log(1 + q^tip), written so that XLA does not swap in its slow log1p.
+    log_rise = ops.log(2 + 2 * ops.exp(ops.minimum(tip * log_q, 30.0))) - math.log(2)
+    return (ops.exp(tail * log_rise) - 1) / tail

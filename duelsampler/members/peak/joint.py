@@ -1,0 +1,95 @@
+"""A shape and the response model together: one density over one vector of latent variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from duelsampler.members.base import Hint
+from duelsampler.members.peak import shifts
+from duelsampler.members.peak.shape import Blocks, Layout, Model
+from duelsampler.model import response
+from duelsampler.model.observations import Observations
+from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
+
+CHUNK = 32  # rows that the compiled fit reads at a time
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Everything that a compiled fit depends on. Constants and data are its arguments."""
+
+    model: Model
+    layout: Layout
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        layout = self.layout
+        blocks = self.model.blocks(layout) | {"traits": (len(response.TRAITS), layout.judges)}
+        if layout.groups > 1:
+            blocks |= {"spread": (3,), "oddness": (layout.groups,), "shift": (layout.groups, layout.dims)}
+        return blocks
+
+    def constants(self, space: Space, seen: Observations, hints: Sequence[Hint] = ()) -> Tensors:
+        layout = self.layout
+        allowed = response.allowances(seen, self.model.fallible_judge, layout.judges)
+        return (
+            self.model.constants(space, layout, hints)
+            | allowed
+            | {"kind": shifts.group_kinds(seen.team, layout.groups)}
+        )
+
+    def data(self, space: Space, seen: Observations) -> Tensors:
+        """One entry a row. The model's inputs have a second axis: better, worse."""
+        # A scale's mean is taken within a chunk, so one that runs on into the next is cut there.
+        chunk = np.arange(len(seen)) // CHUNK
+        seen = seen.rescaled((seen.scale + chunk) * seen.rated)
+        said = response.said_in(seen, every_kind=True, rated=self.layout.rated)
+        inputs = {f"input_{name}": values[seen.ends] for name, values in self.inputs(space, seen).items()}
+        return inputs | said | {"weight": seen.weight.astype(np.float32), "judge": seen.judge.astype(np.float32)}
+
+    def inputs(self, space: Space, seen: Observations) -> Tensors:
+        """The model's inputs for each of `seen.points`, which must be `apart` where there is a team."""
+        inputs = self.model.inputs(space, self.layout, seen.points)
+        if self.layout.groups > 1:
+            inputs["groups"] = np.zeros((len(seen.points), 3), np.float32)
+            inputs["groups"][seen.ends] = shifts.group_rows(seen.team, seen.judge, seen.context)[:, None]
+        return inputs
+
+    def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:
+        draws = [self.model.draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
+        return np.vstack([block.reshape(block.size // count, count) for block in draws])
+
+    def split(self, ops: Ops, latent: Tensor) -> Tensors:
+        blocks, start = {}, 0
+        for name, shape in self.blocks.items():
+            end = start + math.prod(shape)
+            blocks[name] = ops.reshape(latent[start:end], (*shape, latent.shape[1]))
+            start = end
+        return blocks
+
+    def derive(self, ops: Ops, blocks: Tensors, constants: Tensors) -> Tensors:
+        traits = enumerate(response.TRAITS.items())
+        derived = {name: of(ops, blocks["traits"][index], constants) for index, (name, of) in traits}
+        derived |= self.model.derive(ops, blocks, constants)
+        return derived | {"shift": shifts.derive_shifts(ops, blocks, constants)} if "shift" in blocks else derived
+
+    def log_likelihood(self, ops: Ops, derived: Tensors, data: Tensors) -> Tensor:
+        """(M, S), unweighted."""
+        count = data["weight"].shape[0]
+        inputs = {
+            name.removeprefix("input_"): ops.reshape(values, (2 * count, values.shape[2]))
+            for name, values in data.items()
+            if name.startswith("input_")
+        }
+        utility = self.model.utility(ops, derived, inputs)
+        utility = ops.reshape(utility, (count, 2, utility.shape[1]))
+        alone = self.layout.judges == 1
+        traits = {name: derived[name] if alone else ops.rows(derived[name], data["judge"]) for name in response.TRAITS}
+        return response.log_likelihood(ops, utility[:, 0], utility[:, 1], data, traits)

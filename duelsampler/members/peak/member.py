@@ -1,0 +1,138 @@
+"""The peak family as a member of the ensemble. Which method fits it depends on the log alone, never on timing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from duelsampler import checks
+from duelsampler.members.base import DRAWS, Member, Task, spread_over
+from duelsampler.members.peak.draws import PeakDraws, Rows
+from duelsampler.members.peak.joint import Joint
+from duelsampler.members.peak.request import DRAWS_PER_CHAIN, QUICK, THOROUGH, Fit, Request
+from duelsampler.members.peak.shape import Layout
+from duelsampler.model import priors, response
+from duelsampler.model.annealing import anneal
+from duelsampler.model.observations import Observations
+from duelsampler.model.ops import NUMPY
+from duelsampler.model.team import Shares
+from duelsampler.space.parameters import Array
+from duelsampler.worker.client import CLIENT
+from duelsampler.worker.job import FitError
+
+OPENING = 12  # answers that need no TensorFlow
+_PLENTY = 500  # rows for each parameter. With more, assuming one peak buys nothing.
+_MOST_ROWS = {False: (500, 20), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
+_MANY_ROWS = 600  # With more, a thorough fit has one round, and is not tried again.
+# A fit is poor if its chains disagree, and few found a good reading of the answers or most are still improving.
+_POOR_R_HAT, _FEW_CHAINS, _STILL_CLIMBING = 1.5, 0.3, 0.8
+
+
+def _chain_weights(fit: Array) -> Array:
+    """From 0 to 1. A short chain stays where it began, even if the answers fit far better elsewhere.
+
+    The shortfall counts by half, since a closer fit is also a narrower one, and only beyond what chance explains.
+    """
+    shortfall = np.quantile(fit.mean(axis=0), 0.9) - fit.mean(axis=0) - 2 * np.median(fit.std(axis=0, ddof=1)) - 1
+    return np.asarray(np.exp(-np.maximum(shortfall, 0) / 2))
+
+
+class Peak(Member):
+    found: PeakDraws
+
+    @staticmethod
+    def log_odds(task: Task) -> float | None:
+        space = task.space
+        if task.outcomes is not None or max(space.choice_counts, default=0) > checks.MAX_MIXED_CHOICES:
+            return None
+        if not task.model.doubts_one_peak:
+            return math.inf
+        if not space.ordered or len(task.seen) > _PLENTY * len(space.names):
+            return None
+        few, growth = priors.PEAK_LOG_ODDS
+        return few + growth * math.log(max(len(space.names) / 3, 1))
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        space, seen, (rows, more) = task.space, task.seen, _MOST_ROWS[task.thorough]
+        most = rows + more * len(space.names) if task.model.doubts_one_peak else len(seen)
+        self._read = seen.first(most, seen.of_audience(seen.team.shares(task.focus)))
+        self._seen = seen = seen.take(self._read)
+        self._joint = joint = Joint(task.model, Layout.of(space, seen.team, bool(seen.scale.any())))
+        self._constants, self._pending = joint.constants(space, seen, task.hints), None
+        if seen.answers() > OPENING:
+            effort = (
+                QUICK if not task.thorough else THOROUGH if len(seen) <= _MANY_ROWS else THOROUGH._replace(rounds=1)
+            )
+            self._request = Request(joint, self._constants, joint.data(space, seen.apart()), effort, (task.seed, 1))
+            self._pending = CLIENT.submit(self._request)
+
+    def prepare(self) -> None:
+        """Has the fit compiled for this team and a somewhat larger one."""
+        space, nothing = self.task.space, self._seen.take(slice(0))
+        for layout in dict.fromkeys(Layout.of(space, nothing.team, self._joint.layout.rated, x) for x in (1, 1.5)):
+            joint = Joint(self.task.model, layout)
+            CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
+
+    def _derived(self, latent: Array) -> PeakDraws:
+        derived = self._joint.derive(NUMPY, self._joint.split(NUMPY, latent), self._constants)
+        if not latent.shape[1] or not all(np.isfinite(values).all() for values in derived.values()):
+            raise FitError("it diverged")
+        return PeakDraws(self._joint, self.task.space, derived)
+
+    def _annealed(self) -> PeakDraws:
+        joint, constants, seen, rng = (
+            self._joint,
+            self._constants,
+            self._seen,
+            np.random.default_rng([self.task.seed, 0]),
+        )
+        latent, rows = joint.draw_prior(rng, self.task.count, constants), Rows(joint, self.task.space, seen)
+
+        def density(latent: Array) -> tuple[Array, Array]:
+            blocks = joint.split(NUMPY, latent)
+            terms = (joint.model.log_prior(NUMPY, name, block, constants) for name, block in blocks.items())
+            log_prior = sum(term.reshape(-1, latent.shape[1]).sum(axis=0) for term in terms)
+            total = seen.weight @ rows.log_likelihood(joint.derive(NUMPY, blocks, constants))
+            return np.asarray(log_prior), np.nan_to_num(total.astype(float), nan=-1e30, neginf=-1e30)
+
+        return self._derived(anneal(density, latent, 8 if self.task.thorough else 4, rng)[0] if len(seen) else latent)
+
+    def _weighed(self, fit: Fit) -> tuple[PeakDraws, bool]:
+        """The draws, with poor chains counting for less, and whether the whole fit is poor."""
+        found, seen = self._derived(fit.latent), self._seen.sample(_MANY_ROWS)
+        some = np.arange(len(found)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
+        terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.take(some.ravel()).derived)
+        weights = _chain_weights(progress := (seen.weight @ terms).reshape(some.shape).astype(float))
+        lost = weights.mean() < _FEW_CHAINS or (progress[-1] > progress[0]).mean() > _STILL_CLIMBING
+        marks = (np.arange(len(weights)) + 0.5) / len(weights) * weights.sum()
+        chains = np.searchsorted(np.cumsum(weights)[:-1], marks)
+        kept = (len(weights) * np.arange(DRAWS_PER_CHAIN)[:, None] + chains).ravel()
+        return found.take(kept), self.task.thorough and fit.r_hat > _POOR_R_HAT and bool(lost)
+
+    def finish(self) -> None:
+        if self._pending is None:
+            self.found = self._annealed()
+        else:
+            self.found, self.unsettled = self._weighed(self._pending.result())
+        if self.unsettled and len(self._seen) <= _MANY_ROWS:
+            again = replace(self._request, effort=self._request.effort.doubled())
+            self.found, self.unsettled = self._weighed(CLIENT.submit(again).result())
+        self.traits = {name: self.found.derived[name][: len(self._seen.team.judges)] for name in response.TRAITS}
+
+    def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> PeakDraws:
+        return self.found.take(spread_over(len(self.found), count)).of_audience(self._seen.team, shares)
+
+    def margins(self, asked: Observations) -> tuple[Array, float]:
+        return np.subtract(*Rows(self._joint, self.task.space, asked).ends(self.found.derived)), 0.0
+
+    def held_out(self, rows: Array) -> Array:
+        """By importance sampling. The more answers there are, the fewer draws it takes to undo one."""
+        seen = self.task.seen.take(rows)
+        found = self.found.thinned(len(self.found) if len(seen) <= 200 else DRAWS if len(seen) <= 500 else DRAWS // 3)
+        terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.derived)
+        undo = -NUMPY.totals((seen.power * self._read[rows])[:, None].astype(np.float32) * terms, seen.answer[:, None])
+        ratios = np.exp(undo - undo.max(axis=1, keepdims=True))
+        return np.asarray(np.log((ratios * np.exp(terms)).sum(axis=1) / ratios.sum(axis=1) + 1e-30))

@@ -1,0 +1,153 @@
+"""A taste over outcomes, which rises in each: minus a weighted norm of how far they fall short of good enough.
+
+At power 1 the norm is a weighted sum. Higher powers prefer balance, which reaches the middle of a concave front.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from duelsampler.members.base import Draws, Member, Task, spread_over
+from duelsampler.members.tradeoff.outcomes import Outcomes
+from duelsampler.model import priors, response
+from duelsampler.model.annealing import anneal
+from duelsampler.model.observations import Observations
+from duelsampler.model.ops import NUMPY, Tensors
+from duelsampler.model.team import Shares
+from duelsampler.model.traits import log_indifference
+from duelsampler.space.parameters import Array
+
+_MOST_ROWS = {False: 200, True: 800}  # in a quick fit, and in a thorough one
+_MOVES = 8
+_PERFECT = 3.0  # a level that leaves nothing to wish for
+_KNEE = 0.25  # how gradually, in levels, an outcome becomes good enough
+
+
+def _liking(levels: Array, log_weights: Array, taste: Tensors) -> Array:
+    """(N, S), from levels (N, outcomes, S or 1)."""
+    short = _KNEE * NUMPY.softplus((taste["enough"] - levels) / _KNEE) + taste["beyond"] * NUMPY.softplus(
+        _PERFECT - levels
+    )
+    weights = np.exp(log_weights)
+    costs = short * weights / weights.sum(axis=-2, keepdims=True)
+    worst = costs.max(axis=1, keepdims=True)
+    return np.asarray(
+        -taste["height"] * worst[:, 0] * ((costs / worst) ** taste["power"]).sum(axis=1) ** (1 / taste["power"])
+    )
+
+
+@dataclass(frozen=True)
+class TasteDraws(Draws):
+    outcomes: Outcomes
+    taste: Tensors
+    functions: _Functions
+    which: Array  # the draws of those functions that go with the taste's
+
+    def __len__(self) -> int:
+        return len(self.which)
+
+    def take(self, which: Array) -> TasteDraws:
+        taste = {name: values[..., which] for name, values in self.taste.items()}
+        return replace(self, taste=taste, which=self.which[which])
+
+    def utility(self, points: Array) -> Array:
+        return _liking(self.functions.levels(points, self.which), self.taste["weights"], self.taste)
+
+
+class _Functions:
+    """Levels at any setting. The outcomes' models are fitted only if an untried one is asked about."""
+
+    def __init__(self, outcomes: Outcomes, count: int, seed: int) -> None:
+        self._outcomes, self._count, self._seed = outcomes, count, seed
+
+    @cached_property
+    def _draws(self) -> list[tuple[Draws, float, Array]]:
+        return self._outcomes.draws(self._count, np.random.default_rng([self._seed, 14]))
+
+    def levels(self, points: Array, which: Array) -> Array:
+        measured, known = self._outcomes.known(points)
+        levels = np.empty((len(points), known.shape[1], len(which)), np.float32)
+        levels[measured] = known[..., None]
+        for column, (draws, unit, offsets) in enumerate(() if measured.all() else self._draws):
+            levels[~measured, column] = unit * draws.take(which).utility(points[~measured]) + offsets[which]
+        return levels
+
+
+class TradeOff(Member):
+    @staticmethod
+    def log_odds(task: Task) -> float | None:
+        return None if task.outcomes is None else 0.0
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        assert task.outcomes is not None
+        self._outcomes, team, count = task.outcomes, task.seen.team, task.outcomes.levels.shape[1]
+        self._functions, self._allowed = (
+            _Functions(task.outcomes, task.count, task.seed),
+            response.allowances(task.seen),
+        )
+        groups = 0 if team.alone else len(team.judges) + len(team.contexts)
+        self._blocks = {"weights": (count,), "enough": (count,), "own": (groups, count)}
+        self._blocks |= dict.fromkeys(("height", "beyond", "power", "spread"), ())
+        self._blocks |= dict.fromkeys(response.traits_shown(task.seen), (len(team.judges),))
+        self._taste = self._fit(task.seen)[0]
+        self.traits = {name: self._taste.pop(name) for name in response.TRAITS}
+
+    def _derive(self, latent: Array) -> Tensors:
+        sizes = [math.prod(shape) for shape in self._blocks.values()]
+        parts = zip(self._blocks.items(), np.split(latent, np.cumsum(sizes)[:-1]), strict=True)
+        normal = {name: part.reshape(*shape, latent.shape[1]) for (name, shape), part in parts}
+        typical = np.zeros((len(self.task.seen.team.judges), latent.shape[1]), np.float32)
+        return {name: of(NUMPY, normal.get(name, typical), self._allowed) for name, of in response.TRAITS.items()} | {
+            "weights": priors.TRADE_WEIGHT.spread * normal["weights"],
+            "own": normal["own"] * priors.OWN_WEIGHT.of(NUMPY, normal["spread"]),
+            "enough": priors.GOOD_ENOUGH[0] + priors.GOOD_ENOUGH[1] * normal["enough"],
+            "height": priors.TRADE_HEIGHT.of(NUMPY, normal["height"]),
+            "beyond": priors.BEYOND_ENOUGH.of(NUMPY, normal["beyond"]),
+            "power": 1 + priors.BALANCE.of(NUMPY, normal["power"]),
+        }
+
+    def _levels(self, seen: Observations) -> Array:
+        """(M, 2, outcomes, 1). A setting that was judged but not measured has its expected levels."""
+        levels = self._functions.levels(seen.points, spread_over(self.task.count, 32))
+        return np.asarray(levels.mean(axis=2, keepdims=True)[seen.ends])
+
+    def _ends(self, seen: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
+        weights = taste["weights"]
+        if not seen.team.alone:
+            weights = weights + taste["own"][seen.judge] + taste["own"][len(seen.team.judges) + seen.context]
+        return _liking(levels[:, 0], weights, taste), _liking(levels[:, 1], weights, taste)
+
+    def _fit(self, seen: Observations) -> tuple[Tensors, float]:
+        seen = seen.sample(_MOST_ROWS[self.task.thorough])
+        rng, said, levels = np.random.default_rng([self.task.seed, 13]), response.said_in(seen), self._levels(seen)
+
+        def density(latent: Array) -> tuple[Array, Array]:
+            taste = self._derive(latent)
+            traits = response.of_rows({name: taste[name] for name in response.TRAITS}, seen)
+            terms = response.log_likelihood(NUMPY, *self._ends(seen, levels, taste), said, traits)
+            return -0.5 * (latent**2).sum(axis=0), seen.weight @ terms
+
+        latent = rng.standard_normal((sum(map(math.prod, self._blocks.values())), self.task.count), np.float32)
+        latent, log_evidence = anneal(density, latent, _MOVES if len(seen) else 0, rng)
+        return self._derive(latent), log_evidence - log_indifference(seen)
+
+    @cached_property
+    def _evidence(self) -> float:
+        return self._fit(self.task.seen.independent)[1]
+
+    def evidence(self) -> float:
+        return self._evidence
+
+    def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> TasteDraws:
+        taste = dict(self._taste)
+        if len(own := taste.pop("own")):
+            taste["weights"] = taste["weights"] + np.tensordot(np.concatenate(shares).astype(np.float32), own, 1)
+        return TasteDraws(self._outcomes, taste, self._functions, np.arange(self.task.count)).thinned(count)
+
+    def margins(self, asked: Observations) -> tuple[Array, float]:
+        return np.subtract(*self._ends(asked, self._levels(asked), self._taste)), 0.0

@@ -1,0 +1,67 @@
+"""Choices that the answers can't place: those that no chain of duels links to the rest, and those that never lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results.display import counted
+from duelsampler.space.parameters import Array
+
+_MAY_WELL = 0.1  # the least chance of beating the pick
+_MOST_NAMED = 3
+
+
+def _groups(posterior: Posterior, column: int) -> list[Array]:
+    """The choices of one parameter that have been compared, in groups that no answer links."""
+    seen = posterior.ensemble.seen
+    seen = seen.take(~np.isnan(seen.points[seen.ends, column]).any(axis=1))
+    choices, places = np.unique(seen.points[:, column], return_inverse=True)
+    groups = replace(seen, points=choices[:, None], ends=places[seen.ends]).groups
+    return np.split(choices[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
+
+
+def _choice_columns(posterior: Posterior) -> range:
+    """Measured outcomes make any two trials comparable."""
+    return range(len(posterior.space.ordered), 0 if posterior.front else len(posterior.space.names))
+
+
+def rival_groups(posterior: Posterior, point: Array) -> Array:
+    """The point with the best choice of each other group in place of its own, where that may well be better."""
+    rivals, own = [point], posterior.utility(point[None])
+    for column in _choice_columns(posterior):
+        others = [group for group in _groups(posterior, column) if point[column] not in group and len(group)]
+        if others and not np.isnan(point[column]):
+            points = np.tile(point, (sum(map(len, others)), 1))
+            points[:, column] = np.concatenate(others)
+            utility = posterior.utility(points)
+            chances = (utility > own).mean(axis=1) * posterior.space.allows(points)
+            chances *= posterior.failures.danger(points) < np.inf
+            for rows in np.split(np.arange(len(points)), np.cumsum([len(group) for group in others])[:-1]):
+                rivals += [points[rows[chances[rows].argmax()]]] * bool(chances[rows].max() >= _MAY_WELL)
+    return np.array(rivals)[1:]
+
+
+def _named(values: Sequence[Any]) -> str:
+    more = len(values) - _MOST_NAMED
+    return ", ".join(map(repr, values[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
+
+
+def link_warnings(posterior: Posterior) -> Iterator[str]:
+    space, seen = posterior.space, posterior.ensemble.seen
+    for column in _choice_columns(posterior):
+        decode, groups = space.columns[column].decode, _groups(posterior, column)
+        if len(groups) > 1:
+            one, other = (decode(group[0]) for group in sorted(groups, key=len)[:-3:-1])
+            yield (
+                f"The choices of {space.names[column]!r} fall into {counted(len(groups), 'group')} that no answer "
+                f"links, so {one!r} and {other!r}, for example, are not comparable. Add duels between the groups."
+            )
+    if space.is_list and not posterior.front:
+        held_down = np.concatenate([seen.worse[:, 0], seen.better[~seen.decided, 0]])
+        if unbeaten := [space.columns[0].decode(item) for item in np.setdiff1d(seen.better[:, 0], held_down).tolist()]:
+            yield f"{_named(unbeaten)} never lost, so the answers set no upper limit on how good that is."

@@ -1,0 +1,127 @@
+"""How far a run has come. `should_stop` and every sentence of a result read it, so they agree."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from duelsampler.model import priors
+from duelsampler.model.response import JND
+from duelsampler.posterior.estimate import close_enough, estimate, favourite
+from duelsampler.posterior.hidden import HiddenHills
+from duelsampler.posterior.posterior import Posterior
+from duelsampler.results.alternatives import alternatives
+from duelsampler.results.links import rival_groups
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting
+
+CONFIDENCE, TOLERANCE = 0.9, 0.75  # the defaults of `should_stop`
+_ENOUGH_TO_DOUBT = 30  # answers
+_DAMNING = -2.0  # nats of evidence, to which attentive people seldom sink
+_MANY_TIES = 10, 0.9  # answers, and their share
+_SLIGHT, _HARDLY_BETTER = (
+    1.5 * JND,
+    1 / 3,
+)  # No regret is more than this, and the pick's is over that share of the mean.
+_QUICK_SLACK = 0.15  # by which a quick fit's confidence may fall short of a thorough one's
+_SEARCHES = 3
+
+
+class Signal(enum.Enum):
+    NONE = enum.auto()  # Nothing has been compared.
+    TIES = enum.auto()
+    UNCLEAR = enum.auto()  # Too few answers to tell a preference from chance.
+    RANDOM = enum.auto()
+    CLEAR = enum.auto()
+
+
+class Standing:
+    def __init__(self, posterior: Posterior, ranked: Sequence[Setting] | None) -> None:
+        """`ranked` has the settings whose whole order is wanted, if that is the aim."""
+        self.posterior, self.ranked = posterior, ranked
+
+    @cached_property
+    def point(self) -> Array:
+        return (estimate if self.posterior.ensemble.task.thorough else favourite)(self.posterior)
+
+    @cached_property
+    def signal(self) -> Signal:
+        """Whether the answers show a preference at all."""
+        seen, evidence = self.posterior.ensemble.seen, self.posterior.ensemble.evidence
+        if not len(seen):
+            return Signal.NONE
+        if seen.answers() >= _MANY_TIES[0] and np.average(seen.tie, weights=seen.weight) > _MANY_TIES[1]:
+            return Signal.TIES
+        if evidence >= priors.CONVINCING:
+            return Signal.CLEAR
+        damned = evidence < _DAMNING and seen.answers(seen.tie == 0) >= _ENOUGH_TO_DOUBT
+        return Signal.RANDOM if damned else Signal.UNCLEAR
+
+    @cached_property
+    def faint(self) -> bool:
+        """Whether all settings feel much like the best, and the pick is hardly nearer to it than a random one."""
+        posterior = self.posterior
+        points = np.vstack([self.point, posterior.space.sample(np.random.default_rng(0), 64)])
+        regret = posterior.regret(points).mean(axis=1)
+        return bool(regret.max() < _SLIGHT and regret[0] > _HARDLY_BETTER * regret.mean())
+
+    def close(self, tolerance: float = TOLERANCE) -> float:
+        """The chance that nothing known beats the pick by the tolerance. In a ranking, that holds for each place."""
+        posterior = self.posterior
+        if self.ranked is None:
+            return close_enough(posterior, self.point, tolerance)
+        utility = posterior.utility(posterior.space.encode(self.ranked or [posterior.space.decode(self.point)]))
+        utility = utility[np.argsort(-utility.mean(axis=1))]
+        return float((posterior.preference((utility - np.minimum.accumulate(utility)).max(axis=0)) < tolerance).mean())
+
+    @cached_property
+    def hidden(self) -> float:
+        """The chance of a higher hill that no duel has met."""
+        posterior = self.posterior
+        searches = range(_SEARCHES if posterior.ensemble.task.thorough else 1)
+        rngs = (np.random.default_rng([posterior.seed, 9, search]) for search in searches)
+        return float(np.mean([HiddenHills(posterior, self.point, rng).chance for rng in rngs]))
+
+    @cached_property
+    def unlinked(self) -> Array:
+        """The leaders of groups that no duel links to the pick's, and that may well be better."""
+        return rival_groups(self.posterior, self.point)
+
+    @cached_property
+    def rivals(self) -> Array:
+        """Other hills, or other choices, that may be as good as the pick."""
+        return self._others(self.posterior.grain / 2)
+
+    @cached_property
+    def alternatives(self) -> Array:
+        """Those, and hills that a judge could hardly tell from it, as long as the run is not settled."""
+        return self.point[None][:0] if self.settled() else self._others(JND / 2)
+
+    def _others(self, within: float) -> Array:
+        if self.signal is not Signal.CLEAR or self.posterior.front:
+            return self.point[None][:0]
+        return alternatives(self.posterior, self.point, within if self.posterior.space.ordered else 0.0)
+
+    def may_be_settled(self, confidence: float, tolerance: float) -> bool:
+        trusted = not self.posterior.ensemble.trouble and self.signal is Signal.CLEAR
+        return trusted and self.close(tolerance) >= confidence - _QUICK_SLACK
+
+    def settled(self, confidence: float = CONFIDENCE, tolerance: float = TOLERANCE) -> bool:
+        """The answers show a preference, its hill is climbed, and no other is or is likely to be as high."""
+        if not self.may_be_settled(confidence + _QUICK_SLACK, tolerance) or len(self.unlinked):
+            return False
+        if self.faint or (self.posterior.space.ordered and len(self.rivals)):
+            return False
+        return self.ranked is not None or self.hidden <= 1 - confidence
+
+    @property
+    def closeness(self) -> float:
+        """From 0 to 1, for a progress bar. Climbing counts for most of the way, and searching for the rest."""
+        climbed = min(self.close() / CONFIDENCE, 1.0)
+        if self.signal is not Signal.CLEAR:
+            return 0.4 * climbed
+        searched = float(np.interp(self.hidden, [1 - CONFIDENCE, 0.5], [1, 0])) if climbed > 0.6 else 0
+        return climbed * (0.8 + 0.2 * searched)

@@ -1,0 +1,1 @@
+"""The child process in which TensorFlow runs, and its cache. It knows no model."""
