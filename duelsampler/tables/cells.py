@@ -17,6 +17,7 @@ from typing import Any
 from duelsampler.space.parameters import Choice, Parameter, Range, value_key
 
 _WITH_POINT = re.compile(r"[+-]?((\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?")
+_PLAIN = re.compile(r"-?[0-9]+\.([0-9]{1,2}|[0-9]{4,})")  # as programs write them, and not a thousand
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _NO_GROUPS = str.maketrans("", "", ", '")
 _LAST_DIGITS = 1e-7  # A spreadsheet that saves as CSV keeps about nine digits.
@@ -41,6 +42,8 @@ def fold(text: str) -> str:
 @functools.lru_cache(_REMEMBERED)
 def spellings(text: str) -> Mapping[str, Decimal]:
     """The number that a text is with a decimal point, and with a decimal comma. 10% is 0.10."""
+    if _PLAIN.fullmatch(text):
+        return {".": Decimal(text)}
     text = fold(text).replace("−", "-")
     text, shift = (text[:-1].rstrip(), -2) if text.endswith("%") else (text, 0)
     written = {".": text, ",": text.translate(_SWAP_MARKS)}
@@ -96,6 +99,8 @@ class Numbers:
 
     def read(self, text: str, within: Range | None = None) -> int | float:
         """10% is 0.1, except within a range that counts in percent, such as 0 to 100."""
+        if _PLAIN.fullmatch(text) and math.isfinite(value := float(text)):
+            return value
         readings = self.readings(text)
         if not readings or not math.isfinite(readings[0]):
             raise ValueError(f"{text!r} is not a number." if text else "the cell is empty, but needs a number.")
