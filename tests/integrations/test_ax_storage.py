@@ -14,11 +14,14 @@ import sqlalchemy
 from ax.api.client import Client
 from ax.api.configs import RangeParameterConfig as Range
 from ax.api.configs import StorageConfig
+from ax.storage.sqa_store import with_db_settings_base
 from ax.storage.sqa_store.db import create_all_tables, get_engine, init_engine_and_session_factory
 from ax.storage.sqa_store.load import load_analysis_cards_by_experiment_name
 
+from duelsampler.engine import Engine
 from duelsampler.integrations.ax import DuelExperiment
 from duelsampler.integrations.ax.database import Database
+from duelsampler.view import RunView
 from tests.support import SAMPLES, attach_random, ax_client, on_ax, play, python, truthful
 
 VERSION_1 = [
@@ -206,6 +209,57 @@ def test_two_programs_share_a_database(database, kind):
     assert third.history == first.history == second.history
     assert wins(first) == wins(second) == wins(third) == 5
     assert load_analysis_cards_by_experiment_name("s")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+def test_a_worker_with_only_axs_calls_and_a_judge_who_answers_while_it_chooses(database, kind, monkeypatch):
+    """Ax then gives the worker's trial the number that the answer's batch has just taken."""
+
+    def work():
+        [(index, setting)] = worker.get_next_trials(1).items()
+        return lambda: worker.complete_trial(index, {"a": setting["x"], "b": setting["y"]})
+
+    def meanwhile(*arguments):
+        judge.tell(judge.ask(finished=True), winner=0)
+        return choose_one(*arguments)
+
+    config, choose_one = database(kind), Engine.choose_one
+    DuelExperiment(ax_client(storage_config=config), outcomes={"a": "maximize", "b": "minimize"})
+    worker = Client.load_from_database("s", config)
+    work()(), work()()
+    judge = DuelExperiment.load_from_database("s", config)
+    with monkeypatch.context() as patch:
+        patch.setattr(Engine, "choose_one", meanwhile)
+        running = [work(), work()]
+    running.append(work())
+    for complete in running:
+        complete()
+    assert len(judge.ask(5, finished=True).outcomes) == 5
+    assert len(DuelExperiment(worker).history) == wins(judge) == 2
+    indexes = [index for (index,) in sql("SELECT t.`index` FROM trial_v2 t")]
+    assert sorted(indexes) == list(range(7))
+    loaded = reload(config)
+    assert (wins(loaded), len(RunView(loaded).whole_log.measured)) == (2, 5)
+
+
+def test_a_judge_who_arrives_writes_over_no_result(database, monkeypatch):
+    def slow_load(*arguments, **options):
+        loaded = load(*arguments, **options)
+        worker.complete_trial(0, {"a": 1.0})
+        worker.get_next_trials(1)
+        return loaded
+
+    worker = DuelExperiment(ax_client(storage_config=(config := database())), outcomes={"a": "maximize"}).client
+    worker.get_next_trials(1)
+    load = with_db_settings_base._load_experiment
+    with monkeypatch.context() as patch:
+        patch.setattr(with_db_settings_base, "_load_experiment", slow_load)
+        judge = DuelExperiment.load_from_database("s", config)
+    for duels in (judge, reload(config)):
+        assert [m.outcomes for m in RunView(duels).whole_log.measured] == [{"objective": 1}]
+        assert len(duels.client._experiment.trials) == 2
+    with pytest.raises(ValueError, match="no experiment 'other'"):
+        DuelExperiment.load_from_database("other", config)
 
 
 def test_a_batch_that_is_read_before_its_answer_is_left_alone(database, monkeypatch):

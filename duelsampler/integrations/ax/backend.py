@@ -41,10 +41,10 @@ class ExperimentBackend(TrialBackend):
         opened = Reading(experiment)
         with opened.store.lock:
             opened.space  # noqa: B018  # Refuses an infeasible space at once.
-            if private.nodes_of(client) is None:
+            if private.strategy_of(client) is None:
                 client.set_generation_strategy(duel_strategy())
             self._node().reading(experiment)
-            opened.store.connect(client)
+            self._connect(opened)
             opened.store.check_whole(recover)
             if experiment.optimization_config is None:
                 client.configure_optimization(objective=batches.PREFERENCE)
@@ -62,12 +62,17 @@ class ExperimentBackend(TrialBackend):
         client.save_to_json_file = functools.partial(saving.save, client)
 
     def _node(self) -> DuelNode:
-        for node in private.nodes_of(self.client) or ():
+        strategy = private.strategy_of(self.client)
+        for node in strategy.nodes_by_name.values() if strategy else ():
             if isinstance(node, DuelNode):
                 return node
         raise ValueError(
             "The client has another generation strategy: call client.set_generation_strategy(duel_strategy())."
         )
+
+    def _connect(self, reading: Reading) -> None:
+        if self.client.db_settings_set:
+            reading.store.connect(private.strategy_of(self.client), self.client.db_settings.encoder.config)
 
     @property
     def reuse(self) -> bool:  # type: ignore[override]
@@ -77,7 +82,7 @@ class ExperimentBackend(TrialBackend):
     def _locked(self) -> Iterator[Reading]:
         reading = self._node().reading(private.experiment_of(self.client))
         with reading.store.lock:
-            reading.store.connect(self.client)
+            self._connect(reading)
             reading.store.ledger.refresh()
             yield reading
 

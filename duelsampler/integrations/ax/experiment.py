@@ -6,9 +6,11 @@ import os
 from collections.abc import Mapping
 
 from ax.api.client import Client
+from ax.api.configs import StorageConfig
+from ax.exceptions.core import ObjectNotFoundError
 
 from duelsampler import checks
-from duelsampler.integrations.ax import saving
+from duelsampler.integrations.ax import private, saving
 from duelsampler.integrations.ax.backend import ExperimentBackend, RunTrial
 from duelsampler.integrations.ax.outcomes import check_outcomes
 from duelsampler.verbs import Duels
@@ -58,3 +60,15 @@ class DuelExperiment(Duels):
     def load(cls, path: str | os.PathLike[str], run_trial: RunTrial | None = None) -> DuelExperiment:
         """The run in a file from `save` or `client.save_to_json_file`."""
         return cls(saving.load(path), run_trial)
+
+    @classmethod
+    def load_from_database(
+        cls, name: str, storage_config: StorageConfig, run_trial: RunTrial | None = None
+    ) -> DuelExperiment:
+        """The run in a database. Unlike the client's own call, it writes nothing over what workers are storing."""
+        if not isinstance(storage_config, StorageConfig):
+            raise TypeError(f"storage_config must be Ax's StorageConfig, not {checks.brief(storage_config)}.")
+        try:
+            return cls(private.client_from_database(name, storage_config), run_trial)
+        except ObjectNotFoundError as error:
+            raise ValueError(f"The database has no experiment {checks.brief(name)}.") from error

@@ -114,6 +114,13 @@ class Ledger:
             self._apply(records)
         self._apply({key: record for trial in singles for key, record in note_of(trial).get("records", {}).items()})
 
+    def forget(self, batch: BaseTrial) -> None:
+        """One of ours that has left the experiment, so that its win needs another."""
+        duel = note_of(batch)["duel"]
+        self._read.discard(batch.index)
+        self.batches[duel] = [other for other in self.batches.get(duel, ()) if other is not batch]
+        self.unmirrored.add(duel)
+
     def _setting(self, trial: Trial) -> Setting:
         return setting_of(trial.arm, self.experiment.search_space)
 

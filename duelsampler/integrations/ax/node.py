@@ -66,6 +66,7 @@ class _Round:
 
     def __init__(self, node: DuelNode, reading: Reading) -> None:
         with reading.store.lock:
+            reading.store.connect(node.generation_strategy)  # A worker need not have a `DuelExperiment`.
             reading.store.sync(thorough=True)
             reading.store.check_whole()
             self._space, survey = reading.space, reading.survey(node.config)

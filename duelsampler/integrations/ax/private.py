@@ -8,12 +8,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ax.api.client import Client
+from ax.api.configs import StorageConfig
 from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.data import Data, DataRow
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.generation_strategy.external_generation_node import ExternalGenerationNode
+from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from duelsampler.space.space import Setting
 
@@ -56,9 +58,8 @@ def experiment_of(client: Client) -> Experiment:
     return client._experiment
 
 
-def nodes_of(client: Client) -> list[Any] | None:
-    strategy = client._maybe_generation_strategy
-    return None if strategy is None else list(strategy.nodes_by_name.values())
+def strategy_of(client: Client) -> GenerationStrategy | None:
+    return client._maybe_generation_strategy
 
 
 def terms_of(objective: Any) -> list[list[tuple[str, float]]]:
@@ -78,8 +79,11 @@ def client_from(snapshot: dict[str, Any]) -> Client:
     return Client._from_json_snapshot(snapshot)
 
 
-def save_properties(client: Client) -> None:
-    client._update_experiment_properties_in_db(experiment_with_updated_properties=client._experiment)
+def client_from_database(name: str, storage: StorageConfig) -> Client:
+    """`Client.load_from_database`, which goes on to write what it read over all that others have stored since."""
+    client = Client(storage_config=storage)
+    client._maybe_experiment, client._maybe_generation_strategy = client._load_experiment_and_generation_strategy(name)
+    return client
 
 
 def save_experiment(client: Client) -> None:
@@ -99,18 +103,19 @@ def add_rows(experiment: Experiment, rows: Iterable[DataRow]) -> None:
     experiment.data = data
 
 
-def adopt(client: Client, trial: BaseTrial, generated: bool) -> None:
+def adopt(strategy: GenerationStrategy, trial: BaseTrial, generated: bool) -> None:
     """Finishes loading one trial from SQL storage, as loading the whole client would have."""
     for arm in trial.arms:
         trial.experiment._register_arm(arm)
     if generated:  # Saving a strategy deletes the generator runs that it does not list.
-        client._generation_strategy._generator_runs.extend(trial.generator_runs)
+        strategy._generator_runs.extend(trial.generator_runs)
 
 
 def forget(trial: BaseTrial) -> None:
-    """Takes back a new trial that could not be stored."""
+    """Takes back a trial that could not be stored, with its data."""
     experiment = trial.experiment
     del experiment._trials[trial.index]
+    experiment.data = Data(data_rows=[row for row in rows_of(experiment.data) if row.trial_index != trial.index])
     experiment._trial_indices_by_status[trial.status].discard(trial.index)
     for arm in trial.arms:
         if arm.name.startswith(f"{trial.index}_"):

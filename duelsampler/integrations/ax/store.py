@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ax.api.client import Client
 from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.search_space import SearchSpace
 from ax.core.trial import Trial
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.storage.sqa_store.sqa_config import SQAConfig
 
-from duelsampler.integrations.ax import batches, private
+from duelsampler.integrations.ax import batches
 from duelsampler.integrations.ax.database import Change, Database, Entry
 from duelsampler.integrations.ax.ledger import KEY, SPACE, DamagedLog, Ledger
 from duelsampler.integrations.ax.translator import decode_space, encode_space
@@ -43,11 +44,13 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         return Store.of, (self.experiment,)
 
-    def connect(self, client: Client) -> None:
-        """From now on, shares every change through the client's database, if it has one."""
-        if not client.db_settings_set or self._database is not None:
+    def connect(self, strategy: GenerationStrategy, config: SQAConfig | None = None) -> None:
+        """From now on, shares every change through the database that the strategy is stored in, if there is one."""
+        if self._database is not None:
+            self._database.strategy, self._database.config = strategy, config or self._database.config
+        if strategy.db_id is None or self._database is not None:
             return
-        self._database = Database(client)
+        self._database = Database(strategy, config)
         entries, done = self._database.new_entries()
         self._take_in(entries)
         done()
@@ -55,14 +58,14 @@ class Store:
         # Those of version 1, a clone or a JSON file.
         if unentered := {key: record for key, record in self.ledger.records.items() if key not in entered}:
             self._keep(unentered)
-            private.save_properties(client)
+            self._database.save_properties()
 
     def sync(self, thorough: bool = False) -> None:
         """Catches up with Ax's own calls, and with other programs' records. If `thorough`, with their trials too."""
         if self._database is not None:
             entries, done = self._database.new_entries()
-            if thorough:
-                self._database.catch_up()
+            for batch in self._database.catch_up() if thorough else ():
+                self.ledger.forget(batch)
             self._take_in(entries)
             done()
         self.ledger.refresh()
@@ -132,7 +135,8 @@ class Store:
     def mirror(self) -> None:
         def prepare() -> Change:
             # A batch may stand for an answer that another program has given since our last look.
-            behind = self._database is not None and not all(k in self.ledger.records for k in self._database.new_keys())
+            entries = self._database.new_entries()[0] if self._database else []
+            behind = any(key not in self.ledger.records for entry in entries for key in entry["records"])
             return Change([] if behind else batches.mirror(self.ledger))
 
         while any(batches.to_mirror(self.ledger)) and not self._commit(prepare).trials:
