@@ -40,7 +40,7 @@ class MemoryBackend(Backend):
 
     def __init__(self, run: Run, space: Space) -> None:
         self.run, self.engine = run, _engine(space, run.config)
-        self._written: dict[Path, bytes] = {}  # What each file held when this run last saved there.
+        self.written: dict[Path, bytes] = {}  # What each file held when this run last saved or loaded it.
         self._asking, self._writing = threading.Lock(), threading.RLock()  # An answer never waits for a fit.
         run.log.start = run.start
 
@@ -135,10 +135,10 @@ class MemoryBackend(Backend):
 
     def save(self, path: FilePath, overwrite: bool = False) -> None:
         with locked(target := Path(path).resolve()), self._writing:
-            if not overwrite and target.is_file() and (data := target.read_bytes()) != self._written.get(target):
+            if not overwrite and target.is_file() and (data := target.read_bytes()) != self.written.get(target):
                 self._take_in(data, path)
             write_atomically(target, text := saving.encode(self.run, self.engine.space))
-            self._written[target] = text.encode()
+            self.written[target] = text.encode()
 
     def _take_in(self, data: bytes, path: FilePath) -> None:
         """Merges what the file holds of this run, or raises if replacing it would lose an answer."""
@@ -200,9 +200,10 @@ class Optimizer(Duels):
     @classmethod
     def load(cls, path: FilePath, *, strategy: str | None = None) -> Optimizer:
         """The run that `save` wrote. It goes on exactly as the saved one would have, or else with another strategy."""
-        run, space = saving.decode(Path(path).read_bytes(), path)
+        run, space = saving.decode(data := Path(path).read_bytes(), path)
         if strategy is not None:
             run.config = replace(run.config, strategy=Config.of(strategy=strategy).strategy)
         optimizer = cls.__new__(cls)
         optimizer.backend = MemoryBackend(run, space)
+        optimizer.backend.written[Path(path).resolve()] = data
         return optimizer

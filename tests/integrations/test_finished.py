@@ -12,7 +12,7 @@ from duelsampler.engine import Engine
 from duelsampler.integrations.ax import DuelExperiment
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy
 from duelsampler.view import RunView
-from tests.support import ax_client, cone, plain, suggest_square
+from tests.support import ax_client, cone, on_ax, on_optuna, plain, suggest_square
 
 # Ax's own expressions could not hold the second name.
 TRADE_OFF = {"accuracy": "maximize", "size (MB)": "minimize"}
@@ -269,12 +269,12 @@ def test_workers_who_choose_at_the_same_moment_get_different_settings(monkeypatc
     assert len(set(settings)) == len(settings) == (4 if asks else 2)
 
 
-def test_only_a_start_that_the_user_gave_is_one():
+def test_only_a_start_that_the_user_gave_is_one(tmp_path):
     def start_after(begin):
         duels = DuelStudy(study := optuna.create_study(sampler=DuelSampler(seed=0)), suggest_square)
         begin(study, duels)
         duels.ask()
-        return RunView(duels).whole_log.start
+        return RunView(DuelStudy(study)).whole_log.start
 
     def added(*values):
         ranges = dict.fromkeys("xy", FloatDistribution(0, 1))
@@ -285,6 +285,39 @@ def test_only_a_start_that_the_user_gave_is_one():
     assert start_after(lambda study, duels: study.add_trials(added(0.25))) == start
     assert start_after(lambda study, duels: study.add_trials(added(0.25, 0.5))) is None
     assert start_after(lambda study, duels: duels.attach([start, {"x": 0, "y": 0}])) is None
+    assert start_after(lambda study, duels: duels.rate(start, 5)) is None
+    assert start_after(lambda study, duels: [study.enqueue_trial(start | {"y": y}) for y in (0, 1)]) is None
+    assert start_after(lambda study, duels: study.enqueue_trial({"x": 0.5})) is None
     assert start_after(lambda study, duels: None) is None
     (client := ax_client()).attach_baseline(start)
-    assert RunView(DuelExperiment(client)).whole_log.start == RunView(plain(start=start)).whole_log.start == start
+    runs = [(DuelExperiment(client), start), (plain(start=start), start), (on_ax(), None), (plain(), None)]
+    for duels, expected in runs:
+        duels.attach([start, {"x": 0, "y": 0}])
+        duels.save(tmp_path / "run.json", overwrite=True)
+        loaded = type(duels).load(tmp_path / "run.json")
+        assert RunView(duels).whole_log.start == RunView(loaded).whole_log.start == expected
+
+
+def test_an_enqueued_start_is_known_when_its_opponent_is_chosen(monkeypatch):
+    starts, choose = [], Engine.choose
+    monkeypatch.setattr(Engine, "choose", lambda engine, s: starts.append(s.log.start) or choose(engine, s))
+    (duels := on_optuna()).backend.study.enqueue_trial(start := {"x": 0.5, "y": 0.25})
+    assert start in duels.ask().options
+    assert starts == [start]
+
+
+def test_a_trial_that_another_worker_has_made_for_its_next_duel_is_not_made_again(monkeypatch):
+    def greedy(engine, situation):
+        corners = [{"x": x, "y": y} for x in (0.0, 1.0) for y in (0.0, 1.0)]
+        return [*situation.chosen, *(c for c in corners if c not in [*situation.waiting, *situation.chosen])][:2]
+
+    def run_trial(trial):
+        suggest_square(trial)
+        if trial.number == 1:
+            DuelStudy(study, suggest_square).ask()
+
+    space = dict.fromkeys("xy", FloatDistribution(0, 1))
+    study = optuna.create_study(sampler=DuelSampler(seed=0, reuse=False, search_space=space))
+    monkeypatch.setattr(Engine, "choose", greedy)
+    DuelStudy(study, run_trial).ask()
+    assert len({tuple(trial.params.values()) for trial in study.trials}) == len(study.trials) == 4

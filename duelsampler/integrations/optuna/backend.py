@@ -102,7 +102,8 @@ class StudyBackend(TrialBackend):
         since = [trials[number] for number in snapshot.whole if number >= options.declared_at]
         declares = bool(options.declared) and not any(note_of(trial).get("ran", True) for trial in since)
         self._thread.stock = _Stock(options, space, shelf, snapshot.broken, declares, len(trials) if holds else None)
-        self._thread.known = snapshot.whole.keys()
+        # A trial that is ready, but in no duel yet, is another worker's, and the log says nothing of it.
+        self._thread.known = {n for n in snapshot.whole if n in log.placed or trials[n].state.is_finished()}
         finished = {number: ready[number] for number in snapshot.outcomes if number in ready}
         return snapshot, Survey(engine, log, ready, finished=finished)
 
@@ -247,6 +248,7 @@ class StudyBackend(TrialBackend):
             "context": current_context(),
             "ran": self.runs_trials,
             "inferred": inferred,
+            "attached": attached,
         }
         private.annotate(self.study, number, READY, note)
         if values is not None:

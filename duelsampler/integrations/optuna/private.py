@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import json
 from typing import Any
 
@@ -69,14 +70,11 @@ class AttributeFeed:
         if isinstance(storage, RDBStorage):
             return self._from_database(storage)
         attributes = self._study._storage.get_study_system_attrs(self._study._study_id)
-        news, missing = {}, len(attributes) - len(self._keys)
-        if missing:
-            attributes = dict(attributes)
-            for key in reversed(attributes):  # The newest are last, except through gRPC.
-                if key not in self._keys:
-                    news[key] = attributes[key]
-                    if len(news) == len(attributes) - len(self._keys):
-                        break
+        keys = list(itertools.islice(reversed(attributes), len(attributes) - len(self._keys)))
+        # The newest are last, except through gRPC, or if another thread has just added one.
+        if len(self._keys) + len(keys) != len(attributes) or not self._keys.isdisjoint(keys):
+            keys = [key for key in list(attributes) if key not in self._keys]
+        news = {key: attributes[key] for key in keys}
         self._keys.update(news)
         return news | {key: attributes[key] for key in [self._rewritten] if key in attributes}
 

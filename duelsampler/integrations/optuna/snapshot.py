@@ -49,7 +49,7 @@ def records_in(attributes: Mapping[str, Any]) -> dict[str, Record]:
 
 
 def note_of(trial: FrozenTrial) -> dict[str, Any]:
-    """`names` in the code's order; the `context`; whether `run_trial` `ran`; whether we `inferred` its ranges."""
+    """`names` in the code's order; `context`; whether `run_trial` `ran`, we `inferred` its ranges, it's `attached`."""
     note = trial.system_attrs.get(READY)
     return note if isinstance(note, dict) else {}
 
@@ -90,18 +90,22 @@ class Snapshot:
         if self.outcomes or len(self.goals) > 1:
             measured = self.outcomes | {n: dict[str, float]() for n in pruned if self.outcomes}
             log.goals, log.measured = self.goals, [Measurement(settings[n], measured[n], n) for n in sorted(measured)]
-        log.start = self._start(log)
+        # A history that was added whole, or a grid that was enqueued, singles out no setting.
+        if 0 in settings and trials[0].state != TrialState.FAIL and self._is_given(0, log):
+            log.start = None if self._is_given(1, log) else settings[0]
         return log
 
-    def _start(self, log: RecordedLog) -> Setting | None:
-        """The first trial, if the user enqueued it, or added it and not a whole history."""
-        if 0 not in self.settings or (first := self.trials[0]).state == TrialState.FAIL:
-            return None
-        if READY in first.system_attrs and all(log.duels[duel].attached for duel in log.duels_of.get(0, [])[:1]):
-            return None  # `attach` and `rate` make their trials as if they were enqueued.
-        added = [t.datetime_start == t.datetime_complete for t in (first, self.trials.get(1)) if t]
-        is_given = first.params.keys() <= private.enqueued_in(first).keys() or (added[0] and sum(added) == 1)
-        return self.settings[0] if is_given else None
+    def _is_given(self, number: int, log: RecordedLog) -> bool:
+        """Whether the user enqueued or added this trial. `attach` and `rate` make theirs as if they were enqueued."""
+        if (trial := self.trials.get(number)) is None:
+            return False
+        # Before version 3 the note did not say.
+        was_attached = READY in trial.system_attrs and number in log.placed
+        was_attached &= all(log.duels[duel].attached for duel in log.duels_of.get(number, [])[:1])
+        if note_of(trial).get("attached", was_attached):
+            return False
+        enqueued = private.enqueued_in(trial)
+        return trial.params.keys() <= enqueued.keys() if enqueued else trial.datetime_start == trial.datetime_complete
 
     @cached_property
     def goals(self) -> dict[str, int]:
