@@ -101,7 +101,7 @@ def rank(
         _check_scores_file(output)
     with runs.reading(run, study, **table) as opened:
         view = RunView(opened.duels, judge, context)
-        if not view.log.answers and not view.log.ratings and not view.whole_log.implied:
+        if not view.log.answers and not view.log.ratings and not view.taught:
             raise ValueError(f"{run} has no answers yet, so there is nothing to score.")
         _announce(opened, audience)
         scores = opened.duels.scores(judge=judge, context=context)

@@ -177,7 +177,6 @@ class Log:
     def __init__(self) -> None:
         self.duels: dict[str, Duel] = {}
         self.closed: dict[str, Answer | None] = {}  # Oldest first. None is a skip.
-        self.implied: list[Answer] = []  # Comparisons that no judge made: the order of objective values.
         self.start: Setting | None = None  # The setting that the user gave to begin with.
         self.roles: dict[str, str] = {}  # "proxy" or "excluded", for each judge who is not a person
         self.goals: dict[str, int] = {}  # For each objective: 1 if higher is better, and -1 if lower is.
@@ -265,10 +264,6 @@ class Log:
     @property
     def answers(self) -> list[Answer]:
         return [answer for answer in list(self.closed.values()) if answer is not None]
-
-    @property
-    def evidence(self) -> list[Answer]:
-        return self.implied + self.answers
 
     def find(self, duel: Any) -> Duel:
         if not isinstance(duel, Duel | str):

@@ -189,7 +189,7 @@ def gather(duels: Duels, *, judge: str | None = None, context: str | None = None
     people = _tally(who for who, _ in counting if who not in log.roles and not brief)
     contexts = _tally(where for _, where in counting if not brief)
     names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-    has_answers, listed = bool(counting or view.whole_log.implied), _is_a_list(view.space, names)
+    has_answers, listed = bool(counting or view.taught), _is_a_list(view.space, names)
     scored = None
     if has_answers and (listed or (not brief and _count_shown(log) <= _MOST_SCORED)):
         scored = Scored.of(view, scores) if (scores := duels.scores(judge=judge, context=context)) else None

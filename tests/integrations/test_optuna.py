@@ -116,7 +116,6 @@ def test_optimize_uses_only_the_order(sign):
     assert [trial.params for trial in tuned.trials] == [trial.params for trial in warped.trials]
     assert cone(tuned.best_params) > -0.04
     assert DuelStudy(tuned).recommend().trial == tuned.best_trial.number
-    assert len(DuelStudy(tuned).backend.read()[1].implied) <= 2 * 25
 
 
 def test_odd_values_do_no_harm():

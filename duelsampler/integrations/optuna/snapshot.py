@@ -15,7 +15,6 @@ from duelsampler import checks
 from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.options import Options, stored_options
 from duelsampler.integrations.optuna.space import Program, read_program
-from duelsampler.integrations.optuna.values import answers_from_values
 from duelsampler.log.duels import OBJECTIVE, Measurement
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
@@ -86,7 +85,6 @@ class Snapshot:
         log.kept_limit = [s for n, s in settings.items() if private.constraints_of(trials[n]) and n not in self.broken]
         pruned = [n for n in settings if trials[n].state == TrialState.PRUNED and n not in log.placed]
         pruned = [n for n in pruned if n not in self.broken]
-        log.implied = answers_from_values(self.costs, pruned, settings)
         if self.outcomes or len(self.goals) > 1:
             measured = self.outcomes | {n: dict[str, float]() for n in pruned if self.outcomes}
             log.goals, log.measured = self.goals, [Measurement(settings[n], measured[n], n) for n in sorted(measured)]
