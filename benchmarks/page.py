@@ -1,14 +1,19 @@
-"""From an answer to the next duel, in Chromium. Nothing else should be using the machine."""
+"""From an answer to the next duel: for one judge in Chromium, and for a crowd. Nothing else should use the machine."""
 
 from __future__ import annotations
 
+import contextlib
 import json
+import multiprocessing
 import shutil
 import tempfile
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
@@ -21,6 +26,7 @@ from duelsampler.web.server import Server
 _NAMES = [f"x{index}" for index in range(6)]
 _WARM_UP = 2  # presses that are not counted
 _LOOK_MILLISECONDS = 1000  # How long the simulated judge takes over a duel.
+_JUDGES, _PACE_SECONDS = 30, 3  # Each of the crowd answers this often.
 
 # Resolves with the seconds from a key press to the first frame that shows the next duel.
 _PRESS = """(key) => new Promise((done) => {
@@ -29,6 +35,10 @@ _PRESS = """(key) => new Promise((done) => {
   dispatchEvent(new KeyboardEvent("keydown", { key }));
   look();
 }).then((milliseconds) => milliseconds / 1000)"""
+
+
+def _optimizer() -> Duels:
+    return ds.Optimizer(dict.fromkeys(_NAMES, ds.Float(0, 1)), seed=0)
 
 
 def _study(folder: str) -> Duels:
@@ -59,6 +69,15 @@ def _better(options: Any) -> int:
     return int(np.argmin([np.linalg.norm(np.subtract(list(option.values()), 0.3)) for option in options]))
 
 
+@contextlib.contextmanager
+def _serving(duels: Duels, save_to: str | None) -> Iterator[str]:
+    server = Server(duels, json.dumps, "127.0.0.1", 0, save_to=save_to)
+    (thread := threading.Thread(target=server.run, daemon=True)).start()
+    yield server.links.judge
+    server.stop_in(0)
+    thread.join()
+
+
 def _times(page: Page, duels: Duels, save_to: str | None, before: int, presses: int) -> list[str]:
     """The medians of the whole wait, of the time in `ask`, and of the rest."""
     for _ in range(before):
@@ -72,16 +91,13 @@ def _times(page: Page, duels: Duels, save_to: str | None, before: int, presses: 
         return duel
 
     duels.ask = timed_ask
-    server = Server(duels, json.dumps, "127.0.0.1", 0, save_to=save_to)
-    (thread := threading.Thread(target=server.run, daemon=True)).start()
-    page.goto(server.links.owner)
-    for _ in range(_WARM_UP + presses):
-        page.wait_for_selector("#options[aria-busy=false]", timeout=0)
-        page.wait_for_timeout(_LOOK_MILLISECONDS)
-        shown = map(json.loads, page.locator(".text").all_inner_texts())
-        waits.append(page.evaluate(_PRESS, ["ArrowLeft", "ArrowRight"][_better(shown)]))
-    server.stop_in(0)
-    thread.join()
+    with _serving(duels, save_to) as link:
+        page.goto(link)
+        for _ in range(_WARM_UP + presses):
+            page.wait_for_selector("#options[aria-busy=false]", timeout=0)
+            page.wait_for_timeout(_LOOK_MILLISECONDS)
+            shown = map(json.loads, page.locator(".text").all_inner_texts())
+            waits.append(page.evaluate(_PRESS, ["ArrowLeft", "ArrowRight"][_better(shown)]))
     whole, asking = np.array(waits[-presses:]), np.array(asks[-presses:])
     return [f"{np.median(seconds):.3f} s" for seconds in (whole, asking, whole - asking)]
 
@@ -90,12 +106,80 @@ def _lines(quick: bool) -> Iterator[list[str]]:
     sizes = (0, 10) if quick else (20, 20)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        optimizer = ds.Optimizer(dict.fromkeys(_NAMES, ds.Float(0, 1)), seed=0)
-        yield ["`Optimizer`, saved after each answer", *_times(page, optimizer, f"{folder}/run.json", *sizes)]
+        yield ["`Optimizer`, saved after each answer", *_times(page, _optimizer(), f"{folder}/run.json", *sizes)]
         if not quick:
             yield ["Optuna on SQLite", *_times(page, _study(folder), None, *sizes)]
             yield ["Ax in memory", *_times(page, _experiment(), None, *sizes)]
 
 
+def _pick(judge: str | None, setting: dict[str, Any]) -> str:
+    return json.dumps([judge, setting], sort_keys=True)
+
+
+def _sit(link: str, number: int, answers: int) -> tuple[list[float], list[str]]:
+    """A simulated judge makes every request that the page would. Returns each wait for a duel, and each pick."""
+    (address, _, key), name, over = link.partition("?"), f"judge {number}", threading.Event()
+    opener, rng = build_opener(ProxyHandler({})), np.random.default_rng(number)
+
+    def post(action: str, **body: Any) -> Any:
+        data = json.dumps({"browser": name, "judge": name, **body}).encode()
+        with opener.open(Request(f"{address}api/{action}?{key}", data, {"Content-Type": "application/json"})) as reply:
+            return json.load(reply)
+
+    def watch() -> None:
+        while not over.wait(1):
+            post("status")
+
+    time.sleep(number * _PACE_SECONDS / _JUDGES)
+    threading.Thread(target=watch, daemon=True).start()
+    waits, picks, acted = [], [], time.perf_counter()
+    for _ in range(answers):
+        view = post("duel")
+        waits.append(time.perf_counter() - acted)
+        threading.Thread(target=post, args=["progress"], daemon=True).start()
+        shown = [json.loads(option["text"]) for option in view["options"]]
+        position = _better([{n: value + rng.normal(0, 0.05) for n, value in option.items()} for option in shown])
+        picks.append(_pick(name, shown[position]))
+        time.sleep(max(_PACE_SECONDS - waits[-1], 0))
+        acted = time.perf_counter()
+        post("answer", duel=view["duel"], verdict=position, seconds=_PACE_SECONDS)
+    over.set()
+    return waits, picks
+
+
+def _sit_together(link: str, answers: int) -> list[tuple[list[float], list[str]]]:
+    with ThreadPoolExecutor(_JUDGES) as judges:
+        return list(judges.map(lambda number: _sit(link, number, answers), range(_JUDGES)))
+
+
+def _crowd(duels: Duels, save_to: str | None, answers: int) -> list[str]:
+    """The judges are in another process, as browsers would be. The run starts empty, and every wait counts."""
+    with _serving(duels, save_to) as link, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as elsewhere:
+        sittings = elsewhere.submit(_sit_together, link, answers).result()
+    waits, picks = np.concatenate([own for own, _ in sittings]), Counter(p for _, own in sittings for p in own)
+    history = (duels if save_to is None else ds.Optimizer.load(save_to)).history
+    stored = Counter(_pick(answer.judge, answer.duel.options[answer.order[0][0]]) for answer in history)
+    return [
+        f"{picks.total():,}",
+        f"{(picks - stored).total() + (stored - picks).total()}",
+        *(f"{seconds:.2f} s" for seconds in np.quantile(waits, [0.5, 0.95])),
+        f"{np.mean(waits < 1):.1%}",
+        f"{len({str(answer.duel.options) for answer in history}):,}",
+    ]
+
+
+def _crowd_lines(quick: bool) -> Iterator[list[str]]:
+    answers = 5 if quick else 40
+    with tempfile.TemporaryDirectory() as folder:
+        yield ["`Optimizer`, saved after each answer", *_crowd(_optimizer(), f"{folder}/run.json", answers)]
+        if not quick:
+            yield ["Optuna on SQLite", *_crowd(_study(folder), None, answers)]
+            yield ["Ax in memory", *_crowd(_experiment(), None, answers)]
+
+
 def report(quick: bool) -> dict[str, str]:
-    return {"browser": table(["Back end", "Answer to next duel", "In `ask`", "The page's share"], _lines(quick))}
+    crowd = ["Answers", "Lost or doubled", "Median wait", "95th percentile", "Under 1 s", "Different duels"]
+    return {
+        "browser": table(["Back end", "Answer to next duel", "In `ask`", "The page's share"], _lines(quick)),
+        "crowd": table(["Back end", *crowd], _crowd_lines(quick)),
+    }

@@ -19,8 +19,9 @@ from selenium.webdriver.common.actions.pointer_input import PointerInput
 everywhere = pytest.mark.parametrize("engine", ["chromium", "firefox", "webkit"])
 in_chromium = pytest.mark.parametrize("engine", ["chromium"])
 
-PATIENCE_SECONDS = int(os.environ.get("PAT", 90))
+PATIENCE_SECONDS = int(os.environ.get("DUELSAMPLER_TEST_PATIENCE", 90))
 KEYS = {"←": Keys.LEFT, "→": Keys.RIGHT, "Enter": Keys.ENTER, "Esc": Keys.ESCAPE, "Space": Keys.SPACE, "Tab": Keys.TAB}
+KEYS["PageDown"] = Keys.PAGE_DOWN
 
 
 def program(*names):
@@ -132,6 +133,12 @@ class Tab:
         for key in keys:
             self.ready().type(key)
         self.ready()
+
+    def strike(self, key, code, shift=False):
+        """In Chromium, a key of any layout: what it types, and where it lies."""
+        for kind in ("keyDown", "keyUp"):
+            event = {"type": kind, "key": key, "code": code, "modifiers": 8 * shift}
+            self.ready().driver.execute_cdp_cmd("Input.dispatchKeyEvent", event)
 
     def control(self, name):
         return eventually(lambda: self.driver.execute_script(_FIND, name))

@@ -70,7 +70,7 @@ def visit(engine, drivers):
 
 @pytest.fixture
 def start():
-    """Serves in the background. Returns the links."""
+    """Serves in the background. Returns the links. `start.stop()` ends every server, as Ctrl-C would."""
     servers = []
 
     def start_server(duels, render=as_text, host="127.0.0.1", port=0, **options):
@@ -79,8 +79,12 @@ def start():
         thread.start()
         return server.links
 
+    def stop():
+        for server, thread in servers:
+            server.stop_in(0)
+            thread.join(30)
+            assert not thread.is_alive()
+
+    start_server.stop = stop
     yield start_server
-    for server, thread in servers:
-        server.stop_in(0)
-        thread.join(30)
-        assert not thread.is_alive()
+    stop()

@@ -101,6 +101,72 @@ def test_a_broken_mark_outlasts_a_reload_and_a_skip(start, visit):
     assert failed(duels.history[1]) == shown[1:]
 
 
+@in_chromium
+def test_undo_takes_back_the_pick_and_leaves_the_broken_mark(start, visit):
+    tab = visit(start(duels := plain()).owner)
+    shown = tab.options()
+    tab.press("⇧1", "→", "u")
+    assert (tab.options(), tab.each(".failed", "node.ariaLabel"), duels.history) == (shown, ["Option A"], [])
+    tab.press("→")
+    assert failed(duels.history[0]) == shown[:1]
+
+
+@in_chromium
+def test_keys_mean_the_same_on_every_layout(start, visit):
+    tab = visit(start(duels := plain()).owner)
+    french = [("1", "Digit1", True), ("2", "Digit2", True), ("&", "Digit1"), ("é", "Digit2")]
+    for key in [*french, ("2", "Numpad2")]:
+        tab.strike(*key)
+    tab.sees("5 answers so far")
+    assert [(a.shown.index(a.winner), a.failed) for a in duels.history] == [(side, ()) for side in (0, 1, 0, 1, 1)]
+    for key in [("ArrowLeft", "Numpad4"), ("End", "Numpad1"), ("\u0435", "KeyT"), ("t", "KeyK")]:
+        tab.strike(*key)  # NumLock is off. Then T's place on a Cyrillic layout, and Dvorak's T.
+    tab.sees("7 answers so far")
+    assert [answer.order for answer in duels.history[5:]] == [((0, 1),)] * 2
+    tab.strike("x", "KeyX")
+    tab.strike("2", "Digit2", True)
+    assert tab.each(".failed", "node.ariaLabel") == ["Option B"]
+
+
+LOG_NOTICES = """(window.notices = [], addEventListener("mouseup", () => setTimeout(() =>
+  notices.push(document.getElementById("problem").textContent))))"""
+
+
+@in_chromium
+def test_each_quick_click_counts_or_is_told_why_not(start, visit):
+    duels = plain({"n": ds.Int(0, 99)})
+    for n in range(12):
+        duels.attach([{"n": n}, {"n": 99}])
+    tab = visit(start(duels).owner)
+    tab.press("←", "←", "←")
+    tab.evaluate(LOG_NOTICES)
+    tab.click("A is better", times=4, pause=0.45)
+    tab.wait_for("notices.length === 4")
+    too_soon = sum("did not count" in notice for notice in tab.ready().evaluate("notices"))
+    assert len(duels.history) == 3 + 4 - too_soon
+    kept = duels.history[:-3]
+    tab.click("Undo", times=3, pause=0.02)
+    eventually(lambda: duels.history == kept)
+    tab.ready().sees(f"{len(kept)} answer")
+
+
+@in_chromium
+def test_a_pick_that_is_undone_while_the_server_is_away_is_never_stored(tmp_path, start, visit):
+    place = {"port": free_port(), "save_to": tmp_path / "run.json"}
+    tab = visit(start(plain(), **place).owner)
+    first = tab.options()
+    tab.press("←")
+    second = tab.options()
+    start.stop()
+    tab.type("←")
+    tab.sees("The server is not answering")
+    tab.type("u")
+    tab.reload()
+    start(duels := ds.Optimizer.load(place["save_to"]), **place)
+    assert tab.reload().options() == second
+    assert [winner(answer) for answer in duels.history] == first[:1]
+
+
 def test_nothing_is_picked_while_the_next_duel_loads_but_undo_works(start, visit):
     release, shown = threading.Event(), []
 

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from PIL import Image
 
 import duelsampler as ds
 from tests.support import on_optuna, plain
-from tests.web.browsers import everywhere, in_chromium
+from tests.web.browsers import eventually, everywhere, in_chromium
 from tests.web.serving import answer, api, as_text, failed, settings, winner
 
 
@@ -98,6 +100,48 @@ def test_the_slider(start, visit):
     tab.click("This one is best")
     tab.sees("2 answers so far")
     assert winner(duels.history[1]) == shown[0]
+
+
+@in_chromium
+def test_the_seven_point_scale_by_keys_mouse_and_touch(start, visit):
+    tab = visit(start(duels := plain(), answer="graded").owner)
+    tab.press("1", "4", "5", "←", "←", "Enter")
+    tab.click("B is better")
+    tab.sees("5 answers so far")
+    tab.resize(320, 568)
+    assert tab.ready().faults() == []
+    tab.click("A is slightly better", pointer="touch")
+    tab.sees("6 answers so far")
+    tab.press("⇧1", "1")
+    tab.sees("only the other can be better")
+    tab.press("7")
+    stored = [(None if a.winner is None else "AB"[a.shown.index(a.winner)], a.strength) for a in duels.history]
+    assert stored == [("A", 3), (None, None), ("B", 1), ("A", 2), ("B", 2), ("A", 1), ("B", None)]
+
+
+@in_chromium
+def test_the_time_to_decide_leaves_out_loading_and_is_dropped_after_a_break(start, visit):
+    release = threading.Event()
+    tab = visit(start(duels := plain(), lambda setting: release.wait(90) and "text").owner)
+    tab.sees("Preparing the next comparison (1 s)")
+    released = time.monotonic()
+    release.set()
+    tab.ready()
+    seen = time.monotonic()
+    time.sleep(0.3)  # The judge thinks.
+    pressed = time.monotonic()
+    tab.type("←")
+    longest = time.monotonic() - released
+    assert pressed - seen < eventually(lambda: duels.history)[0].seconds < longest
+
+    tab.ready().evaluate("addEventListener('visibilitychange', () => (window.hid ||= document.hidden))")
+    tab.driver.minimize_window()
+    tab.wait_for("window.hid")
+    tab.driver.maximize_window()
+    tab.wait_for("!document.hidden")
+    tab.press("←")
+    tab.reload().press("←", "←")
+    assert [answer.seconds is None for answer in duels.history] == [False, True, True, False]
 
 
 @pytest.mark.parametrize("form", ["rank", "slider"])

@@ -36,6 +36,31 @@ def test_everything_is_on_screen_and_four_options_are_never_three_and_one(kind, 
         assert len(set(Counter(box["top"] for box in tab.boxes(".option")).values())) == 1, size
 
 
+OUT_OF_REACH = """(node.scrollIntoView({ block: "nearest" }), ((box) =>
+  box.left < 0 || box.right > innerWidth || box.height < 12
+  || !node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))
+)(node.getBoundingClientRect()) && node.outerHTML)"""
+
+
+@in_chromium
+@pytest.mark.parametrize(("kind", "answer"), [("picture", "pick"), ("text", "graded")])
+def test_on_the_smallest_screens_options_are_large_and_controls_in_reach(kind, answer, start, visit):
+    reference = RENDERS["text"]({}) if kind == "text" else None
+    tab = visit(start(plain(), RENDERS[kind], answer=answer, reference=reference).owner).ready()
+    for size, text in [((844, 340), 16), ((320, 568), 16), ((390, 740), 32), ((844, 340), 24)]:
+        tab.evaluate(f"document.documentElement.style.fontSize = '{text}px'")
+        tab.resize(*size)
+        sizes = []
+        for key in ("f", "Esc"):
+            tab.press(key)
+            assert not any(tab.each("button, a, input, #count, .content", OUT_OF_REACH)), (size, text, key)
+            if kind == "text":
+                assert min(box["height"] for box in tab.boxes(".text")) >= 3 * text, (size, text, key)
+            else:
+                sizes.append(min(min(box["width"], 1.5 * box["height"]) for box in tab.boxes("img")))
+        assert kind == "text" or sizes[0] >= sizes[1] >= 230, (size, text)
+
+
 @in_chromium
 def test_by_touch_on_a_phone(start, visit):
     tab = visit(start(duels := plain(), RENDERS["text"], question="Which reply would you send?").owner, PHONE).ready()

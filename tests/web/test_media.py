@@ -152,10 +152,16 @@ def test_switching_sounds_changes_what_is_audible(start, visit, heard):
     tab = visit(links.judge).ready()
     a, b = (duels.pending[0].options[index]["hertz"] for index in Showing(duels.pending[0]).order)
     heard()
+    tab.press("←", "t", "⇧1")
+    tab.sees("Play A and B before you answer")
     tab.click("Play Option A")
     heard(a)
+    tab.sees("Play B before you answer")
+    tab.press("←")
+    assert (duels.history, tab.each(".failed")) == ([], [])
     tab.press("f")  # The keys still work after a click on a player.
     heard(b)
+    tab.wait_for("document.querySelector('.pick').ariaDisabled === 'false'")
     tab.click("Play Reference")
     heard(1200)
     tab.click("Play Option B")
@@ -167,6 +173,16 @@ def test_switching_sounds_changes_what_is_audible(start, visit, heard):
     api(links.owner, "close")
     tab.sees("Finished. Thank you.")
     heard()
+
+
+@in_chromium
+def test_a_wav_of_64_bits_and_a_loud_sound_play_undistorted(tmp_path, start, visit, heard):
+    wavfile.write(path := tmp_path / "deep.wav", RATE, 10 * tone(400))
+    tab = visit(start(plain(), lambda setting: path, reference=(RATE, 10 * tone(800))).owner).ready()
+    tab.click("Play Option A")
+    heard(400)  # Clipping would add 1200 Hz.
+    tab.click("Play Reference")
+    heard(800)
 
 
 def test_sounds_switch_at_the_same_position(tmp_path, start, visit):
@@ -198,11 +214,17 @@ RECORD_A_CLIP = """(async () => {
 
 def test_videos_play_in_place(tmp_path, start, visit):
     (path := tmp_path / "clip.webm").write_bytes(bytes(visit("about:blank").evaluate(RECORD_A_CLIP)))
-    tab = visit(start(plain(), lambda setting: path).owner)
+    tab = visit(start(duels := plain(), lambda setting: path).owner)
+    tab.press("←")
+    tab.sees("Play A and B before you answer")
     tab.press("f")
     assert tab.each("video", "[node.ariaLabel, node.videoWidth, node.paused]") == [["Option A", 300, False]]
+    tab.wait_for("document.querySelector('.broken').ariaDisabled === 'false'")
     tab.press("f")
-    assert tab.each("video", "[node.ariaLabel, node.paused]") == [["Option B", False]]
+    assert (tab.each("video", "[node.ariaLabel, node.paused]"), duels.history) == ([["Option B", False]], [])
+    tab.sees("only B can be picked")
+    tab.press("Enter")
+    assert len(duels.history) == 1
 
 
 WITH_PYPLOT = """

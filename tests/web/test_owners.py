@@ -47,6 +47,7 @@ def test_a_judge_leaves_and_only_the_owner_finishes(tmp_path, start, visit):
     eventually(lambda: not is_listening(links.owner))
     owner.sees("Finished: the results")
     owner.sees(duels.recommend().summary)
+    owner.sees("To go on, serve this run again")
     assert owner.each("a[download]", "[node.download, node.protocol, node.ariaDisabled]") == [
         [name, "blob:", "false"] for name in ("report.html", "answers.xlsx", "answers.csv")
     ]
@@ -75,6 +76,8 @@ def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
     assert re.findall("noise|posterior|utility", text) == []
     estimates = tab.each("#summary, .table:not([aria-label=Scores]) td")  # Scores list settings as they were shown.
     assert re.findall(r"\d\.\d{5}", " ".join(estimates)) == []
+    assert tab.each(".table[aria-label=Scores] td:nth-child(4)")[:3] == [f"{s.score:.2f}" for s in duels.scores()[:3]]
+    assert tab.each("img.plot", "node.naturalWidth > 0 && node.alt") == ["Each score, with its 90% interval."]
     tab.click("Plots")
     tab.wait_for("[...document.querySelectorAll('#plots img')].filter((plot) => plot.naturalWidth).length === 3")
 

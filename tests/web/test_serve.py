@@ -3,13 +3,14 @@
 import re
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import duelsampler as ds
 from duelsampler.web import seating, serve
-from tests.support import on_ax, on_optuna, plain, play
+from tests.support import attach_random, on_ax, on_optuna, plain, play, truthful
 from tests.web.browsers import eventually
 from tests.web.serving import answer, api, as_text, get, is_listening, killed_afterwards, settings, winner
 
@@ -32,6 +33,17 @@ from tests.web.serving import answer, api, as_text, get, is_listening, killed_af
         ({"port": 99999}, "port must be"),
         ({"port": "8000"}, "port must be"),
         ({"host": None}, "host must be"),
+        ({"render": None, "finished": True}, "Only a study with several objectives"),
+        ({"finished": True}, "no trials to wait for"),
+        ({"answer": "graded", "n_options": 3}, "compares two options"),
+        ({"instructions": 5}, "instructions must be text"),
+        ({"practice": -1}, "practice must be from 0"),
+        ({"per_judge": 0}, "per_judge must be from 1"),
+        ({"done_code": "C0DE"}, "done_code needs per_judge"),
+        ({"per_judge": 1, "done_url": "javascript:alert(1)"}, "done_url must look like"),
+        ({"checks": [{"x": 0, "y": 0}]}, "Check 1"),
+        ({"checks": [({"x": 0, "y": 0}, {"x": 0})]}, "Check 1.*'y'"),
+        ({"checks": [({"x": 0, "y": 0},) * 2]}, "same option twice"),
     ],
 )
 def test_a_bad_argument_is_named_and_changes_nothing(options, message, tmp_path):
@@ -89,6 +101,47 @@ def test_a_hundred_judges_at_once_each_get_their_own_duel(start):
         tokens = set(judges.map(lambda tab: api(url, "duel", browser=tab).json()["duel"], range(100)))
     assert len(tokens) == 100
     assert "100" in api(url, "duel", browser="one more").text
+
+
+def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(tmp_path, start, monkeypatch):
+    def slow_ask(*arguments, **options):
+        assert release.wait(90)
+        return ask(*arguments, **options)
+
+    def sit(name):
+        return [settings(answer(url, browser=name, judge=name))[0] for _ in range(3)]
+
+    url, names = start(duels := plain(), save_to=(path := tmp_path / "run.json")).owner, "abcdefgh"
+    for name in names:
+        api(url, "duel", browser=name, judge=name)
+    ask, release = duels.ask, threading.Event()
+    monkeypatch.setattr(duels, "ask", slow_ask)
+    with ThreadPoolExecutor(len(names)) as judges:
+        picks = dict(zip(names, judges.map(sit, names), strict=True))
+    release.set()
+    history = ds.Optimizer.load(path).history
+    assert {name: [winner(a) for a in history if a.judge == name] for name in names} == picks
+    assert len({(a.judge, str(a.duel.options)) for a in history}) == 24, "Nobody meets a duel twice."
+
+
+def test_ctrl_c_soon_after_resuming_ends_quietly_and_says_how_to_go_on(tmp_path, capfd):
+    attach_random(duels := plain(), 30, truthful)
+    duels.save(path := tmp_path / "run.json")
+    code = """
+        import json, sys
+        import duelsampler as ds
+        from duelsampler.web import serve
+        serve(ds.Optimizer.load(sys.argv[1]), json.dumps, port=0, save_to=sys.argv[1])
+        """
+    with killed_afterwards(code, path) as (server, url), ThreadPoolExecutor() as page:
+        api(url, "status")
+        for action in ("duel", "progress", "results"):  # Each waits for the first fit.
+            page.submit(api, url, action)
+        api(url, "status")
+        server.send_signal(signal.SIGINT)
+        assert server.wait(90) == 0
+        assert "To go on, load that file" in server.stdout.read()
+    assert (capfd.readouterr().err, len(ds.Optimizer.load(path).history)) == ("", 30)
 
 
 def test_a_duel_that_a_new_space_forbids_is_not_shown_again(start):

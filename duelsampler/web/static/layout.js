@@ -6,7 +6,7 @@ const READABLE = 15; // Text gets this width, unless that would push an option o
 const LOWEST = { text: 4.5, sound: 2.75 }; // What is judged is never squeezed below this. The page scrolls instead.
 // In pixels.
 const LOWEST_PICTURE = 160;
-const SMALLEST = { pair: 180, more: 100 }; // A picture's longer side, for keeping them all on one screen.
+const SMALLEST = { pair: 240, more: 100 }; // A picture's longer side, for keeping them all on one screen.
 
 // Rows differ by at most one option, and none is alone in a row of several: four are never 3 + 1.
 function columnCounts(count) {
