@@ -11,6 +11,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from duelsampler.files import FilePath
@@ -33,7 +34,10 @@ class Keeper:
     def __init__(self, duels: Duels, save_to: FilePath | None, troubles: Troubles) -> None:
         self.duels, self.save_to, self._troubles = duels, save_to, troubles
         self.lock, self.unsaved = threading.RLock(), False
-        self.asks_in_parallel = duels.backend.asks_in_parallel
+        # Held during an ask. On Ax, a `run_trial` uses the client, which takes one writer at a time.
+        self.asking: AbstractContextManager[object] = contextlib.nullcontext()
+        if not duels.backend.asks_in_parallel:
+            self.asking = self.lock if getattr(duels.backend, "runs_trials", True) else threading.Lock()
         if save_to is None:
             return
         if os.path.isfile(save_to) and os.path.getsize(save_to) and not duels.backend.continues(save_to):

@@ -1,16 +1,19 @@
 """Finds each judge a duel.
 
 A few judges each get one that was chosen from all the answers so far. A crowd answers faster than the model can be
-fitted, so there one ask runs at a time, and whoever it would keep waiting gets a copy of a recent duel.
+fitted, so there one ask runs at a time, and whoever it would keep waiting gets a copy of a recent duel. One who has
+met all of those gets their options, paired anew.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
+import itertools
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from dataclasses import replace
 
 from duelsampler.log.duels import Duel
 from duelsampler.optimizer import Optimizer
@@ -31,10 +34,21 @@ def _matchup(duel: Duel) -> object:
     return duel.context, frozenset(map(setting_key, duel.options))
 
 
+def _crossed(duels: list[Duel]) -> Iterator[Duel]:
+    """Each of these duels, with its first option giving way to one of another's."""
+    for one, other in itertools.permutations(duels, 2):
+        if one.context != other.context or one.line or bool(one.outcomes) != bool(other.outcomes):
+            continue
+        for index in (index for index, option in enumerate(other.options) if option not in one.options):
+            fields = (name for name in ("options", "trials", "outcomes") if getattr(one, name))
+            yield replace(one, **{name: (*getattr(one, name)[1:], getattr(other, name)[index]) for name in fields})
+
+
 class Supply:
     def __init__(self, keeper: Keeper, seating: Seating, form: Form, foreground: Foreground) -> None:
         self._keeper, self._seating, self._form, self._foreground = keeper, seating, form, foreground
         self._asking: dict[str | None, Future[None]] = {}  # for each tab, or None for the crowd
+        self._fresh: set[str] = set()  # Asked for, and not yet given to anyone.
 
     def duel_for(self, tab: str, seat: Seat) -> Duel:
         """It looks again after each wait, during which the judge may have pressed Undo, or another taken the duel."""
@@ -67,13 +81,18 @@ class Supply:
             line=form.answer == "slider",
             finished=form.finished,
         )
-        with contextlib.nullcontext() if self._keeper.asks_in_parallel else self._keeper.lock:
-            ask() if isinstance(duels, Optimizer) else self._foreground.call(ask)  # It calls run_trial.
+        with self._keeper.asking:
+            duel = ask() if isinstance(duels, Optimizer) else self._foreground.call(ask)  # It calls run_trial.
+            self._fresh.add(duel.id)
 
     def _take(self, seat: Seat, may_copy: bool) -> Duel | None:
         with self._keeper.writing():
             view = RunView(self._keeper.duels)
-            duel = self._seating.open_duel(seat, view.pending)
+            duel = self._seating.open_duel(seat, view.log.pending)
+            if duel is not None and duel.id in self._fresh:
+                self._fresh.remove(duel.id)
+            elif duel is not None:  # It may have been ruled out since, and finding that out reads every trial.
+                duel = self._seating.open_duel(seat, view.pending)
             if duel is None and may_copy and (recent := self._worth_repeating(seat, view)):
                 duel = self._keeper.repeat(recent)
             if duel is not None and self._seating.hold(seat, duel):
@@ -85,8 +104,10 @@ class Supply:
         log = view.log
         recent = list(log.duels.values())[-_RECENT:]
         copies = Counter(map(_matchup, recent))
-        unfit = {_matchup(duel) for duel in self._seating.met(seat, log)[-_RECENT:]}
-        unfit |= {_matchup(d) for d in recent if d.id in log.closed and (not (a := log.closed[d.id]) or a.failed)}
-        fit = [d for d in reversed(recent) if _matchup(d) not in unfit and self._form.suits(d, seat.judge)]
+        met = {_matchup(duel) for duel in self._seating.met(seat, log)[-_RECENT:]}
+        spoilt = {_matchup(d) for d in recent if d.id in log.closed and (not (a := log.closed[d.id]) or a.failed)}
+        sound = [d for d in reversed(recent) if _matchup(d) not in spoilt and self._form.suits(d, seat.judge)]
+        if not (unmet := [duel for duel in sound if _matchup(duel) not in met]):
+            return next((duel for duel in _crossed(sound) if _matchup(duel) not in met), None)
         context = self._seating.next_context(seat, log)
-        return min(fit, key=lambda duel: (duel.context != context, copies[_matchup(duel)]), default=None)
+        return min(unmet, key=lambda duel: (duel.context != context, copies[_matchup(duel)]))

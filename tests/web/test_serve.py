@@ -103,25 +103,27 @@ def test_a_hundred_judges_at_once_each_get_their_own_duel(start):
     assert "100" in api(url, "duel", browser="one more").text
 
 
-def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(tmp_path, start, monkeypatch):
-    def slow_ask(*arguments, **options):
-        assert release.wait(90)
-        return ask(*arguments, **options)
+@pytest.mark.parametrize("make", [plain, on_optuna, on_ax])
+def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make, start, monkeypatch):
+    def slow_ask(*_, **__):
+        release.wait(90)
+        raise ds.NotReady
 
     def sit(name):
         return [settings(answer(url, browser=name, judge=name))[0] for _ in range(3)]
 
-    url, names = start(duels := plain(), save_to=(path := tmp_path / "run.json")).owner, "abcdefgh"
-    for name in names:
+    url, names = start(duels := make()).owner, "abcdef"
+    for name in names[:2]:  # There are two duels, so each judge's third has to be made of their options.
         api(url, "duel", browser=name, judge=name)
-    ask, release = duels.ask, threading.Event()
+    release = threading.Event()
     monkeypatch.setattr(duels, "ask", slow_ask)
+    monkeypatch.setattr(seating, "_CROWD", 2)
     with ThreadPoolExecutor(len(names)) as judges:
         picks = dict(zip(names, judges.map(sit, names), strict=True))
+    history = duels.history
     release.set()
-    history = ds.Optimizer.load(path).history
     assert {name: [winner(a) for a in history if a.judge == name] for name in names} == picks
-    assert len({(a.judge, str(a.duel.options)) for a in history}) == 24, "Nobody meets a duel twice."
+    assert len({(a.judge, frozenset(map(str, a.duel.options))) for a in history}) == 18, "Nobody meets a duel twice."
 
 
 def test_ctrl_c_soon_after_resuming_ends_quietly_and_says_how_to_go_on(tmp_path, capfd):
