@@ -73,7 +73,8 @@ class Notes:
         file = NoteFile(digest(ascii(place), 32), "The links will change on a restart")
         try:
             record = file.read()
-            notes = cls(file, **record | {"seats": {tab: Seat(**seat) for tab, seat in record["seats"].items()}})
+            record["seats"] = {tab: Seat(**seat) for tab, seat in record["seats"].items()}
+            notes = cls(file, **record)
         except (TypeError, KeyError):
             return cls(file)
         return notes if notes.first_duel is None or notes.first_duel in log.duels else cls(file)

@@ -89,7 +89,8 @@ class Sittings:
         shown = {duel.id for duel in pending} | {answer.duel.id for answer in log.answers if not answer.failed}
         fit = (d for d in list(log.duels.values()) if d.id in shown and d.context in self._form.contexts)
         source = next(itertools.islice(fit, len(asides), None), None)
-        return source and self._add(asides, Aside(f"{self._secret} practice {len(asides)} {judge}", source.id))
+        name = f"{self._secret} practice {len(asides)} {judge}"
+        return self._add(asides, Aside(name, source.id)) if source else None
 
     def due_check(self, judge: str, given: int) -> Aside | None:
         """Each judge meets each check once, in an order of their own, and one in each stretch of the sitting."""
@@ -124,7 +125,7 @@ class Sittings:
     def _spare_file(self) -> NoteFile | None:
         """Named by the run's first answer, to be found after the run has moved to another file or port."""
         first = next((answer for answer in self._log().answers if answer.time), None)
-        return first and NoteFile(digest(f"{first.duel.id} {first.time}", 32), "")
+        return NoteFile(digest(f"{first.duel.id} {first.time}", 32), "") if first else None
 
     def _save(self) -> None:
         for file in filter(None, (self._file, self._spare_file())):

@@ -37,11 +37,15 @@ def _matchup(duel: Duel) -> object:
 def _crossed(duels: list[Duel]) -> Iterator[Duel]:
     """Each of these duels, with its first option giving way to one of another's."""
     for one, other in itertools.permutations(duels, 2):
-        if one.context != other.context or one.line or bool(one.outcomes) != bool(other.outcomes):
+        if one.context != other.context or one.line:
             continue
         for index in (index for index, option in enumerate(other.options) if option not in one.options):
-            fields = (name for name in ("options", "trials", "outcomes") if getattr(one, name))
-            yield replace(one, **{name: (*getattr(one, name)[1:], getattr(other, name)[index]) for name in fields})
+            yield replace(
+                one,
+                options=(*one.options[1:], other.options[index]),
+                trials=one.trials and other.trials and (*one.trials[1:], other.trials[index]),
+                outcomes=one.outcomes and other.outcomes and (*one.outcomes[1:], other.outcomes[index]),
+            )
 
 
 class Supply:
@@ -63,13 +67,14 @@ class Supply:
         """Adds an open duel, or joins the ask that is under way, as after a reload."""
         with self._keeper.lock:
             key = None if self._seating.is_crowded and not self._form.personal else tab
-            self._asking = {other: asking for other, asking in self._asking.items() if not asking.done()}
-            if own := key not in self._asking:
+            if key not in self._asking:
                 seat.context = self._seating.next_context(seat, self._keeper.log())
                 self._asking[key] = in_background(functools.partial(self._ask, seat.judge, seat.context))
             asking = self._asking[key]
-        if wait([asking], patience).done and own:  # One failure is one judge's to report, not the whole crowd's.
-            asking.result()
+        if wait([asking], patience).done:
+            with self._keeper.lock:
+                if self._asking.get(key) is asking:  # One failure is one judge's to report, not the whole crowd's.
+                    self._asking.pop(key).result()
 
     def _ask(self, judge: str | None, context: str | None) -> None:
         duels, form = self._keeper.duels, self._form

@@ -103,8 +103,7 @@ def test_a_hundred_judges_at_once_each_get_their_own_duel(start):
     assert "100" in api(url, "duel", browser="one more").text
 
 
-@pytest.mark.parametrize("make", [plain, on_optuna, on_ax])
-def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make, start, monkeypatch):
+def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make_in_memory, start, monkeypatch):
     def slow_ask(*_, **__):
         release.wait(90)
         raise ds.NotReady
@@ -112,7 +111,7 @@ def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make, sta
     def sit(name):
         return [settings(answer(url, browser=name, judge=name))[0] for _ in range(3)]
 
-    url, names = start(duels := make()).owner, "abcdef"
+    url, names = start(duels := make_in_memory()).owner, "abcdef"
     for name in names[:2]:  # There are two duels, so each judge's third has to be made of their options.
         api(url, "duel", browser=name, judge=name)
     release = threading.Event()
