@@ -18,7 +18,7 @@ def sit(url, name, misses=False, seconds=2):
     views = []
     while "done" not in (view := api(url, "duel", browser=name, judge=name).json()):
         shown = settings(view)
-        verdict = shown.index(WORSE if misses else BETTER) if BETTER in shown else 0
+        verdict = shown.index(WORSE if misses else BETTER) if BETTER in shown and WORSE in shown else 0
         api(url, "answer", browser=name, judge=name, duel=view["duel"], verdict=verdict, seconds=seconds)
         views.append(view)
     return [*views, view]
@@ -101,7 +101,8 @@ def test_a_check_of_trials(start):
 @in_chromium
 def test_the_owner_sees_who_missed_checks_and_can_exclude_them(tmp_path, start, visit):
     options = {"per_judge": 2, "checks": [(BETTER, WORSE)]}
-    url = start(plain(), save_to=tmp_path / "run.json", **options).judge
+    choices = {name: ds.Categorical([BETTER[name], WORSE[name]]) for name in BETTER}  # Their fit is the quickest.
+    url = start(plain(choices), save_to=tmp_path / "run.json", **options).judge
     sit(url, "ann", seconds=4)
     sit(url, "bo", misses=True, seconds=0.5)
     assert api(url, "role", judge="ann", role="excluded").status_code == 403
