@@ -11,7 +11,8 @@ from pathlib import Path
 
 from duelsampler import checks
 from duelsampler.extras import needs_extra
-from duelsampler.report.wording import counted, natural_order, some
+from duelsampler.report.wording import natural_order, some
+from duelsampler.results.display import counted
 from duelsampler.space.parameters import Categorical
 from duelsampler.space.space import Setting, Space
 

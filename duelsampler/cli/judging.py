@@ -18,7 +18,7 @@ from duelsampler.cli.tuning import Tuning
 from duelsampler.extras import needs_extra
 from duelsampler.files import locked
 from duelsampler.report.findings import gather
-from duelsampler.report.wording import counted
+from duelsampler.results.display import counted
 
 with needs_extra("web", "duelsampler judge"):
     from duelsampler.media import kind_of

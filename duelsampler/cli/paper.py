@@ -15,7 +15,8 @@ from duelsampler.cli import runs
 from duelsampler.cli.runs import Run, TableOptions
 from duelsampler.log.duels import Audience, Duel, clean_judge, digest
 from duelsampler.report import pages
-from duelsampler.report.wording import counted, some
+from duelsampler.report.wording import some
+from duelsampler.results.display import counted
 from duelsampler.tables import export as exports
 from duelsampler.tables import sheets
 from duelsampler.tables.reading import Reading, TableFile

@@ -18,7 +18,8 @@ from duelsampler.log.duels import EVERYONE, Audience
 from duelsampler.report import pages
 from duelsampler.report.findings import Findings, extent, gather
 from duelsampler.report.scoring import Scored
-from duelsampler.report.wording import Table, counted
+from duelsampler.report.wording import Table
+from duelsampler.results.display import counted
 from duelsampler.space.space import Setting
 from duelsampler.tables import export, sheets
 from duelsampler.view import RunView

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from duelsampler.log.duels import Log
 from duelsampler.report.scoring import Scored
-from duelsampler.report.wording import Table, counted, natural_order, percent
+from duelsampler.report.wording import Table, natural_order, percent
 from duelsampler.results import display
+from duelsampler.results.display import counted
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.parameters import Choice, Int, Ordinal, Parameter
 from duelsampler.space.space import Setting, Space, setting_key

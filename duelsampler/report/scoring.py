@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from duelsampler.log.duels import Audience, Log
-from duelsampler.report.wording import Table, counted, percent
+from duelsampler.report.wording import Table, percent
 from duelsampler.results import display
+from duelsampler.results.display import counted
 from duelsampler.results.scores import Score
-from duelsampler.space.space import setting_key
+from duelsampler.space.parameters import Range
+from duelsampler.space.space import Setting, setting_key
 from duelsampler.view import RunView
 
 _MOST_COLUMNS = 3  # parameters, above which a setting takes one cell
@@ -51,22 +53,31 @@ class Scored:
     scores: Sequence[Score]
     names: list[str]  # of the parameters that vary
     records: list[str]
+    ranges: dict[str, Range]  # the parameters whose values were drawn, and so have more digits than matter
 
     @classmethod
     def of(cls, view: RunView, scores: Sequence[Score]) -> Scored:
         names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-        return cls(scores, names, _records(view.log, view.audience, scores))
+        ranges = {n: p for n, p in view.space.allowed.items() if isinstance(p, Range) and not p.step}
+        return cls(scores, names, _records(view.log, view.audience, scores), {} if view.space.candidates else ranges)
+
+    def _value(self, name: str, setting: Setting) -> str:
+        """To a thousandth of its range, or of itself on a log scale."""
+        if (within := self.ranges.get(name)) is None:
+            return display.rounded(setting[name])
+        span = within.high - within.low
+        return display.rounded(setting[name], (0, (min(span, setting[name]) if within.log else span) / 100))
 
     def label(self, index: int) -> str:
         """A lone parameter's value speaks for itself."""
         setting, named = self.scores[index].setting, len(self.names) > 1
-        return ", ".join(f"{n} = " * named + display.rounded(setting[n]) for n in self.names if n in setting)
+        return ", ".join(f"{n} = " * named + self._value(n, setting) for n in self.names if n in setting)
 
     def _cells(self, index: int) -> list[str]:
         setting = self.scores[index].setting
         if len(self.names) > _MOST_COLUMNS:
             return [self.label(index)]
-        return [display.rounded(setting[name]) if name in setting else "" for name in self.names]
+        return [self._value(name, setting) if name in setting else "" for name in self.names]
 
     def table(self, start: int = 0, stop: int | None = None) -> Table:
         trials = any(score.trial is not None for score in self.scores)

@@ -15,10 +15,6 @@ class Table(NamedTuple):
     note: str = ""  # a sentence to go under it
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def percent(chance: float) -> str:
     """An estimate is never shown as certain."""
     return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"

@@ -70,3 +70,16 @@ def test_the_record_is_that_of_the_judge_and_context_asked_for(cli):
     for command in ("rank", "best"):
         out = cli(f"{command} {SELECTION} --winner 1=a,0=b --judge 'seat 1' --context hall").out
         assert re.search(rf"^\d +oak .* won {len(won)} of {len(met)}$", out, re.MULTILINE), out
+
+
+def test_the_order_of_the_rows_does_not_choose_the_winner(cli):
+    Path("sorted.csv").write_text("a_model,b_model,winner\n" + "x,y,a\n" * 30 + "x,y,b\n" * 20)
+    found = json.loads(cli("best sorted.csv --json").out)
+    assert (found["params"], found["choices"]["model"]["x"]) == ({"model": "x"}, pytest.approx(0.92, abs=0.02))
+
+
+def test_groups_that_no_duel_links_have_no_common_winner(cli):
+    for line in ("best two_groups.csv", "rank two_groups.csv", "report two_groups.csv"):
+        assert "2 groups that no answer links" in cli(line).out
+    report = Path("report.html").read_text()
+    assert all(text in report for text in ("cod leads", "oak leads", "not comparable", "never lost"))

@@ -1,10 +1,13 @@
 """The report, as a browser shows it."""
 
 import numpy as np
+import optuna
 import pytest
 
 import duelsampler as ds
 from duelsampler import report
+from duelsampler.integrations.optuna import DuelSampler, DuelStudy
+from duelsampler.report import figures
 from duelsampler.report.findings import gather
 from tests.support import cone, plain
 
@@ -99,3 +102,31 @@ def test_it_says_who_was_excluded(new_page, tmp_path):
     assert proxy == ["metric", "proxy", "3", found.advice.judge_notes["metric"]]
     assert [row[0] for row in found.judges.rows] == ["Ana", "Ben"]
     assert found.ranking.rows[0][-1] == "won 6 of 6"
+
+
+def test_drawn_values_are_rounded_among_the_scores():
+    duels = plain({"x": ds.Float(0, 1), "rate": ds.Float(1e-5, 1, log=True)})
+    duels.tell(duels.attach([{"x": 0.419832, "rate": 0.000123456}, {"x": 0.5, "rate": 0.5}]), winner=0)
+    assert [row[1:3] for row in gather(duels).ranking.rows] == [["0.42", "0.0001235"], ["0.5", "0.5"]]
+
+
+def test_a_trade_off_shows_the_front_with_the_chosen_trial(new_page, tmp_path):
+    study = optuna.create_study(directions=["maximize", "minimize"], sampler=DuelSampler(seed=0))
+    study.set_metric_names(["accuracy", MARKUP])
+    for x, waste in [(0.1, 0), (0.3, 0), (0.5, 0), (0.7, 0), (0.9, 0), (0.4, 1)]:
+        place = {"params": {"x": x}, "distributions": {"x": optuna.distributions.FloatDistribution(0, 1)}}
+        study.add_trial(optuna.trial.create_trial(values=[x, x**2 + waste], **place))
+    duels = DuelStudy(study)
+    for other in (0, 1, 2, 3):
+        duels.tell(duels.attach([4, other]), winner=0)
+    report.write(duels, path := tmp_path / "report.html")
+    page = opened(new_page, path)
+    assert page.locator(".front th").all_inner_texts()[1:3] == [
+        "accuracy (higher is better)",
+        f"{MARKUP} (lower is better)",
+    ]
+    rows = [row.locator("td").all_inner_texts() for row in page.locator(".front tbody tr").all()]
+    assert [(row[0], row[-1]) for row in rows] == [("0", ""), ("1", ""), ("2", ""), ("3", ""), ("4", "chosen")]
+    _, star = figures.front(gather(duels, brief=True)).axes[0].lines
+    assert star.get_xydata().tolist() == [[0.9, pytest.approx(0.81)]]
+    assert page.locator("section:has(.front) img").evaluate("image => image.naturalWidth > 0")
