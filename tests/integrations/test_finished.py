@@ -34,7 +34,9 @@ class OnOptuna:
         self.study.set_metric_names(list(goals))
         self.duels = DuelStudy(self.study)
 
-    def begin(self):
+    def begin(self, setting=None):
+        if setting:
+            self.study.enqueue_trial(setting)
         suggest_square(trial := self.study.ask())
         return trial.number, trial.params
 
@@ -60,8 +62,8 @@ class OnAx:
         self.duels = DuelExperiment(self.client, outcomes=goals)
         self.crash = self.client.mark_trial_failed
 
-    def begin(self):
-        return self.client.get_next_trials(1).popitem()
+    def begin(self, setting=None):
+        return (self.client.attach_trial(setting), setting) if setting else self.client.get_next_trials(1).popitem()
 
     def complete(self, number, values):
         self.client.complete_trial(number, {name: values[name] for name in self.goals if name in values})
