@@ -63,14 +63,20 @@ def test_each_paragraph_runs_its_own_way_whatever_its_first_word(start, visit):
     assert (np.diff(tab.evaluate(LEFT_OF, english)) > 0).all()
 
 
+PLACE_SOME_FRAMES_LATER = """(async () => {
+  for (let frame = 0; frame < 10; frame++) await new Promise(requestAnimationFrame);
+  return document.querySelector(".front .text").scrollTop;
+})()"""
+
+
 def test_flipping_between_long_texts_keeps_the_place_and_keys_scroll_the_one_on_show(start, visit):
     def place():
         return tab.each(".text", "node.scrollTop")[0]
 
     def page_down():
-        tab.evaluate("(window.rested = false, addEventListener('scrollend', () => (rested = true), true))")
+        before = place()
         tab.type("PageDown")
-        tab.wait_for("rested")
+        eventually(lambda: before < place() == tab.evaluate(PLACE_SOME_FRAMES_LATER))
         return place()
 
     tab = visit(start(plain(), lambda setting: "A line.\n" * 300).owner)
