@@ -7,6 +7,7 @@ import pytest
 
 import duelsampler as ds
 from duelsampler.integrations.optuna import DuelStudy
+from duelsampler.view import RunView
 from tests.support import SAMPLES, open_storage, suggest_square
 
 
@@ -57,3 +58,27 @@ def test_version_2(tmp_path, name):
     duels.tell(reopened, winner=0)
     assert duels.history[-1].judge == "cy"
     assert len(duels.ask().options) == 2
+
+
+@pytest.mark.parametrize("name", ["optimizer-3.json", "optuna-3.journal", "ax-3.json"])
+def test_version_3(tmp_path, name):
+    duels = open_sample(shutil.copy(SAMPLES / name, tmp_path / name))
+    assert [(a.order, a.judge, a.duel.context, a.strength, a.seconds) for a in duels.history] == [
+        (((1,), (0,)), "ann", "café", 3, 1.5),
+        (((0, 1),), "bo", "café", None, None),  # A second answer to the same duel.
+        (((0,), (1,)), "model", None, None, None),
+    ]
+    first, second, _ = (answer.duel for answer in duels.history)
+    assert first.options == second.options == ({"x": 0.25, "y": 0.75}, {"x": 0.875, "y": 0.125})
+    assert [(r.setting, r.value, r.judge) for r in duels.ratings] == [({"x": 0.25, "y": 0.75}, 4.5, "ann")]
+    assert duels.roles == {"model": "proxy", "bo": "excluded"}
+    log = RunView(duels).whole_log
+    assert (len(log.skipped), len(log.undone), log.start) == (1, 2, {"x": 0.5, "y": 0.5})
+    assert duels.backend.read()[0].config.record() == {"seed": 7, "model": "auto", "priors": {}, "strategy": "rank"}
+    if first.trials:
+        assert log.goals == {"gain": 1, "cost": -1}
+        assert first.outcomes == ({"gain": 0.25, "cost": 0.75}, {"gain": 0.875, "cost": 0.125})
+    [reopened] = duels.pending
+    duels.tell(reopened, winner=0)
+    assert duels.history[-1].judge == "cy"
+    assert len(duels.ask(finished=bool(first.trials)).options) == 2
