@@ -46,9 +46,9 @@ def _main_views(panel: Panel, findings: Findings) -> list[View]:
     start = ("At the start" if findings.start else "First shown", *RunView(panel.duels).start)
     listed = [start, _best(panel, findings.advice)]
     any_setting = not (panel.gallery.renders.by_trial or panel.form.finished or findings.front)
-    if findings.ranked and any_setting:
-        places = enumerate(findings.ranked[:_MOST_RENDERED], 1)
-        listed = [start] * bool(findings.start) + [(f"Place {place}", setting, None) for place, setting in places]
+    if findings.scored and findings.ranked and any_setting:
+        places, label = enumerate(findings.ranked[:_MOST_RENDERED]), findings.scored.label
+        listed = [start] * bool(findings.start) + [(f"{n + 1}. {label(n)}", setting, None) for n, setting in places]
     elif any_setting:
         listed += [(f"Alternative {n}", setting, None) for n, setting in enumerate(findings.advice.alternatives, 1)]
     context = panel.form.contexts[0]
@@ -74,6 +74,7 @@ def results(panel: Panel) -> dict[str, Any]:
         "The trade-off": findings.front,
         "Alternatives": findings.alternatives,
         "Scores": findings.ranking,
+        "Excluded judges and proxies": findings.roles,
         "Each judge": findings.judges,
         "Each context": findings.contexts,
     }

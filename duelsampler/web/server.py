@@ -151,8 +151,11 @@ class Server:
     def stop_in(self, seconds: float) -> None:
         self._closing.begin(seconds)
 
-    def run(self) -> None:
-        """Renders on this thread, and answers requests on another: a notebook's thread has an event loop already."""
+    def run(self, greeting: str = "") -> None:
+        """Renders on this thread, and answers requests on another: a notebook's thread has an event loop already.
+
+        It prints `greeting` once Ctrl-C would end it quietly.
+        """
         done = threading.Event()
 
         def answer_requests() -> None:
@@ -164,6 +167,8 @@ class Server:
         with self._resources:
             with contextlib.suppress(KeyboardInterrupt):
                 threading.Thread(target=answer_requests, daemon=True).start()
+                if greeting:
+                    print(greeting, flush=True)
                 self._foreground.work_until(done)
             with contextlib.suppress(KeyboardInterrupt):  # A second one must not keep the answers from being saved.
                 self._closing.stop()
@@ -230,7 +235,6 @@ def serve(
         lines.append(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
     if save_to is None and isinstance(duels, Optimizer):
         lines.append("Answers are only in memory. Pass save_to= to keep them in a file.")
-    print("\n".join(lines), flush=True)
-    server.run()
+    server.run("\n".join(lines))
     if save_to is not None:
         print(f"The answers are in {save_to}. To go on, load that file and serve it again.", flush=True)

@@ -64,6 +64,15 @@ def test_outcomes_go_beside_their_own_render_in_checks_too(start):
         assert [rows[1][1] for rows in view["outcomes"]] == [option["text"] + "00" for option in view["options"]]
 
 
+def test_a_sole_objective_is_hidden_from_judges_and_listed_as_a_proxy(start):
+    study = optuna.create_study(sampler=DuelSampler(seed=0))
+    study.optimize(lambda trial: len(trial.suggest_categorical("word", ["a", "bb", "ccc"])), 6)
+    url = start(DuelStudy(study), finished=True).owner
+    assert answer(url)["outcomes"] is None
+    sections = {section["title"]: section["rows"] for section in api(url, "results").json()["sections"]}
+    assert sections["Excluded judges and proxies"][0][:2] == ["objective", "proxy"]
+
+
 def test_values_that_differ_look_different():
     options = [{"a": 0.91231, "b": 1234567.0, "c": 2e-7}, {"a": 0.91234, "b": 12.0}]
     assert [[value for _, value in rows] for rows in tabulate(options)] == [
