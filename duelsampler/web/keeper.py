@@ -61,7 +61,8 @@ class Keeper:
                 raise
             except Exception as error:
                 raise self._not_saved(error) from error
-        self.save()  # Other changes may get in first, and then one save serves them all.
+        if self.unsaved and self.save_to is not None:
+            self.save()  # Other changes may get in first, and then one save serves them all.
 
     def _not_saved(self, error: Exception) -> NotSaved:
         self._troubles.report("Saving failed. The page keeps trying.", error)
