@@ -25,6 +25,7 @@ _LEAST_PRECISION = 1e-4
 _SETTLED = 0.03  # the move in a sweep, in standard deviations, at which a fit has converged
 _MOST_SWEEPS = 40
 _TRAITS_EVERY = 3  # sweeps
+_FURTHEST = 3.5  # standard deviations of the prior. Noiseless values would drive the amplitude up for ever.
 _PROBE = 0.02 * np.array([-1.0, 0.0, 1.0])  # for the likelihood's slope and curvature
 _FIRST_STEP, _FASTER, _SLOWER, _LONGEST_STEP = 0.4, 1.25, 0.5, 0.8  # Rprop, in standard deviations of the prior
 
@@ -115,7 +116,11 @@ class Propagation(Generic[B]):
         slope, curvature = (above - below) / (2 * step), (2 * at - above - below) / step**2
         precision = np.maximum(curvature / np.maximum(1 - curvature * variance, 1e-6), _LEAST_PRECISION)
         pull = slope * (1 + precision * variance) + precision * mean
-        taken = np.where(seen.rated, 1.0, damping)  # A rating's site is exact.
+        # A rating is a normal measurement, so its site is exact.
+        gain = response.rating_gain(response.of_rows(self.traits.values, seen))[:, 0]
+        precision = np.where(seen.rated, np.maximum(gain**2, _LEAST_PRECISION), precision)
+        pull = np.where(seen.rated, gain * self._row_stretch[:, 0] * seen.value, pull)
+        taken = np.where(seen.rated, 1.0, damping)
         self.precision = self.precision + taken * (seen.weight * precision - self.precision)
         self.pull = self.pull + taken * (seen.weight * pull - self.pull)
 
@@ -161,7 +166,8 @@ class Propagation(Generic[B]):
                 )
                 # The prior alone has a curvature of 1, so the top is no further off than the slope says.
                 last = np.clip(slope, -steps, steps)
-                self.normal, moved = self.normal + last, np.abs(last).max() / 2
+                normal = np.clip(self.normal + last, -_FURTHEST, _FURTHEST)
+                self.normal, moved = normal, np.abs(normal - self.normal).max() / 2
             if judging and sweep % _TRAITS_EVERY == 1:
                 self.traits.learn(*self.cavity, self._row_stretch)
             if self.prior.seen.value.any():

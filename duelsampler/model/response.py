@@ -65,7 +65,7 @@ def traits_shown(seen: Observations) -> list[str]:
 def said_in(seen: Observations, every_kind: bool = False, rated: bool = False) -> Tensors:
     """Columns (M, 1), in which a row of zeros is harmless. Kinds of answer that are absent are left out, for speed."""
     strength, timed = seen.strength, np.isfinite(seen.speed)
-    said = {"side": seen.side, "tie": seen.tie}
+    said = {"side": seen.side, "tie": seen.tie} if every_kind or not seen.scale.all() or not len(seen) else {}
     if every_kind or seen.tie.any() or strength.any():
         said |= {f"strength{step}": strength >= step for step in (1, 2, 3)}
     if every_kind or timed.any():
@@ -132,6 +132,8 @@ def log_chance(ops: Ops, margin: Tensor, variance: Tensor, said: Tensors, traits
     if "value" not in said:
         return _pair(ops, margin, variance, said, traits)
     arguments = ops, margin, variance, said, traits
+    if "tie" not in said:
+        return _rating(*arguments)
     return ops.where(said["scale"] > 0, _rating(*arguments), _pair(*arguments))
 
 

@@ -15,7 +15,7 @@ from duelsampler.model import priors
 from duelsampler.posterior.estimate import against_failures, intervals
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import heeded, split
-from duelsampler.results.judges import describe_judges, taste_warnings
+from duelsampler.results.judges import careless_warning, describe_judges, taste_warnings
 from duelsampler.results.links import link_warnings
 from duelsampler.results.parameters import parameter_warnings
 from duelsampler.results.recommendation import Recommendation
@@ -122,6 +122,7 @@ def advise(standing: Standing, log: Log, level: float, start: Setting | None, sh
     judges = describe_judges(standing, log, shuffled)
     named = {judge.name: judge for judge in judges if judge.name is not None}
     tastes = list(taste_warnings(posterior, point)) if standing.signal is Signal.CLEAR else []
+    blamed = [*careless_warning(standing, judges), *(warning for judge in judges for warning in judge.warnings)]
     front = [task.outcomes.trials[row] for row in posterior.front] if task.outcomes else []
     picked = (trial for trial in front if among(space.encode([trial.setting]), point[None])[0])
     best_seen, trial = next(((dict(t.setting), t.trial) for t in picked), None) or _best_seen(posterior, heeded(log))
@@ -132,7 +133,7 @@ def advise(standing: Standing, log: Log, level: float, start: Setting | None, sh
         **_spreads(posterior, point, level),
         judges={name: float(judge.share) for name, judge in named.items()},
         judge_notes={name: judge.note for name, judge in named.items()},
-        warnings=[*_warnings(standing), *tastes, *(warning for judge in judges for warning in judge.warnings)],
+        warnings=[*_warnings(standing), *tastes, *blamed],
         level=level,
         alternatives=tuple(map(space.decode, standing.alternatives)),
         beats_start=None if start is None else _beats(posterior, point, space.encode([start])),

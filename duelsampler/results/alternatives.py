@@ -1,17 +1,18 @@
-"""Other hills that may well be the best."""
+"""Other hills that may be about as good as the recommendation."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from duelsampler.model.geometry import unwrap
+from duelsampler.model.response import JND
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import distinct
 
 _MOST = 3
 _STEPS = 9
-_LIKELY = 0.15  # the least chance of being as good as the recommendation
+_LIKELY = 0.15  # the least chance of that
 _SURE_OF_VALLEY = 0.75
 
 
@@ -26,15 +27,15 @@ def _valleys(posterior: Posterior, start: Array, ends: Array) -> Array:
     return np.asarray((dips > posterior.grain / 2).mean(axis=2).max(axis=0))
 
 
-def alternatives(posterior: Posterior, point: Array, within: float) -> Array:
-    """The top of each hill that may be `within` so much of the point, likeliest first. A choice is a hill."""
+def alternatives(posterior: Posterior, point: Array) -> Array:
+    """The top of each hill that may be within a JND of the point, likeliest first. A choice is a hill."""
     space, shown = posterior.space, np.random.default_rng(0).permutation(posterior.ensemble.seen.better)
     optima = np.random.default_rng([posterior.seed, 10]).permutation(posterior.optima)
     points = np.vstack([point, optima[:128], shown[space.allows(shown)][:128]])
     points = points[distinct(points)]
     points = points[(posterior.failures.danger(points) < -1) | (np.arange(len(points)) == 0)]
     utility = posterior.sketch(points, 384)
-    chances = (utility[1:] > utility[0] - within).mean(axis=1)
+    chances = (utility[1:] > utility[0] - JND * bool(space.ordered)).mean(axis=1)
     likeliest = np.lexsort((-utility[1:].mean(axis=1), -chances))
     rivals, found = points[1:][likeliest[chances[likeliest] >= _LIKELY]], [point]
     while len(found) <= _MOST:

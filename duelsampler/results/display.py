@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -18,6 +18,10 @@ class ParameterRow(NamedTuple):
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(values: Sequence[Any], most: int = 3) -> str:
+    return ", ".join(map(repr, values[:most])) + f" and {len(values) - most:,} more" * (len(values) > most)
 
 
 def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:

@@ -14,7 +14,7 @@ from duelsampler.model.ops import NUMPY
 from duelsampler.model.response import JND
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results.display import counted
+from duelsampler.results.display import counted, listed
 from duelsampler.results.standing import Signal, Standing
 from duelsampler.space.parameters import Array
 
@@ -64,12 +64,7 @@ def _person(standing: Standing, index: int, count: int) -> Judge:
         return Judge(name, attention.mean(), f"{counted(count, 'answer')}, too few to tell how consistent they are", [])
     low, high = np.quantile(attention, [0.05, 0.95])
     note = f"{counted(count, 'answer')}, of which between {low:.0%} and {high:.0%} look consistent"
-    # Where no judge is known to be attentive, none can be said to be worse than the rest.
-    blamed = name and attention.mean() < _INATTENTIVE and standing.signal is Signal.CLEAR and len(ensemble.lapses) > 1
-    warning = (
-        f"Judge {name!r} often disagrees with the rest, and with themself, as if by chance, and counts for little."
-    )
-    return Judge(name, attention.mean(), note, [warning] * bool(blamed))
+    return Judge(name, attention.mean(), note, [])
 
 
 def _proxy(standing: Standing, hint: Hint) -> Judge:
@@ -112,6 +107,16 @@ def describe_judges(standing: Standing, log: Log, shuffled: bool) -> list[Judge]
     for name in (name for name, role in log.roles.items() if role == "excluded" and counts[name]):
         judges[name] = Judge(name, 0.0, f"excluded, with {counted(counts[name], 'answer')}", [])
     return list(judges.values())
+
+
+def careless_warning(standing: Standing, judges: list[Judge]) -> Iterator[str]:
+    """Where no judge is known to be attentive, none can be said to be worse than the rest."""
+    people = [judge for judge in judges if judge.name in standing.posterior.ensemble.seen.team.judges]
+    names = [judge.name for judge in people if judge.name and judge.share < _INATTENTIVE and not judge.warnings]
+    if len(names) == 1 < len(people) and standing.signal is Signal.CLEAR:
+        yield f"Judge {names[0]!r} often disagrees with the rest as if by chance, and counts for little."
+    elif len(names) > 1 and standing.signal is Signal.CLEAR:
+        yield f"Judges {listed(names)} often disagree with the rest as if by chance, and count for little."
 
 
 def _differing(posterior: Posterior, point: Array, audiences: list[Audience]) -> Iterator[Audience]:

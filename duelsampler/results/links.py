@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results.display import counted
+from duelsampler.results.display import counted, listed
 from duelsampler.space.parameters import Array
 
 _MAY_WELL = 0.1  # the least chance of beating the pick
-_MOST_NAMED = 3
 
 
 def _groups(posterior: Posterior, column: int) -> list[Array]:
@@ -46,11 +44,6 @@ def rival_groups(posterior: Posterior, point: Array) -> Array:
     return np.array(rivals)[1:]
 
 
-def _named(values: Sequence[Any]) -> str:
-    more = len(values) - _MOST_NAMED
-    return ", ".join(map(repr, values[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
-
-
 def link_warnings(posterior: Posterior) -> Iterator[str]:
     space, seen = posterior.space, posterior.ensemble.seen
     for column in _choice_columns(posterior):
@@ -64,4 +57,4 @@ def link_warnings(posterior: Posterior) -> Iterator[str]:
     if space.is_list and not posterior.front:
         held_down = np.concatenate([seen.worse[:, 0], seen.better[~seen.decided, 0]])
         if unbeaten := [space.columns[0].decode(item) for item in np.setdiff1d(seen.better[:, 0], held_down).tolist()]:
-            yield f"{_named(unbeaten)} never lost, so the answers set no upper limit on how good that is."
+            yield f"{listed(unbeaten)} never lost, so the answers set no upper limit on how good that is."

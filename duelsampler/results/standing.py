@@ -91,19 +91,12 @@ class Standing:
         return rival_groups(self.posterior, self.point)
 
     @cached_property
-    def rivals(self) -> Array:
-        """Other hills, or other choices, that may be as good as the pick."""
-        return self._others(self.posterior.grain / 2)
-
-    @cached_property
     def alternatives(self) -> Array:
-        """Those, and hills that a judge could hardly tell from it, as long as the run is not settled."""
-        return self.point[None][:0] if self.settled() else self._others(JND / 2)
-
-    def _others(self, within: float) -> Array:
-        if self.signal is not Signal.CLEAR or self.posterior.front:
+        """Other hills that a judge may hardly tell from the pick. Or, until it is settled, choices that may beat it."""
+        posterior = self.posterior
+        if self.signal is not Signal.CLEAR or posterior.front or (not posterior.space.ordered and self.settled()):
             return self.point[None][:0]
-        return alternatives(self.posterior, self.point, within if self.posterior.space.ordered else 0.0)
+        return alternatives(posterior, self.point)
 
     def may_be_settled(self, confidence: float, tolerance: float) -> bool:
         trusted = not self.posterior.ensemble.trouble and self.signal is Signal.CLEAR
@@ -113,7 +106,7 @@ class Standing:
         """The answers show a preference, its hill is climbed, and no other is or is likely to be as high."""
         if not self.may_be_settled(confidence + _QUICK_SLACK, tolerance) or len(self.unlinked):
             return False
-        if self.faint or (self.posterior.space.ordered and len(self.rivals)):
+        if self.faint or (self.posterior.space.ordered and len(self.alternatives)):
             return False
         return self.ranked is not None or self.hidden <= 1 - confidence
 

@@ -32,8 +32,10 @@ def _outlook(advice: Recommendation, standing: Standing) -> str:
         return "No other finished trial is likely to be noticeably better. More answers can wait for more trials."
     if standing.settled():
         return "A noticeably better one is unlikely. You can stop here."
-    if len(standing.rivals):
-        others = counted(len(standing.rivals), "quite different setting")
+    if advice.alternatives:
+        others = counted(len(advice.alternatives), "quite different setting")
+        if standing.close() >= CONFIDENCE:
+            return f"{others} may be nearly as good. Keep this one, or choose among them on other grounds."
         return f"{others} may be as good or better. Compare them directly, or keep going."
     if standing.close() >= CONFIDENCE:
         return "Nothing near it is noticeably better, but other regions are little tried. Keep going."
