@@ -8,6 +8,7 @@ from functools import cached_property
 from duelsampler import checks
 from duelsampler.engine import Engine
 from duelsampler.log.duels import Audience, Duel, Log
+from duelsampler.log.records import RecordedLog
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import split
 from duelsampler.space.space import Setting, Space
@@ -23,7 +24,7 @@ class RunView:
         self._backend, self.audience = duels.backend, Audience.of(judge, context)
 
     @cached_property
-    def log(self) -> Log:
+    def log(self) -> RecordedLog:
         """The duels, answers, ratings and roles. It is quick to read."""
         return self._backend.log()
 

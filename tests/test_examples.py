@@ -88,7 +88,7 @@ def test_the_optunahub_example():
 
 
 def test_the_docs_list_every_prior():
-    rows = re.findall(r"^\| `([A-Z_]+)` \|(.*?\|.*?)\|", (ROOT / "docs/method.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"`([A-Z_]+)` \((.*?)\)", (ROOT / "docs/method.md").read_text())
     listed = {name: [float(number) for number in re.findall(r"-?[\d.]+", cells)] for name, cells in rows}
     assert listed == {name: np.ravel(value).tolist() for name, value in vars(priors).items() if name.isupper()}
 

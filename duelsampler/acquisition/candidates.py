@@ -14,6 +14,7 @@ from duelsampler.space.space import Space, among, distinct
 
 _FEW_SETTINGS = 100  # So few that each is a candidate.
 _MOST = 128
+_ACROSS = 0.5, 1.2  # how far, against the earlier point's own distance
 
 
 def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
@@ -86,6 +87,15 @@ def pool(posterior: Posterior, home: Array, rng: np.random.Generator) -> Array:
     nearly_home[split:] = 0
     near = space.settle(np.vstack([centre + nearly_home, pushed, mirrored]))
     return np.vstack([near, draws[:16], neighbours(space, np.tile(near[0], (8, 1)), rng), space.sample(rng, 6)])
+
+
+def opposites(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Generator) -> Array:
+    """Across the favourite from each earlier point. A duel between the two says on which side the peak lies."""
+    space, split = posterior.space, len(posterior.space.ordered)
+    across = np.tile(np.where(np.isnan(home), posterior.centre(), home), (len(earlier), 1))
+    offsets = np.nan_to_num(unwrap(space, earlier, home) - home)[:, :split]
+    across[:, :split] -= offsets * rng.uniform(*_ACROSS, (len(earlier), 1))
+    return space.settle(across)
 
 
 def _listed(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
 from duelsampler.acquisition.worth import NormalWorth, Worth, doubts
-from duelsampler.model.geometry import chart
+from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.posterior.estimate import close_enough
 from duelsampler.posterior.hidden import HiddenHills
 from duelsampler.posterior.posterior import Posterior
@@ -29,7 +29,7 @@ _MANY_SETTINGS, _MOST_PAIRS = 10_000, 1536
 def _boldness(posterior: Posterior, brief: Brief) -> float:
     """How far apart two options must be: after ties in a row, further than those were."""
     ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a.winner is None, brief.answers[::-1]))
-    if len(ties) < 2:
+    if len(ties) < 2 or not posterior.space.ordered:
         return 0.0
     tied = chart(posterior.space, posterior.space.encode(ties[0].duel.options))
     return 1.5 * float(np.linalg.norm(tied[0] - tied[1]))
@@ -65,12 +65,21 @@ def _novelty(posterior: Posterior, brief: Brief, keys: list[bytes]) -> Array:
     return novelty
 
 
+def _best_earlier(posterior: Posterior, brief: Brief, count: int) -> Array:
+    if len(brief.earlier) <= count:
+        return np.arange(len(brief.earlier))
+    return np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:count]
+
+
 def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
     if posterior.space.is_list and posterior.ensemble.task.outcomes is None:
         points, chances = candidates.contenders(posterior, rng)
         return _most_telling(posterior, brief, _scores_worth(posterior, points, chances), points, rng)
     worth, hills = Worth(posterior, doubts(posterior, brief.home)), _hills_to_search(posterior, brief, rng)
     fresh = candidates.pool(posterior, brief.home, rng)
+    if len(brief.earlier) and posterior.space.ordered:
+        near = brief.earlier[_best_earlier(posterior, brief, _MOST_EARLIER // 2)]
+        fresh = np.vstack([candidates.opposites(posterior, brief.home, near, rng), fresh])
     if hills:
         fresh = np.vstack([hills.likely_places(32), fresh[::6]])
     return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, hills)
@@ -100,9 +109,7 @@ def _most_telling(
 ) -> Choice:
     for duel in brief.open_duels[-_MOST_OPEN:]:
         worth.discount(posterior.utility(duel))
-    shortlist = np.arange(len(brief.earlier))
-    if len(shortlist) > _MOST_EARLIER:
-        shortlist = np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:_MOST_EARLIER]
+    shortlist = _best_earlier(posterior, brief, _MOST_EARLIER)
     fresh = candidates.usable(posterior, brief, fresh, rng) if brief.new else fresh[:0]
     points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
     chosen_rows, earlier_rows, fresh_rows = np.split(
@@ -113,6 +120,7 @@ def _most_telling(
     shortfall = utility.mean(axis=1).max() - utility.mean(axis=1)
     appeal = np.exp(-appeal_of_better * shortfall / (np.median(shortfall) + 1e-9))
     charted, boldness = chart(posterior.space, points), _boldness(posterior, brief)
+    distances = np.sqrt(squared_distances(charted, charted)) if boldness else np.zeros((len(points), len(points)))
     novelty, searching = _novelty(posterior, brief, keys), hills.worth(points) if hills else None
 
     def best(sets: Array, last: bool) -> list[int]:
@@ -124,7 +132,7 @@ def _most_telling(
             score = np.sum([worth.of(utility, newest, other) * novelty[newest, other] for other in others], axis=0)
             score = (score + 1e-6 * score.max() + 1e-30) * appeal[sets[:, -2:]].prod(axis=1)
         clash = (identity[others] == identity[newest]).any(axis=0)
-        apart = np.linalg.norm(charted[newest] - charted[others[-1]], axis=1)
+        apart = distances[newest, others[-1]]
         ranked = sets[np.lexsort((-score, apart < min(boldness, 0.8 * apart.max()), clash))][: (~clash).sum() or 1]
         ranked = ranked[: len(brief.open_duels) + 1]
         repeats = brief.repeats([[keys[i] for i in row] for row in ranked]) if last else np.zeros(1)

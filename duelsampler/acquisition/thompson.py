@@ -10,11 +10,13 @@ import numpy as np
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
 from duelsampler.acquisition.worth import Worth, doubts
+from duelsampler.model.response import JND
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import point_keys
 
 _MOST_OPEN = 16
+_UNNOTICED = JND  # Regrets well under this feel alike to the judge, so among them the most telling draw is shown.
 
 
 def _screened(posterior: Posterior, brief: Brief, draws: Array, rivals: Array) -> Array:
@@ -24,7 +26,7 @@ def _screened(posterior: Posterior, brief: Brief, draws: Array, rivals: Array) -
     """
     utility, rows = posterior.utility(np.vstack([draws, rivals])), np.arange(len(draws))
     worth = Worth(posterior, doubts(posterior, brief.home))
-    cost = (1e-6 + posterior.shortfall(utility[rows]).mean(axis=1, dtype=float)) ** 3
+    cost = (_UNNOTICED + posterior.shortfall(utility[rows]).mean(axis=1, dtype=float)) ** 3
     against, chosen = list(range(len(draws), len(utility))), []
     teaches = np.full(len(draws), 1e9)
     for _ in range(brief.new):

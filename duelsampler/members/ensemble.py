@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import threading
 import warnings
 from functools import cached_property
 
@@ -46,7 +47,8 @@ class Ensemble:
                 self.trouble = (
                     f"The fit failed ({error}), so a simpler model of all the answers stands in. None is lost."
                 )
-                warnings.warn(self.trouble, RuntimeWarning, stacklevel=2)
+                if threading.main_thread().is_alive():  # A program that is ending stops its own fits.
+                    warnings.warn(self.trouble, RuntimeWarning, stacklevel=2)
                 del self._odds[member]
                 continue
             if len(self._started) > 1 and len(self.seen):

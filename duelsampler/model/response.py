@@ -102,7 +102,7 @@ def _pair(ops: Ops, margin: Tensor, variance: Tensor, said: Tensors, traits: Ten
         total, miss = noise + slope * slope * spread, speed - slope * (felt - traits["typical"])
         felt, spread = felt + slope * spread * miss / total, spread * noise / total
         of_time = ops.exp(0.5 * (speed * speed - miss * miss / total)) / ops.sqrt(total)
-    tie, threshold, sharpness = said["tie"], traits["tie"], spread**-0.5
+    tie, threshold, sharpness = said["tie"], traits["tie"], 1 / ops.sqrt(spread)
     above, beyond, steps = felt - threshold * (1 - 2 * tie), 0.0, 1.0
     if "strength1" in said:
         graded, second, third = (said[f"strength{step}"] for step in (1, 2, 3))

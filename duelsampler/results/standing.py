@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from duelsampler.members.base import MANY_ROWS
 from duelsampler.model import priors
 from duelsampler.model.response import JND
 from duelsampler.posterior.estimate import close_enough, estimate, favourite
@@ -26,7 +27,7 @@ _SLIGHT, _HARDLY_BETTER = (
     1.5 * JND,
     1 / 3,
 )  # No regret is more than this, and the pick's is over that share of the mean.
-_QUICK_SLACK = 0.15  # by which a quick fit's confidence may fall short of a thorough one's
+_QUICK_SLACK = 0.04, 0.3  # by which a quick fit's confidence may fall short of a thorough one's
 _SEARCHES = 3
 
 
@@ -99,12 +100,18 @@ class Standing:
         return alternatives(posterior, self.point)
 
     def may_be_settled(self, confidence: float, tolerance: float) -> bool:
+        """For a quick fit to say whether a thorough one is worth making. With many rows it is only a rough guide."""
+        if len(self.posterior.ensemble.seen) > MANY_ROWS:
+            return self._climbed(confidence - _QUICK_SLACK[1], tolerance)
+        return self.settled(confidence - _QUICK_SLACK[0], tolerance)
+
+    def _climbed(self, confidence: float, tolerance: float) -> bool:
         trusted = not self.posterior.ensemble.trouble and self.signal is Signal.CLEAR
-        return trusted and self.close(tolerance) >= confidence - _QUICK_SLACK
+        return trusted and self.close(tolerance) >= confidence
 
     def settled(self, confidence: float = CONFIDENCE, tolerance: float = TOLERANCE) -> bool:
         """The answers show a preference, its hill is climbed, and no other is or is likely to be as high."""
-        if not self.may_be_settled(confidence + _QUICK_SLACK, tolerance) or len(self.unlinked):
+        if not self._climbed(confidence, tolerance) or len(self.unlinked):
             return False
         if self.faint or (self.posterior.space.ordered and len(self.alternatives)):
             return False

@@ -62,16 +62,18 @@ def test_a_start_at_the_peak_is_not_said_to_be_beaten():
     assert plain().recommend().beats_start is None
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_coin_flips_get_no_confident_sentence(seed):
-    optimizer, rng = plain(seed=seed, start={"x": 0.5, "y": 0.5}), np.random.default_rng(seed)
-    for _ in range(20):
-        optimizer.tell(optimizer.ask(), winner=rng.integers(2))
-        assert not optimizer.should_stop()
-    advice = optimizer.recommend()
-    assert "only a guess" in advice.summary
-    assert advice.beats_start < 0.95
-    assert not said(advice, "Widen")
+def test_coin_flips_get_no_confident_sentence():
+    claims = []
+    for seed in range(6):
+        optimizer, rng = plain(seed=seed, start={"x": 0.5, "y": 0.5}), np.random.default_rng(seed)
+        for _ in range(20):
+            optimizer.tell(optimizer.ask(), winner=rng.integers(2))
+            assert not optimizer.should_stop()
+        claims.append((advice := optimizer.recommend()).beats_start)
+        assert "only a guess" in advice.summary
+        assert not said(advice, "Widen")
+    assert max(claims) < 0.9
+    assert np.mean(claims) < 0.7
 
 
 @pytest.mark.parametrize("kind", ["ratings", "rankings", "best of six", "sliders"])

@@ -21,7 +21,7 @@ from duelsampler.space.parameters import Array
 HINT, _OFFSET = 4, 5  # parts, after the team's four
 _OFFSET_VARIANCE = 1e3
 _MOST_CELLS = 256
-_INVERTED = {False: 256, True: 900}  # Up to this many latents, in a quick and a thorough fit, variances are exact.
+_INVERTED = {False: 128, True: 900}  # Up to this many latents, in a quick and a thorough fit, variances are exact.
 _FACTORED = 2500  # Up to this many, a dense factor is the quickest way to draw.
 _PASSES = 4
 _TOLERANCE, _MOST_STEPS = 1e-3, 300
@@ -146,13 +146,14 @@ class ItemBelief(Belief):
         return np.bincount(self.prior.part, (mean**2 + self._after) / self._before - 1, _OFFSET + 1)[:_OFFSET]
 
     def deviations(self, count: int, rng: np.random.Generator) -> Array:
-        """(L, count): draws of the latents about their mean."""
+        """(L, count): draws of the latents about their mean. While they are few, each has exactly its variance."""
         size = len(self._before)
         noise = rng.standard_normal((size, count))
         if size <= _FACTORED:
             if size <= count:  # Orthogonal noise gives the draws exactly the right covariance.
-                noise = np.linalg.qr(noise.T)[0].T * count**0.5
-            return np.asarray(self._root.T @ noise)
+                noise = np.linalg.qr(noise.T)[0].T
+            drawn = self._root.T @ noise
+            return np.asarray(drawn * np.sqrt((self._root**2).sum(axis=0) / (drawn**2).mean(axis=1))[:, None])
         # Papandreou and Yuille (2010): the mean, had the prior's mean and every site been jolted at random.
         jolts = np.sqrt(self._precision)[:, None] * rng.standard_normal((len(self._precision), count))
         return self.covariance_times(noise / np.sqrt(self._before)[:, None] + self.prior.design.T @ jolts)
