@@ -9,11 +9,28 @@ from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
 
-from benchmarks import choices, colours, judges, messages, page, paper, prediction, regret, speed, teams
+from benchmarks import (
+    choices,
+    colours,
+    judges,
+    messages,
+    page,
+    paper,
+    prediction,
+    proxies,
+    ranking,
+    regret,
+    speed,
+    studies,
+    teams,
+    tradeoffs,
+    workers,
+)
 from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
-PARTS = ["prediction", "replay", "regret", "judges", "messages", "choices", "teams", "paper", "speed", "page"]
+PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "proxies"]
+PARTS += ["tradeoffs", "teams", "paper", "speed", "scoring", "workers", "page"]
 
 
 def main() -> None:
@@ -25,6 +42,7 @@ def main() -> None:
     recorded.add_argument("--animation", type=Path, help="the folder with responses.txt")
     recorded.add_argument("--sound", type=Path, help="the folder with first-round.csv and second-round.csv")
     recorded.add_argument("--coffee", type=Path, help="the folder with ratings.csv")
+    recorded.add_argument("--studies", type=Path, help="the folder with the files of snacks, cocktail, notes and video")
     parser.add_argument("--cached-peers", action="store_true", help="do not run peers on seeds that the cache lacks")
     parser.add_argument("--seeds", type=int, default=20, help="for each problem; the smaller parts take a share of it")
     parser.add_argument("--workers", type=int, default=2)
@@ -38,12 +56,18 @@ def main() -> None:
     few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6", "table-vehicle-5")]
     parts = {
         "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),
-        "judges": lambda: judges.report(runner, images),
+        "judges": lambda: judges.report(runner),
         "paper": lambda: paper.report(runner, images),
         "prediction": lambda: prediction.report(runner, arguments.colours, arguments.animation, arguments.sound),
         "replay": lambda: colours.report(runner, arguments.colours) if arguments.colours else {},
         "messages": lambda: messages.report(runner),
         "choices": lambda: choices.report(runner),
+        "studies": lambda: studies.report(runner, arguments.studies) if arguments.studies else {},
+        "ranking": lambda: ranking.report(runner),
+        "scoring": lambda: {"scoring": ranking.timings(arguments.studies)},
+        "proxies": lambda: proxies.report(runner),
+        "tradeoffs": lambda: tradeoffs.report(runner),
+        "workers": lambda: workers.report(arguments.quick),
         "teams": lambda: teams.report(runner, arguments.colours, arguments.coffee),
         "speed": lambda: speed.report(arguments.quick),
         "page": lambda: page.report(arguments.quick),

@@ -8,11 +8,11 @@ import numpy as np
 
 from benchmarks.players import Ours
 from benchmarks.problems import Axis, Instance, Landscape
-from benchmarks.runs import Row, Runner, column, mean_text, share_text, table
+from benchmarks.runs import Row, Runner, column, mean_text, table
 
 # choices, duels, and the noise in standard deviations of the choices' utilities
 CASES = {f"{case[0]} choices, {case[1]} duels, noise {case[2]}": case for case in [
-    (30, 29, 0.5), (30, 60, 0.2), (30, 60, 0.5), (200, 199, 0.5), (200, 300, 0.5)
+    (30, 29, 0.5), (30, 60, 0.5), (200, 199, 0.5), (200, 300, 0.5), (1000, 999, 0.5)
 ]}  # fmt: skip
 
 
@@ -38,29 +38,24 @@ def play(method: str, name: str, seed: int) -> Row:
     rng = np.random.default_rng(seed)
     merits = rng.standard_normal(count)
     landscape = Landscape([Axis(count, ordered=False)], lambda x: merits[x[..., 0].astype(int)], merits.argmax()[None])
-    instance = Instance(landscape, noise, rng)
+    instance, ranks = Instance(landscape, noise, rng), 1 + np.argsort(np.argsort(-merits))
 
     def first_wins(*pair: int) -> bool:
         return not instance.perceive(np.array(pair)[:, None]).argmax()
 
     if method == "knock-out":  # It is cheap, so each seed averages many tournaments.
         picks = [knock_out(rng.permutation(count).tolist(), duels, first_wins) for _ in range(100)]
-        return {"regret": float((merits.max() - merits[picks]).mean() / instance.jnd)}
-    player, seen = Ours(landscape, seed), set()
+        return {"rank": float(ranks[picks].mean())}
+    player = Ours(landscape, seed)
     for _ in range(duels):
         player.tell(points := player.ask(), int(instance.perceive(points).argmax()))
-        seen.update(points[:, 0])
-    regret = float(landscape.regret(player.recommend()) / instance.jnd)
-    return {"regret": regret, "unseen": count - len(seen), "stops": player.optimizer.should_stop()}
+    return {"rank": float(ranks[int(player.recommend()[0])])}
 
 
-def report(runner: Runner, names: tuple[str, ...] = tuple(CASES)) -> dict[str, str]:
+def report(runner: Runner) -> dict[str, str]:
     lines = []
-    for name in names:
-        rows = runner.rows(play, [("ours", name), ("knock-out", name)], share=3 if CASES[name][0] < 100 else 0.8)
-        ours, theirs = (np.array(column(rows, "regret", method=method)) for method in ("ours", "knock-out"))
-        regrets = [mean_text(ours), mean_text(theirs), mean_text(ours - theirs, "+.2f")]
-        unseen, stops = (column(rows, field, method="ours") for field in ("unseen", "stops"))
-        lines.append([name, *regrets, f"{np.mean(unseen):.1f}", share_text(stops)])
-    header = ["Mean regret", "duelsampler", "Knock-out", "Difference", "Never shown", "`should_stop` at the end"]
-    return {"choices": table(header, lines)}
+    for name, (count, _, _) in CASES.items():
+        rows = runner.rows(play, [("ours", name), ("knock-out", name)], share={30: 4, 200: 1.6, 1000: 0.4}[count])
+        ours, theirs = (np.array(column(rows, "rank", method=method)) for method in ("ours", "knock-out"))
+        lines.append([name, len(ours), mean_text(ours), mean_text(theirs)])
+    return {"choices": table(["Rank of the pick", "Runs", "duelsampler", "Knock-out"], lines)}

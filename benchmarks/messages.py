@@ -85,7 +85,7 @@ def report(runner: Runner) -> dict[str, str]:
         flawless += f": after a median of {np.median(column(ended, 'duels')):.0f} duels, "
         flawless += f"at most {max(column(ended, 'error')):.1%} of a range from the peak"
 
-    rows = runner.rows(play, [("ours", f"started {name}") for name in _STARTED])
+    rows = runner.rows(play, [("ours", f"started {name}") for name in _STARTED], share=2)
     claims, calibration = np.array([claim for row in rows for claim in row["claims"]]), []
     for low, high in itertools.pairwise(_BINS):
         said, true = claims[(low <= claims[:, 0]) & (claims[:, 0] < high + (high == 1))].T

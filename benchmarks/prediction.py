@@ -66,14 +66,14 @@ def _beside_botorch(runner: Runner, path: Path, names: list[str], repeats: int) 
     return [mean_text(ours, ".3f"), f"{theirs.mean():.3f}", mean_text(ours - theirs, "+.3f")]
 
 
-def sound_losses(folder: Path, named: bool) -> list[float]:
+def sound_losses(folder: Path) -> list[float]:
     """Each listener's log loss on the second round, after half of the first."""
     first, second = (pd.read_csv(folder / f"{name}-round.csv") for name in ("first", "second"))
     optimizer = ds.Optimizer({"mode": ds.Categorical(sorted({*first.a_mode, *first.b_mode}))}, seed=0)
 
     def duel(row: pd.Series) -> tuple[list[dict[str, str]], dict[str, str]]:
         options = [{"mode": row.a_mode}, {"mode": row.b_mode}][:: 1 if row.winner == "a" else -1]
-        return options, {"judge": row.judge, "context": row.context} if named else {}
+        return options, {"judge": row.judge, "context": row.context}
 
     for options, names in map(duel, first.groupby(["judge", "context"]).sample(14, random_state=0).itertuples()):
         optimizer.tell(optimizer.attach(options, **names), winner=0)
@@ -85,13 +85,10 @@ def report(runner: Runner, colour_file: Path | None, animations: Path | None, so
     lines = []
     if colour_file:
         names = [f"predict-colours-{person}" for person in colours.PEOPLE]
-        lines.append(["Colours", "0.595", *_beside_botorch(runner, colour_file, names, max(runner.seeds // 3, 1))])
+        lines.append(["Colours", *_beside_botorch(runner, colour_file, names, max(runner.seeds // 3, 1))])
     if animations:
         names = [f"animation-{fold}" for fold in range(len(animation.FOLDS))]
-        lines.append(["Animation", "0.315", *_beside_botorch(runner, animations, names, 1)])
+        lines.append(["Animation", *_beside_botorch(runner, animations, names, 1)])
     if sounds:
-        lines.append(
-            ["Sound, with judges and contexts", "0.53", mean_text(sound_losses(sounds, True), ".3f"), "–", "–"]
-        )
-        lines.append(["Sound, without them", "", mean_text(sound_losses(sounds, False), ".3f"), "–", "–"])
-    return {"prediction": table(["Log loss", "Target", "duelsampler", "BoTorch", "Difference"], lines)} if lines else {}
+        lines.append(["Sound", mean_text(sound_losses(sounds), ".3f"), "–", "–"])
+    return {"prediction": table(["Log loss", "duelsampler", "BoTorch", "Difference"], lines)} if lines else {}

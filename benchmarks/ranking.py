@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ _JND = 0.6745
 _SPREAD, _OWN_TASTE = 2 * _JND, 0.8 * _JND
 _EACH = (1, 3, 10)  # duels an item
 _BOOTSTRAPS = 200
+_ROUNDS = 20  # for each duel an item. Within a round, our duels are open at once.
 Judge = Callable[[int, int], bool]  # whether the first wins
 
 
@@ -102,11 +104,11 @@ def _errors(method: str, count: int, seed: int) -> Row:
 
     if method == "ours":
         optimizer, wins = _optimizer(count, seed), []
-        for _ in range(_EACH[-1] * count):
-            duel = optimizer.ask()
-            pair = [option["item"] for option in duel.options]
-            optimizer.tell(duel, winner=(winner := int(not first_wins(*pair))))
-            wins.append((pair[winner], pair[1 - winner]))
+        for _ in range(_EACH[-1] * _ROUNDS):
+            for duel in [optimizer.ask() for _ in range(count // _ROUNDS)]:
+                pair = [option["item"] for option in duel.options]
+                optimizer.tell(duel, winner=(winner := int(not first_wins(*pair))))
+                wins.append((pair[winner], pair[1 - winner]))
     else:
         wins = _peer_duels(method, count, first_wins, rng)
     truth = (merits - merits.mean()) / _JND
@@ -155,11 +157,9 @@ def timings(folder: Path | None) -> str:
     lines = []
     for name, optimizer in runs.items():
         winners, losers = zip(*([option["item"] for option in a.duel.options] for a in optimizer.history), strict=True)
-        outcomes = [evalica.Winner.X] * len(winners)
+        arguments = evalica.bradley_terry, winners, losers, [evalica.Winner.X] * len(winners)
         theirs = seconds(
-            lambda: evalica.bootstrap(
-                evalica.bradley_terry, winners, losers, outcomes, n_resamples=_BOOTSTRAPS, bootstrap_method="percentile"
-            )
+            partial(evalica.bootstrap, *arguments, n_resamples=_BOOTSTRAPS, bootstrap_method="percentile")
         )[0]
         ours, asks = seconds(optimizer.scores)[0], []
         for _ in range(4):
@@ -177,5 +177,5 @@ def report(runner: Runner) -> dict[str, str]:
         lines += [[name, each, *(mean_text(column(rows, str(each), method=m)) for m in methods)] for each in _EACH]
     rows = runner.rows(play, [("ours", "panel")], share=3)
     ours, theirs = (mean_text(column(rows, field), ".0%") for field in ("ours", "bootstrap"))
-    held = f"With 15 judges whose tastes differ, 90% intervals hold {ours} of the true scores. A bootstrap over judges holds {theirs}."
+    held = f"Among 15 judges who differ, our 90% intervals hold {ours} of the true scores, and a bootstrap's {theirs}."
     return {"ranking": table(["Error in JNDs", "Duels an item", *methods.values()], lines) + f"\n\n{held}"}

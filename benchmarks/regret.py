@@ -104,22 +104,22 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
             share_text([run["stopped"] is not None for run in easy if method != "thompson"]),
         ]
 
-    targets = {
-        "Regret ratio, one peak": "at most 0.5",
-        "The same, worst family": "at most 1",
-        "Regret ratio, several hills": "at most 1",
-        "Regret ratio, several favourites and a noisy judge": "at most 1",
-        "Regret ratio, a narrow high hill": "at most 1",
-        "Regret ratio, tuning table": "at most 1",
-        "Ratio for the options shown, one peak": "at most 0.7 with Thompson",
-        "90% intervals that hold the optimum": "85 to 95%",
-        "The same, worst family of all": "at least 80%",
-        "Their mean width, of the range": "",
-        "`should_stop` is right when it first fires": "at least 90%",
-        "It fires in 40 duels (1 or 2 parameters, sharp judge)": "most runs",
-    }
-    header = ["", "Target", "Default", "`reuse=True`", '`strategy="thompson"`']
-    return table(header, zip(targets, targets.values(), *map(figures, OURS), strict=True))
+    measures = [
+        "Regret ratio, one peak",
+        "The same, worst family",
+        "Regret ratio, several hills",
+        "Regret ratio, several favourites and a noisy judge",
+        "Regret ratio, a narrow high hill",
+        "Regret ratio, tuning table",
+        "Ratio for the options shown, one peak",
+        "90% intervals that hold the optimum",
+        "The same, worst family of all",
+        "Their mean width, of the range",
+        "`should_stop` is right when it first fires",
+        "It fires in 40 duels (1 or 2 parameters, sharp judge)",
+    ]
+    header = ["", "`reuse=False`", "`reuse=True`", '`strategy="thompson"`']
+    return table(header, zip(measures, *map(figures, OURS), strict=True))
 
 
 def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
@@ -147,41 +147,26 @@ def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
     figure.savefig(path)
 
 
-def _by_problem(rows: list[Row], problems: list[Problem]) -> str:
-    def line(problem: Problem) -> list[object]:
-        logs = [_logs(rows, "regret", method, problem) for method in ("ours", "botorch", "dashboard", "random")]
-        runs = [row for row in rows if (row["method"], row["problem"]) == ("ours", problem.name)]
-        return [
-            problem.name,
-            f"{problem.noise:g}",
-            *(f"{np.exp(own.mean()):.2f} ({len(own)})" if len(own) else "–" for own in logs),
-            _ratio(rows, "regret", "ours", [problem]),
-            *(f"{np.mean(column(runs, field)):.0%}" for field in ("covered", "width")),
-            share_text([run["right"] for run in runs if run["stopped"]]),
-        ]
-
-    header = ["Problem", "Noise", "Ours", "BoTorch", "Dashboard", "Random", "Ratio", "Held", "Width", "Stops rightly"]
-    return table(header, map(line, problems))
-
-
 def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> dict[str, str]:
     rows = runner.rows(play, [(method, problem.name) for problem in problems for method in ["ours", *PEERS]])
-    rows += runner.rows(play, [(m, problem.name) for problem in problems for m in ("reuse", "thompson")], share=0.25)
+    for method, wholly in (("reuse", "one peak"), ("thompson", "noisy hills")):
+        for group, share in ((True, 1.0), (False, 0.3)):
+            rows += runner.rows(play, [(method, p.name) for p in problems if (p.group == wholly) == group], share)
     _draw(rows, problems, images / "regret.png")
 
-    def rate(name: str, method: str, case: bool) -> str:
-        runs = column(rows, "warnings", method=method)
+    def rate(name: str, case: bool) -> str:
+        runs = column(rows, "warnings", method="ours")
         return share_text([given for run in runs for true, given in run.get(name, []) if true == case])
 
-    fired = [[name, *(rate(name, m, case) for m in ("ours", "thompson") for case in (True, False))] for name in _SAID]
     found = [
-        [problem.name, *(share_text(_found(rows, method, problem)) for method in ("ours", "botorch", "dashboard"))]
-        for problem in problems
-        if problem.group == "narrow hill"
+        f"in {share_text(_found(rows, 'ours', p))} runs with {p.dims} parameters "
+        f"(BoTorch: {share_text(_found(rows, 'botorch', p))})"
+        for p in problems
+        if p.group == "narrow hill"
     ]
     return {
-        "summary": _summary(rows, problems),
-        "problems": _by_problem(rows, problems),
-        "narrow": table(["The narrow hill is found", "duelsampler", "BoTorch", "Dashboard"], found),
-        "warnings": table(["Message", "Given when true", "When false", "Thompson: when true", "When false"], fired),
+        "summary": _summary(rows, problems) + f"\n\nThe narrow hill is found {', and '.join(found)}." * bool(found),
+        "warnings": table(
+            ["Message", "Given when true", "When false"], [[n, rate(n, True), rate(n, False)] for n in _SAID]
+        ),
     }

@@ -56,7 +56,8 @@ def _loss(folder: Path, method: str, name: str, seed: int) -> Row:
 
         chances = baseline.chances(study, known, asked)
     else:
-        optimizer = study.told(known)
+        optimizer, met = study.told(known), {record.judge for record in known}
+        asked.sort(key=lambda record: (record.judge in met, record.judge))  # A newcomer needs a fit of their own.
         chances = [optimizer.win_probability(r.setting, r.other, judge=r.judge, context=r.context) for r in asked]
     return {"loss": float(-np.log(chances).mean())}
 
@@ -116,8 +117,8 @@ def _video_scores(folder: Path) -> str:
     by_scene = [spearmanr(own.ours, own.jod).statistic for _, own in rows.groupby("content")]
     whole, miss = spearmanr(rows.ours, rows.jod).statistic, (rows.ours - rows.jod).abs().mean()
     return (
-        f"Over all {len(rows)} scores the rank correlation is {whole:.3f}, and within a scene {mean_text(by_scene, '.3f')}. "
-        f"They differ by {miss:.2f} JNDs on average."
+        f"Over all {len(rows)} scores the rank correlation is {whole:.3f}, "
+        f"and within a scene {mean_text(by_scene, '.3f')}. They differ by {miss:.2f} JNDs on average."
     )
 
 

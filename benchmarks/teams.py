@@ -118,24 +118,24 @@ def coffee(folder: Path) -> ds.Recommendation:
 
 def report(runner: Runner, colour_file: Path | None, coffees: Path | None) -> dict[str, str]:
     compared = {
-        "similar listeners": ("A newcomer to similar listeners: 10 duels, against 20 cold", "warm 10", "cold 20", "1"),
-        "unrelated listeners": ("To unrelated listeners: 10, against 10 cold", "warm 10", "cold 10", "1.1"),
-        "colour judges": ("To the recorded colour judges (rank): 10, against 10 cold", "warm 10", "cold 10", "1.1"),
-        "lab": ("6 listeners × 3 scenes, against 18 runs", "together", "apart", "0.5"),
+        "similar listeners": ("A newcomer to similar listeners: 10 duels, against 20 cold", "warm 10", "cold 20"),
+        "unrelated listeners": ("To unrelated listeners: 10, against 10 cold", "warm 10", "cold 10"),
+        "colour judges": ("To the recorded colour judges (rank): 10, against 10 cold", "warm 10", "cold 10"),
+        "lab": ("6 listeners × 3 scenes, against 18 runs", "together", "apart"),
     }
     if not colour_file:
         del compared["colour judges"]
     playing, lines = functools.partial(play, colour_file), []
     rows = runner.rows(playing, [("ours", name) for name in compared], share=0.15)
-    for name, (label, *fields, target) in compared.items():
+    for name, (label, *fields) in compared.items():
         shared, cold = ([run for runs in column(rows, field, problem=name) for run in runs] for field in fields)
         logs = [log_regret(column(runs, "regret")) for runs in (shared, cold)]
         held = mean_text(column(shared, "covered"), ".0%") if name != "colour judges" else "–"
-        lines.append([label, len(shared), *map(geometric_text, [*logs, logs[0] - logs[1]]), target, held])
+        lines.append([label, len(shared), *map(geometric_text, [*logs, logs[0] - logs[1]]), held])
     rows = runner.rows(playing, [("ours", name) for name in ("12 ratings", "60 ratings")], share=2)
     for name in ("12 ratings", "60 ratings"):
         regrets, held = (column(rows, field, problem=name) for field in ("regret", "covered"))
-        figures = [len(regrets), geometric_text(log_regret(regrets)), "–", "–", "", mean_text(held, ".0%")]
+        figures = [len(regrets), geometric_text(log_regret(regrets)), "–", "–", mean_text(held, ".0%")]
         lines.append([f"{name} alone", *figures])
-    tables = {"teams": table(["", "Runs", "Regret", "Cold", "Ratio", "At most", "Held"], lines)}
+    tables = {"teams": table(["", "Runs", "Regret", "Cold", "Ratio", "Held"], lines)}
     return tables | ({"coffee": f"```text\n{replace(coffee(coffees), judge_notes={})}\n```"} if coffees else {})

@@ -11,7 +11,7 @@ from duelsampler.space.space import among, distinct
 _OPENING = 6  # trials that are spread at random, and one more for every two parameters
 _DRAWS = 128
 _POOL, _PARENTS, _ROUNDS = 160, 12, 4
-_SOFTNESS = 0.02  # of the improvement's hinge, in units of the judge's noise. It gives the search a slope everywhere.
+_SLOPE = 1e-4  # how much a shortfall counts. It gives the search a way to go where no draw expects any gain.
 
 
 def most_promising(posterior: Posterior, waiting: Array, rng: np.random.Generator) -> Array:
@@ -27,8 +27,8 @@ def most_promising(posterior: Posterior, waiting: Array, rng: np.random.Generato
     best, gains = pool[:0], np.zeros(0)
     for _ in range(_ROUNDS):
         pool = np.vstack([pool, failures.back_off(posterior.offspring(parents, _POOL, rng), -1.0, rng)])
-        leads = (posterior.sketch(pool, _DRAWS).astype(float) - bar) / _SOFTNESS
-        gain = (leads + np.sqrt(leads**2 + 1)).mean(axis=1) * ~among(pool, taken)
+        leads = posterior.sketch(pool, _DRAWS) - bar
+        gain = np.where(among(pool, taken), -np.inf, np.maximum(leads, _SLOPE * leads).mean(axis=1))
         best, gains = np.vstack([best, pool]), np.append(gains, gain)
         order = (ranked := np.argsort(-gains, kind="stable"))[distinct(best[ranked])[:_PARENTS]]
         best, gains, pool = best[order], gains[order], pool[:0]

@@ -148,8 +148,14 @@ class Observations:
 
     @classmethod
     def of(
-        cls, space: Space, answers: Sequence[Answer], ratings: Sequence[Rating] = (), audience: Audience = EVERYONE
+        cls,
+        space: Space,
+        answers: Sequence[Answer],
+        ratings: Sequence[Rating] = (),
+        audience: Audience = EVERYONE,
+        measured: bool = False,
     ) -> Observations:
+        """`measured` ratings are an instrument's, and have no slips to rein in."""
         names = [(a.judge, a.duel.context) for a in answers] + [(rating.judge, rating.context) for rating in ratings]
         team = Team.of((judge for judge, _ in names), (context for _, context in names), audience)
         judges, contexts = ({name: i for i, name in enumerate(listed)} for listed in (team.judges, team.contexts))
@@ -157,7 +163,7 @@ class Observations:
         settings = [option for answer in answers for option in answer.duel.options]
         points, places = _distinct(space.encode(settings + [rating.setting for rating in ratings]))
         pairs = _pairs(answers, cells[: len(answers)], iter(places))
-        rated = _ratings(ratings, cells[len(answers) :], places[len(settings) :])
+        rated = _ratings(ratings, cells[len(answers) :], places[len(settings) :], measured)
         table = np.array(pairs + rated, float).reshape(-1, 13).T
         # A sample goes by the answers' numbers, so those of one batch of ratings are neighbours.
         listed, batches = np.unique(table[2], return_inverse=True)
@@ -221,7 +227,9 @@ def _pairs(answers: Sequence[Answer], cells: list[tuple[int, int]], places: Iter
     ]
 
 
-def _ratings(ratings: Sequence[Rating], cells: list[tuple[int, int]], places: list[int]) -> list[tuple[float, ...]]:
+def _ratings(
+    ratings: Sequence[Rating], cells: list[tuple[int, int]], places: list[int], measured: bool
+) -> list[tuple[float, ...]]:
     scales = defaultdict(list)
     for rating, cell, place in zip(ratings, cells, places, strict=True):
         scales[cell].append((place, rating.value))
@@ -230,7 +238,9 @@ def _ratings(ratings: Sequence[Rating], cells: list[tuple[int, int]], places: li
     for scale, (cell, own) in enumerate(sorted(scales.items()), 1):
         own_places, values = rng.permutation(sorted(own)).T
         first = len(rows)
-        for index, (place, value) in enumerate(zip(own_places, reined_in(values, values), strict=True)):
+        for index, (place, value) in enumerate(
+            zip(own_places, values if measured else reined_in(values, values), strict=True)
+        ):
             rows.append(
                 (place, place, -1 - first - index // _KEPT_TOGETHER, *cell, scale, 1, 1, 0, 0, 0, np.nan, value)
             )

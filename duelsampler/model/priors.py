@@ -39,8 +39,8 @@ class Uniform(NamedTuple):
 
 
 # Each judge
-LAPSE_LOG_ODDS = Tailed(-4.0, 1.3, 0.5)  # The median judge answers at random about once in fifty.
-TEAM_CARELESSNESS = 0.4  # How much likelier lapses are among several judges, in normal deviates.
+LAPSE_LOG_ODDS = Tailed(-4.6, 1.1, 0.9)  # The median judge answers at random once in a hundred, and a few always.
+TEAM_CARELESSNESS = 0.2  # How much likelier lapses are among several judges, in normal deviates.
 SIDE_BIAS = Tailed(0.0, 0.1, 0.15)  # the liking for the side shown first
 TIE_THRESHOLD = LogNormal(0.8, 0.8)  # the margin that feels like a tie
 GRADE_STEP = LogNormal(1.3, 0.9)  # how much larger a margin feels at each further step of strength
@@ -83,7 +83,7 @@ SEPARATE_PART = LogNormal(0.7, 0.4)  # of the amplitude, in functions of one par
 LENGTH = LogNormal(0.4, 0.7)  # times √(parameters / 4), above four parameters
 OWN_LENGTH = 0.5  # the spread of the log of each parameter's length about that
 SHARED_PART = LogNormal(0.85, 0.4)  # of a team's amplitude, in what all judges and contexts have in common
-JUDGE_PART = LogNormal(0.5, 0.9)
+JUDGE_PART = LogNormal(0.6, 1.0)
 CONTEXT_PART = LogNormal(0.4, 0.9)
 CELL_PART = LogNormal(0.2, 0.7)
 HINT_PART = LogNormal(0.6, 0.6)  # of the amplitude, in a multiple of each hint
@@ -95,7 +95,7 @@ TRADE_HEIGHT = LogNormal(5.0, 1.0)
 TRADE_WEIGHT = LogNormal(1.0, 0.9)  # of each outcome
 GOOD_ENOUGH = (1.3, 1.0)  # the mean and spread of the level above which an outcome matters less
 BEYOND_ENOUGH = LogNormal(0.15, 0.8)  # how much it still matters there
-BALANCE = LogNormal(0.4, 1.2)  # how much worse one large shortfall is than several small ones: the norm's power less 1
+BALANCE = LogNormal(1.2, 1.1)  # how much worse one large shortfall is than several small ones: the norm's power less 1
 OWN_WEIGHT = LogNormal(0.5, 0.8)  # the spread of the log of a judge's or a context's weights about everyone's
 
 # The ensemble. Real people seldom have one sharp peak, but among many parameters nothing else can be learned in time.

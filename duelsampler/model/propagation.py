@@ -20,7 +20,7 @@ from duelsampler.model.ops import NUMPY
 from duelsampler.model.traits import Traits, log_indifference
 from duelsampler.space.parameters import Array
 
-_DAMPING = 0.75  # the share of each update that is taken. A lapse makes the likelihood non-concave.
+_DAMPING = 0.9  # the share of each update that is taken. A lapse makes the likelihood non-concave.
 _LEAST_PRECISION = 1e-4
 _SETTLED = 0.03  # the move in a sweep, in standard deviations, at which a fit has converged
 _MOST_SWEEPS = 40
@@ -28,6 +28,7 @@ _TRAITS_EVERY = 3  # sweeps
 _FURTHEST = 3.5  # standard deviations of the prior. Noiseless values would drive the amplitude up for ever.
 _PROBE = 0.02 * np.array([-1.0, 0.0, 1.0])  # for the likelihood's slope and curvature
 _FIRST_STEP, _FASTER, _SLOWER, _LONGEST_STEP = 0.4, 1.25, 0.5, 0.8  # Rprop, in standard deviations of the prior
+_SHORTEST_STEP = 1.0  # over the root of the rows. The sites move too, so a slope that turns need not mean the top.
 
 
 class Belief(ABC):
@@ -96,11 +97,6 @@ class Propagation(Generic[B]):
         return np.asarray(self.pull - self.precision * self.prior.mean)
 
     @property
-    def value_of_a_unit(self) -> float:
-        """How many standard deviations of the last scale's ratings one unit of utility is."""
-        return float(response.rating_gain(self.traits.values)[-1, 0] / self._stretch[-1])
-
-    @property
     def _row_stretch(self) -> Array:
         return self._stretch[self.prior.seen.scale, None]
 
@@ -161,13 +157,14 @@ class Propagation(Generic[B]):
             moved, before = 0.0, self.mean
             if 0 < sweep <= climbs:
                 slope = self.belief.slopes(self.pull - self.precision * self.mean) @ self.prior.sizes.mix - self.normal
-                steps = np.minimum(
-                    steps * np.select([slope * last > 0, slope * last < 0], [_FASTER, _SLOWER], 1), _LONGEST_STEP
-                )
+                steps = steps * np.select([slope * last > 0, slope * last < 0], [_FASTER, _SLOWER], 1)
+                steps = np.clip(steps, _SHORTEST_STEP / np.sqrt(len(self.mean)), _LONGEST_STEP)
                 # The prior alone has a curvature of 1, so the top is no further off than the slope says.
                 last = np.clip(slope, -steps, steps)
                 normal = np.clip(self.normal + last, -_FURTHEST, _FURTHEST)
                 self.normal, moved = normal, np.abs(normal - self.normal).max() / 2
+                if not self.prior.seen.rated.all():  # Sites that lag behind would pull the sizes back.
+                    self._believe()
             if judging and sweep % _TRAITS_EVERY == 1:
                 self.traits.learn(*self.cavity, self._row_stretch)
             if self.prior.seen.value.any():

@@ -84,7 +84,7 @@ class Fits:
         key = newcomers, focus, said, [(answer.shown, answer.seconds) for answer in answers], hints, outcomes
 
         def fit() -> Ensemble:
-            seen = Observations.of(self._space, answers, ratings, audience)
+            seen = Observations.of(self._space, answers, ratings, audience, said.measured)
             return Ensemble(
                 Task(config.model, self._space, seen, config.seed, thorough, hints, outcomes, said.measured, focus, who)
             )

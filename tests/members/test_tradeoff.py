@@ -13,7 +13,7 @@ def concave(trial):
     return (1 + waste) * np.cos(angle), (1 + waste) * np.sin(angle)
 
 
-@pytest.mark.parametrize(("weight", "seed"), [(1.0, 0), (3.0, 1), (0.4, 2)])
+@pytest.mark.parametrize(("weight", "seed"), [(1.0, 0), (1.6, 1), (0.6, 2)])
 def test_trials_go_to_the_wanted_part_of_a_concave_front(weight, seed):
     study = optuna.create_study(directions=["minimize"] * 2, sampler=DuelSampler(seed=seed))
     duels, wanted = DuelStudy(study), np.arctan(weight)

@@ -17,7 +17,7 @@ from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
-_CLIMBS = {False: 6, True: 14}  # in a quick fit, and in a thorough one
+_CLIMBS = {False: 6, True: 20}  # in a quick fit, and in a thorough one
 _FITS, _FEW_ROWS = 8, 1000  # A thorough fit of few rows tries this many sizes.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
 

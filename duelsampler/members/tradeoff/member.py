@@ -65,15 +65,15 @@ class _Functions:
         self._outcomes, self._count, self._seed = outcomes, count, seed
 
     @cached_property
-    def _draws(self) -> list[tuple[Draws, float, Array]]:
+    def _draws(self) -> list[tuple[Draws, Array, Array]]:
         return self._outcomes.draws(self._count, np.random.default_rng([self._seed, 14]))
 
     def levels(self, points: Array, which: Array) -> Array:
         measured, known = self._outcomes.known(points)
         levels = np.empty((len(points), known.shape[1], len(which)), np.float32)
         levels[measured] = known[..., None]
-        for column, (draws, unit, offsets) in enumerate(() if measured.all() else self._draws):
-            levels[~measured, column] = unit * draws.take(which).utility(points[~measured]) + offsets[which]
+        for column, (draws, units, offsets) in enumerate(() if measured.all() else self._draws):
+            levels[~measured, column] = units[which] * draws.take(which).utility(points[~measured]) + offsets[which]
         return levels
 
 

@@ -16,6 +16,9 @@ from duelsampler.model.observations import Observations, reined_in
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, point_keys
 
+_MOST_MATCHED = 256  # trials
+_YARDSTICK = 16  # trials. Later ones crowd together, and would make small differences look large.
+
 
 def _finite(values: Array) -> Array:
     """An infinite value is as far beyond the rest as those lie apart."""
@@ -24,7 +27,7 @@ def _finite(values: Array) -> Array:
 
 
 class Outcomes:
-    """A *level* is an outcome signed so that higher is better, in standard deviations over the trials.
+    """A *level* is an outcome signed so that higher is better, in standard deviations over the first trials.
 
     Only trials that measured every outcome count.
     """
@@ -33,12 +36,12 @@ class Outcomes:
         self._space, self._seed = space, seed
         self.trials = [trial for trial in measured if trial.outcomes.keys() >= goals.keys()]
         self.points = space.encode([trial.setting for trial in self.trials])
-        self._values = np.zeros((len(self.trials), len(goals)))
-        self.levels = self._values.copy()
+        self.levels = np.zeros((len(self.trials), len(goals)))
         for column, (name, sign) in enumerate(goals.items() if self.trials else ()):
-            self._values[:, column] = values = _finite(np.array([sign * trial.outcomes[name] for trial in self.trials]))
-            reined = reined_in(values, values)
-            self.levels[:, column] = (reined - reined.mean()) / (reined.std() or 1)
+            values = _finite(np.array([sign * trial.outcomes[name] for trial in self.trials]))
+            first = slice(_YARDSTICK if np.ptp(values[:_YARDSTICK]) else None)
+            reined = reined_in(values, values[first])
+            self.levels[:, column] = (reined - reined[first].mean()) / (reined[first].std() or 1)
         # A setting that was tried several times has its mean levels.
         self._rows: dict[bytes, list[int]] = {}
         for row, key in enumerate(point_keys(self.points)):
@@ -55,24 +58,23 @@ class Outcomes:
         levels = self.levels[rows := np.flatnonzero(eligible)]
         return rows[[not ((levels >= own).all(axis=1) & (levels > own).any(axis=1)).any() for own in levels]]
 
-    @cached_property
-    def _fits(self) -> list[tuple[Member, float]]:
-        """For each outcome, with the level that one unit of its utility is."""
-        fits = []
-        for values in self._values.T.tolist():
-            rated = [Rating(trial.setting, value) for trial, value in zip(self.trials, values, strict=True)]
-            task = Task(
-                Flexible(), self._space, Observations.of(self._space, (), rated), self._seed, False, measured=True
-            )
-            fit = Items(task) if self._space.is_list else Process(task)
-            fits.append((fit, fit.whole.value_of_a_unit))
-        return list(fits)
-
-    def draws(self, count: int, rng: np.random.Generator) -> list[tuple[Draws, float, Array]]:
-        """For each outcome: functions, and the factor and the offsets (S) that turn them into levels."""
-        found, some = [], self.points[:: len(self.points) // 256 + 1]
-        for (fit, unit), levels in zip(self._fits, self.known(some)[1].T, strict=True):
+    def draws(self, count: int, rng: np.random.Generator) -> list[tuple[Draws, Array, Array]]:
+        """For each outcome: functions, and the factors and offsets (S) that turn them into levels."""
+        found, some = [], slice(None, None, len(self.points) // _MOST_MATCHED + 1)
+        for fit, levels in zip(self._fits, self.levels[some].T, strict=True):
             draws = fit.draws(fit.task.seen.team.shares(EVERYONE), count, rng)
-            offsets = (levels[:, None] - unit * draws.utility(some)).sum(axis=0) / max(len(some), 1)
-            found.append((draws, unit, offsets))
+            utility = draws.utility(self.points[some]).astype(float)
+            centred = utility - utility.mean(axis=0)
+            units = np.maximum(levels @ centred / ((centred**2).sum(axis=0) + 1e-12), 0)
+            found.append((draws, units, levels.mean() - units * utility.mean(axis=0)))
         return found
+
+    @cached_property
+    def _fits(self) -> list[Member]:
+        fits = list[Member]()
+        for levels in self.levels.T.tolist():
+            rated = [Rating(trial.setting, level) for trial, level in zip(self.trials, levels, strict=True)]
+            seen = Observations.of(self._space, (), rated, measured=True)
+            task = Task(Flexible(), self._space, seen, self._seed, thorough=False, measured=True)
+            fits.append(Items(task) if self._space.is_list else Process(task))
+        return fits
