@@ -82,6 +82,7 @@ JOINT_PART = LogNormal(0.7, 0.4)  # of the amplitude, in a function of all the p
 SEPARATE_PART = LogNormal(0.7, 0.4)  # of the amplitude, in functions of one parameter each
 LENGTH = LogNormal(0.4, 0.7)  # times √(parameters / 4), above four parameters
 OWN_LENGTH = 0.5  # the spread of the log of each parameter's length about that
+DETAIL = LogNormal(1.0, 1.0)  # the lengths of the functions of one parameter, against those
 SHARED_PART = LogNormal(0.85, 0.4)  # of a team's amplitude, in what all judges and contexts have in common
 JUDGE_PART = LogNormal(0.6, 1.0)
 CONTEXT_PART = LogNormal(0.4, 0.9)

@@ -3,7 +3,8 @@
 The utility is a Matérn 3/2 function of all the parameters together, plus one of each parameter alone, plus a multiple
 of each hint. Each judge, context and cell (a judge in a context) adds such a function of its own.
 
-The sizes, in order: the team's four amplitudes; those of the joint, the separate and the hinted part; the lengths.
+The sizes, in order: the team's four amplitudes; those of the joint, the separate and the hinted part; how much
+longer the separate part's lengths are; and the lengths.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from duelsampler.space.parameters import Array
 _ROOT3 = math.sqrt(3)
 _PERIOD = 2.5  # of a parameter's own function, in ranges: long enough that the two ends are unrelated
 _FEWEST_HARMONICS, _MOST_HARMONICS, _ROWS_FOR_A_HARMONIC = 8, 128, 8
+_ROWS_FOR_DETAIL = 100  # for each parameter
 _NUDGE = 1e-5
 
 
@@ -62,7 +64,9 @@ class Layout:
         parts = part("joint", priors.JOINT_PART), part("separate", priors.SEPARATE_PART), part("hint", priors.HINT_PART)
         length = priors.LENGTH.median * math.sqrt(max(count / 4, 1))  # It grows as the space's diagonal does.
         lengths = [(length, {"length": priors.LENGTH.spread, f"own{i}": priors.OWN_LENGTH}) for i in range(count)]
-        self.sizes = Sizes.of([*team_sizes(task), *parts, *lengths])
+        self.sizes = Sizes.of([*team_sizes(task), *parts, part("detail", priors.DETAIL), *lengths])
+        # Many rows can show fine detail, but no slope leads to it from long lengths. So the climb starts among short ones.
+        self.start = -np.clip(math.log((len(task.seen) + 1) / count / _ROWS_FOR_DETAIL), 0, 2) * (self.sizes.mix[7] > 0)
 
     def features(self, points: Array) -> Array:
         """(N, F): waves along each ordered parameter, a flag for each choice, and the hints."""
@@ -114,7 +118,7 @@ class Kernel:
         return np.asarray(self.team[0] + self.team[2] * context + (self.team[1] + self.team[3] * context) * judge)
 
     def scaled(self, charted: Array) -> Array:
-        return np.asarray(charted * np.exp(-self.sizes[7:])[self.layout.axes])
+        return np.asarray(charted * np.exp(-self.sizes[8:])[self.layout.axes])
 
     def joint(self, distances: Array) -> tuple[Array, Array]:
         covariance, decay = _matern(distances)
@@ -138,18 +142,17 @@ class Kernel:
     @functools.cached_property
     def variances(self) -> Array:
         """(F): of each feature's weight."""
-        separate = self._spectrum(np.exp(self.sizes[7:])) * math.exp(2 * self.sizes[5])
+        separate = self._spectrum(np.exp(self.sizes[7] + self.sizes[8:])) * math.exp(2 * self.sizes[5])
         return np.append(separate, np.full(len(self.layout.hints), math.exp(2 * self.sizes[6])))
 
     def slopes(self, team: Array, joint: float, axes: Array, features: Array) -> Array:
         """In each size, from the slopes in the logs of the variances and in the log of each axis's length."""
-        layout, lengths, features = self.layout, np.exp(self.sizes[7:]), features * self.variances
+        layout, lengths, features = self.layout, np.exp(self.sizes[7] + self.sizes[8:]), features * self.variances
         separate = features[~layout.hinted]
         stretching = np.log(self._spectrum(lengths * math.exp(_NUDGE)) / self._spectrum(lengths)) / _NUDGE
         of_lengths = np.bincount(layout.axes, axes) + np.bincount(layout.owners, separate * stretching)
-        return np.concatenate(
-            [2 * team, 2 * np.array([joint, separate.sum(), features[layout.hinted].sum()]), of_lengths]
-        )
+        of_parts = 2 * np.array([joint, separate.sum(), features[layout.hinted].sum()])
+        return np.concatenate([2 * team, of_parts, [separate @ stretching], of_lengths])
 
 
 class Covariance:

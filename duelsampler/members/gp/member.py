@@ -49,7 +49,7 @@ class Process(GaussianMember[ProcessBelief]):
         effort, seen, self._layout = _THOROUGH if task.thorough else _QUICK, task.seen, Layout(task)
         some = seen.independent.sample(effort.rows)
         prior = ProcessPrior(self._layout, some, basis := effort.learning.of(some))
-        whole = learned = Propagation(prior).run(effort.climbs)
+        whole = learned = Propagation(prior, self._layout.start).run(effort.climbs)
         if basis is not seen:
             basis = effort.whole.of(seen, seen.of_audience(seen.team.shares(task.focus)))
             whole = Propagation(ProcessPrior(self._layout, seen, basis), learned.normal).run()
