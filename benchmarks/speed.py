@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import json
-import logging
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -92,108 +90,16 @@ def _played(duels: Any, answers: int) -> Any:
     return duels
 
 
-def _study(storage: str | None, dims: int = 6, integers: int = 0) -> Any:
-    import optuna
-
-    from duelsampler.integrations.optuna import DuelSampler, DuelStudy
-
-    def run_trial(trial: optuna.Trial) -> None:
-        for index, name in enumerate(cube(dims)):
-            trial.suggest_int(name, 0, 255) if index < integers else trial.suggest_float(name, 0, 1)
-
-    optuna.logging.set_verbosity(logging.WARNING)
-    return DuelStudy(optuna.create_study(storage=storage, sampler=DuelSampler(seed=0)), run_trial)
-
-
-def _long_study(url: str, answers: int = 999) -> Any:
-    """Filled in memory and copied without waiting for the disk, then opened as any other study is."""
-    import optuna
-    from sqlalchemy import event
-
-    duels = _fill(_study(None), list(cube(6)), answers)
-    filled, storage = duels.backend.study, optuna.storages.RDBStorage(url)
-    event.listen(storage.engine, "checkout", lambda connection, *_: connection.execute("PRAGMA synchronous=OFF"))
-    optuna.copy_study(from_study_name=filled.study_name, from_storage=filled._storage, to_storage=storage)
-    duels.backend.study = optuna.load_study(study_name=filled.study_name, storage=url, sampler=filled.sampler)
-    return duels
-
-
-def _experiment() -> Any:
-    from ax.api.client import Client
-    from ax.api.configs import RangeParameterConfig
-    from ax.utils.common.logger import set_ax_logger_levels
-
-    from duelsampler.integrations.ax import DuelExperiment, duel_strategy
-
-    set_ax_logger_levels(logging.WARNING)
-    client = Client()
-    client.configure_experiment([RangeParameterConfig(name, (0, 1), "float") for name in cube(6)])
-    client.set_generation_strategy(duel_strategy(seed=0))
-    return DuelExperiment(client)
-
-
 def _scaling(quick: bool) -> Lines:
     optimizer = _played(_plain(6, 0), 60)
     yield ["6 parameters, 60 answers", _warm_ask(optimizer), f"{memory('VmRSS'):.0f} MB"]
     if quick:
         return
-    yield ["the same run at 300 answers", _warm_ask(_played(optimizer, 234)), f"{memory('VmRSS'):.0f} MB"]
-    for dims, answers in ((6, 600), (50, 500), (50, 5000)):
-        yield [
-            f"{dims} parameters, {answers:,} answers",
-            _warm_ask(_plain(dims, answers), 2),
-            f"{memory('VmRSS'):.0f} MB",
-        ]
-    for answers in (500, 2000):
-        taken = _warm_ask(_team(answers), 3, judge="0", context="0")
-        yield [f"50 judges, 4 contexts, {answers:,} answers", taken, f"{memory('VmRSS'):.0f} MB"]
+    yield ["50 parameters, 5,000 answers", _warm_ask(_plain(50, 5000), 2), f"{memory('VmRSS'):.0f} MB"]
+    taken = _warm_ask(_team(2000), 3, judge="0", context="0")
+    yield ["50 judges, 4 contexts, 2,000 answers", taken, f"{memory('VmRSS'):.0f} MB"]
     pool = [dict(zip(cube(6), row, strict=True)) for row in np.random.default_rng(0).random((10_000, 6))]
     yield ["10,000 candidates, 30 answers", _warm_ask(_played(ds.Optimizer(cube(6), seed=0, candidates=pool), 30)), ""]
-    simplex = [ds.Linear(dict.fromkeys(cube(6), 1), upper=0.947)]
-    constrained = ds.Optimizer(cube(6), seed=0, constraints=simplex)
-    yield ["a region of a thousandth of the box, 30 answers", _warm_ask(_played(constrained, 30)), ""]
-    for label, integers in (("four floats", 0), ("three integers of 0 to 255 and a float", 3)):
-        yield [f"Optuna in memory, {label}, 30 answers", _warm_ask(_played(_study(None, 4, integers), 30)), ""]
-    with tempfile.TemporaryDirectory() as folder:
-        yield ["Optuna on SQLite, 1,000 trials", _warm_ask(_long_study(f"sqlite:///{folder}/study.db")), ""]
-    yield ["the core alone, 999 answers", _warm_ask(_plain(6, 999)), ""]
-    yield ["Ax, 300 trials and their 299 answer batches", _warm_ask(_fill(_experiment(), list(cube(6)), 299)), ""]
-    yield ["the core alone, 299 answers", _warm_ask(_plain(6, 299)), ""]
-
-
-def _saved_optimizer(path: Path, answers: int) -> Callable[[], Any]:
-    _plain(6, answers).save(path)
-    return lambda: ds.Optimizer.load(path)
-
-
-def _saved_study(path: Path, answers: int) -> Callable[[], Any]:
-    import optuna
-
-    from duelsampler.integrations.optuna import DuelStudy
-
-    _long_study(url := f"sqlite:///{path}", answers)
-    return lambda: DuelStudy(optuna.load_study(study_name=None, storage=url))
-
-
-def _saved_experiment(path: Path, answers: int) -> Callable[[], Any]:
-    from ax.api.client import Client
-
-    from duelsampler.integrations.ax import DuelExperiment
-
-    _fill(_experiment(), list(cube(6)), answers).backend.save(path)
-    return lambda: DuelExperiment(Client.load_from_json_file(str(path)))
-
-
-def _loading(folder: Path, quick: bool) -> Lines:
-    """Opening a run and reading its history, the best of three times."""
-    runs = ("`Optimizer`", _saved_optimizer, 100), ("Optuna on SQLite", _saved_study, 25), ("Ax", _saved_experiment, 10)
-    for label, saved, few in runs:
-        sizes, times = ((2, 80) if quick else (few, 40 * few)), []
-        for answers in sizes:
-            load = saved(folder / f"{saved.__name__}{answers}", answers)
-            times.append(min(seconds(lambda load=load: list(load().history))[0] for _ in range(3)))
-        cells = (f"{taken:.3f} s for {answers:,}" for taken, answers in zip(times, sizes, strict=True))
-        yield [label, *cells, f"{times[1] / times[0]:.0f}"]
 
 
 def report(quick: bool) -> dict[str, str]:
@@ -202,10 +108,9 @@ def report(quick: bool) -> dict[str, str]:
         new = table(["New run, 3 s an answer", "Cache", "Slowest ask", "Peak memory"], new_runs(folder))
         saved = table(
             ["Saved run of 60 answers, in a new process", "Time", "Times TensorFlow's import"],
-            saved_run(folder / "2", folder / "run.json", 1 if quick else 5),
+            saved_run(folder / "2", folder / "run.json", 1 if quick else 3),
         )
         header = ["Method", "Warm ask at 60 answers", "Times ours", "Cold start to the second duel", "Slowest ask"]
         peers = table([*header, "Peak memory"], _side_by_side(folder / "2"))
         scaling = table(["Run", "Warm ask", "Memory"], _scaling(quick))
-        loading = table(["Loading", "Few answers", "40 times as many", "Ratio"], _loading(folder, quick))
-    return {"speed": f"{peers}\n\n{new}\n\n{saved}", "scaling": f"{scaling}\n\n{loading}"}
+    return {"speed": f"{peers}\n\n{new}\n\n{saved}", "scaling": scaling}
