@@ -65,7 +65,7 @@ class Layout:
         length = priors.LENGTH.median * math.sqrt(max(count / 4, 1))  # It grows as the space's diagonal does.
         lengths = [(length, {"length": priors.LENGTH.spread, f"own{i}": priors.OWN_LENGTH}) for i in range(count)]
         self.sizes = Sizes.of([*team_sizes(task), *parts, part("detail", priors.DETAIL), *lengths])
-        # Many rows can show fine detail, but no slope leads to it from long lengths. So the climb starts among short ones.
+        # Many rows can show fine detail, but no slope leads to it from long lengths. So the climb starts short.
         self.start = -np.clip(math.log((len(task.seen) + 1) / count / _ROWS_FOR_DETAIL), 0, 2) * (self.sizes.mix[7] > 0)
 
     def features(self, points: Array) -> Array:
