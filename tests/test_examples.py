@@ -6,7 +6,9 @@ import sys
 
 import httpx
 import numpy as np
+import optuna
 import pytest
+from huggingface_hub import snapshot_download
 from PIL import Image
 
 import duelsampler as ds
@@ -65,20 +67,44 @@ def test_the_listening_lab_helps_each_listener_in_each_scene(tmp_path):
     assert all(int(aided) < int(unaided) for unaided, aided in distortions)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("judge_photograph.py", "image"), ("equaliser.py", "audio")])
-def test_the_examples_that_serve(tmp_path, name, kind):
-    command = example(name, "--file", tmp_path / "run.json", "--port", 0)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def judge_once(command, file):
+    """Answers one duel on the page that the command serves. Returns the media type of its first option."""
+    with subprocess.Popen([*command, "--file", file, "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
         try:
             client = httpx.Client(base_url=server.stdout.readline().split()[-1], trust_env=False, timeout=90)
             view = client.post("api/duel", json={"browser": "b"}).json()
-            assert client.get(view["options"][0]["url"]).headers["content-type"].startswith(kind)
+            kind = client.get(url).headers["content-type"] if (url := view["options"][0].get("url")) else "text"
             client.post("api/answer", json={"browser": "b", "duel": view["duel"], "verdict": 1})
             client.post("api/finish", json={})
             assert "90% interval" in server.communicate(timeout=90)[0]
         finally:
             server.kill()
+    return kind
+
+
+@pytest.mark.parametrize(("name", "kind"), [("judge_photograph.py", "image"), ("equaliser.py", "audio")])
+def test_the_examples_that_serve(tmp_path, name, kind):
+    assert judge_once(example(name), tmp_path / "run.json").startswith(kind)
     assert len(ds.Optimizer.load(tmp_path / "run.json").history) == 1
+
+
+def test_the_trade_off_with_workers_in_other_processes(tmp_path):
+    printed = run(example("trade_off.py", "--output", tmp_path, "--simulate", 4, "--trials", 4, "--pause", 0)).stdout
+    [chosen] = re.findall(r"^-> trial (\d+): accuracy", printed, re.MULTILINE)
+    assert f"After 4 answers, the best trade-off is trial {chosen}," in printed
+    trials = optuna.load_study(study_name="forest", storage=f"sqlite:///{tmp_path}/study.db").trials
+    assert len({str(sorted(trial.params.items())) for trial in trials if trial.values}) == 8
+
+
+def test_a_language_model_judges_and_then_a_person(tmp_path):
+    try:
+        model = snapshot_download("distilbert/distilgpt2", allow_patterns=["*.json", "merges.txt", "*.safetensors"])
+    except OSError as error:
+        pytest.skip(f"The model can't be downloaded: {error}")
+    options = ["--writer", model, "--reader", model, "--model-duels", 3, "--tokens", 8]
+    assert judge_once(example("text_generation.py", *options), tmp_path / "run.json").startswith("text")
+    saved = ds.Optimizer.load(tmp_path / "run.json")
+    assert (saved.roles, [answer.judge for answer in saved.history]) == ({"model": "proxy"}, [*["model"] * 3, None])
 
 
 def test_the_optunahub_example():
