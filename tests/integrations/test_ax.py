@@ -139,3 +139,8 @@ def test_publish():
     assert client.get_best_parameterization()[::2] == (advice.best_seen, advice.trial)
     play(duels, 2, lambda setting: -cone(setting))
     assert client.get_best_parameterization()[0] == advice.best_seen
+
+
+def test_a_trial_for_a_context_does_not_displace_the_one_made_for_none():
+    duels, options = DuelExperiment(ax_client()), [{"x": 0, "y": 0}, {"x": 1, "y": 1}]
+    assert [duels.attach(options, context=c).trials for c in (None, "cafe", None)] == [(0, 1), (2, 3), (0, 1)]

@@ -147,7 +147,8 @@ class Ledger:
             key, context = setting_key(self.settings[trial]), self.log.made_for.get(trial)
             if self.shelf.get((key, None)) == trial:
                 del self.shelf[key, None]
-            self.shelf[key, context] = trial
+            if trial in self.log.placed or (key, context) not in self.shelf:  # A new one may be for some context.
+                self.shelf[key, context] = trial
 
     def _apply(self, records: Records) -> None:
         numbered = {}
