@@ -120,7 +120,7 @@ def judge(
         server.run()
     run.save()
     if run.duels.history:
-        run.say("Working out the result…")
+        run.say(f"The answers are saved in {file}. Working out the result, which Ctrl-C may cut short…")
         results.show(gather(run.duels, brief=True))
     if not run.duels.should_stop():
         click.echo(f"\nTo go on, run the same command again. It starts from the answers in {file}.")

@@ -132,6 +132,24 @@ def test_a_table_is_read_while_the_page_is_served_and_a_signal_loses_nothing(cli
     assert sorted(str(a.judge) for a in ds.Optimizer.load("work/tuning.json").history) == ["Ana", "None", "None"]
 
 
+def test_ctrl_c_soon_after_resuming_ends_quietly(cli, tuning):
+    rows = "".join(f"{red},0,{red + 5},60,b\n" for red in range(0, 80, 4))
+    Path("t.csv").write_text(f"a_red,a_green,b_red,b_green,winner\n{rows}")
+    cli(f"tell {tuning} t.csv")
+    command = [sys.executable, "-m", "duelsampler", "judge", tuning, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            Judge(server.stdout.readline().split()[-1]).post("status")
+            server.send_signal(signal.SIGINT)
+            assert "Going on from 20 answers" in server.stderr.readline()
+            assert "The answers are saved" in server.stderr.readline()
+            server.send_signal(signal.SIGINT)
+            assert (server.stderr.read().strip(), server.wait(120)) == ("", 130)
+        finally:
+            server.kill()
+    assert len(ds.Optimizer.load("work/tuning.json").history) == 20
+
+
 def test_a_folder_is_ranked_and_may_change(cli, judged):
     def add(name, distance):
         Image.new("RGB", (8, 8), (IDEAL[0] + distance, *IDEAL[1:])).save(Path("photos", name), "png")
@@ -155,3 +173,63 @@ def test_a_folder_is_ranked_and_may_change(cli, judged):
     cli("report photos")
     assert 'alt="1. late.png"' in (report := Path("report.html").read_text())
     assert "<i>" not in report
+
+
+SITTING = """
+files = "systems/"
+strategy = "rank"
+answer = "graded"
+instructions = "Sit an arm's length from the screen."
+practice = 1
+per_judge = 6
+done_code = "C1A2B3"
+done_url = "https://example.org/done?id={judge}"
+checks = [["near", "far"]]
+"""
+
+
+@pytest.fixture
+def systems():
+    """A picture's blue tells its scene."""
+    for name, distance in {"near": 0, "middle": 40, "far": 80}.items():
+        Path("systems", name).mkdir(parents=True)
+        for scene, blue in {"hall": 200, "yard": 201}.items():
+            Image.new("RGB", (8, 8), (IDEAL[0] + distance, IDEAL[1], blue)).save(f"systems/{name}/{scene}.png")
+
+
+def strategy_in(file):
+    return ds.Optimizer.load(file).backend.run.config.strategy
+
+
+def test_a_whole_sitting_on_a_folder_of_systems(cli, judged, systems):
+    def visit(judge):
+        assert judge.post("welcome", judge="P1")["instructions"] == "Sit an arm's length from the screen."
+        for _ in range(8):
+            view = judge.post("duel", judge="P1")
+            first, second = map(judge.colour, view["options"])
+            assert (view["answer"], first[2]) == ("graded", second[2])
+            said = {"verdict": int(second < first), "strength": abs(first[0] - second[0]) // 40, "seconds": 1.5}
+            judge.post("answer", judge="P1", duel=view["duel"], **said)
+        assert judge.post("duel", judge="P1")["done"] == {"code": "C1A2B3", "url": "https://example.org/done?id=P1"}
+
+    Path("study.toml").write_text(SITTING)
+    out, err = judged("study.toml", visit)
+    assert "Taking 3 subfolders as systems, on the 2 image files" in err
+    assert "To go on, run the same command again" in out
+    answers = ds.Optimizer.load("study.json").history
+    assert len(answers) == 6  # Neither the practice nor the check teaches.
+    assert {(a.judge, a.duel.context, a.seconds) for a in answers} == {("P1", "hall.png", 1.5), ("P1", "yard.png", 1.5)}
+    assert all(answer.strength for answer in answers)
+    assert strategy_in("study.json") == "rank"
+    assert [row["setting"]["system"] for row in json.loads(cli("rank study.toml --json").out)] == [
+        "near",
+        "middle",
+        "far",
+    ]
+
+
+def test_a_folder_keeps_its_strategy_until_another_is_named(judged, systems):
+    for flag, strategy in (("", "auto"), ("--rank", "rank"), ("", "rank"), ("--no-rank", "auto")):
+        judged(f"systems {flag}", lambda judge: judge.answer(1))
+        assert strategy_in("systems/.duelsampler.json") == strategy
+    assert len(ds.Optimizer.load("systems/.duelsampler.json").history) == 4

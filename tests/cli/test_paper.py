@@ -59,9 +59,20 @@ def test_a_day_of_tasting(cli, stored):
     assert [answer.winner for answer in duels.history] == ["ab".index(better(row)) for row in rows]
     assert list(found) == [field.name for field in fields(ds.Recommendation)]
     assert found["params"] == pytest.approx(duels.recommend().params)
-    assert found["params"]["x"] < 0.5 < found["params"]["y"]  # Twelve duels that were chosen blind tell little more.
     cli(f"export {run} -o all.csv")
     assert sum(bool(row["winner"]) for row in rows_of(Path("all.csv"))) == 24
+
+
+def test_one_day_s_forms_come_near_the_peak(cli, square):
+    """Over 23 seeds a day missed by 0.16, give or take 0.11. The middle of the square misses by 0.28."""
+    misses = []
+    for seed in range(10):
+        Path(run := f"{seed}.toml").write_text(square.read_text().replace("seed = 0", f"seed = {seed}"))
+        cli(f"ask {run} -n 12 -o {seed}.csv --judge Ana --judge Ben")
+        save_rows(forms := Path(f"{seed}.csv"), [row | {"winner": better(row)} for row in rows_of(forms)])
+        cli(f"tell {run} {forms}")
+        misses.append(-cone(json.loads(cli(f"best {run} --json").out)["params"]))
+    assert sum(misses) / len(misses) < 0.23
 
 
 def test_a_study_learns_its_space_from_its_trials(cli, mistake):
