@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +47,14 @@ class Failures:
 
     def __bool__(self) -> bool:
         return len(self.failed) > 0
+
+    def within(self, space: Space) -> Failures:
+        """For a part of the same space."""
+        other = copy.copy(self)
+        other._space = space
+        for name in ("havens", "_known_havens"):
+            vars(other).pop(name, None)
+        return other
 
     def _kernel(self, points: Array) -> Array:
         return np.asarray(2 * points @ self._known.T + np.exp(-np.sqrt(squared_distances(points, self._known)) / 0.5))

@@ -53,7 +53,8 @@ class Posterior:
         """The same draws, where these are the only settings to choose from."""
         other = copy.copy(self)
         other.space = self.space.only(settings)
-        for name in ("_optima", "grain", "on_front"):
+        other.failures = self.failures.within(other.space)
+        for name in ("_optima", "unbounded_optima", "grain", "on_front"):
             vars(other).pop(name, None)
         return other
 
