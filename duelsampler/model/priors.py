@@ -97,6 +97,7 @@ TRADE_WEIGHT = LogNormal(1.0, 0.9)  # of each outcome
 GOOD_ENOUGH = (1.3, 1.0)  # the mean and spread of the level above which an outcome matters less
 BEYOND_ENOUGH = LogNormal(0.15, 0.8)  # how much it still matters there
 BALANCE = LogNormal(1.2, 1.1)  # how much worse one large shortfall is than several small ones: the norm's power less 1
+TRADE_TRUST = Uniform(-0.4, 1.3)  # the share of the taste that is a proxy's. It is cut off at 1.
 OWN_WEIGHT = LogNormal(0.5, 0.8)  # the spread of the log of a judge's or a context's weights about everyone's
 
 # The ensemble. Real people seldom have one sharp peak, but among many parameters nothing else can be learned in time.

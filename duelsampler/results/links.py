@@ -57,4 +57,4 @@ def link_warnings(posterior: Posterior) -> Iterator[str]:
     if space.is_list and not posterior.front:
         held_down = np.concatenate([seen.worse[:, 0], seen.better[~seen.decided, 0]])
         if unbeaten := [space.columns[0].decode(item) for item in np.setdiff1d(seen.better[:, 0], held_down).tolist()]:
-            yield f"{listed(unbeaten)} never lost, so the answers set no upper limit on how good that is."
+            yield f"{listed(unbeaten)} never lost, so the answers set no upper limit to the score."

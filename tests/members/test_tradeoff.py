@@ -36,3 +36,18 @@ def test_with_no_answers_the_trials_spread_along_the_front():
     angles, wastes = np.array([list(trial.params.values()) for trial in study.trials[9:]]).T
     assert np.median(wastes) < 0.05 and np.ptp(angles) > 0.8
     assert "only a guess" in DuelStudy(study).recommend().summary
+
+
+def test_a_proxy_suggests_a_trade_off_until_a_person_wants_another():
+    study = optuna.create_study(directions=["minimize"] * 2, sampler=DuelSampler(seed=0))
+    for angle in np.linspace(0.1, 1.5, 12).tolist():
+        study.enqueue_trial({"angle": angle, "waste": 0.0})
+    study.optimize(concave, n_trials=12)
+    (duels := DuelStudy(study)).set_role("model", "proxy")
+    picks = []
+    for judge, liked, count in (("model", 0, 20), ("person", 1, 8)):
+        for _ in range(count):
+            duel = duels.ask(finished=True, judge=judge)
+            duels.tell(duel, winner=int(np.argmin([study.trials[n].values[liked] for n in duel.trials])))
+        picks.append(duels.recommend().params["angle"])
+    assert picks[0] > 1.2 and picks[1] < 0.4

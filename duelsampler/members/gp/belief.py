@@ -79,10 +79,10 @@ class ProcessPrior(Prior["ProcessBelief"]):
         return np.asarray(values - NUMPY.totals(values, scale) * ((scale > 0) / np.bincount(scale[:, 0])[scale]))
 
     def belief(self, sizes: Array, precision: Array) -> ProcessBelief:
-        if self._latest is None or not np.array_equal(self._latest[0].kernel.sizes, sizes):
+        if (latest := self._latest) is None or not np.array_equal(latest[0].kernel.sizes, sizes):
             projection = Projection(Kernel(self.layout, sizes), self._basis, self._blocks)
-            self._latest = projection, self.centred(projection.features)
-        return ProcessBelief(self, *self._latest, precision)
+            latest = self._latest = projection, self.centred(projection.features)
+        return ProcessBelief(self, *latest, precision)
 
 
 class ProcessBelief(Belief):

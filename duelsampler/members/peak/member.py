@@ -24,7 +24,7 @@ from duelsampler.worker.job import FitError
 
 OPENING = 12  # answers that need no TensorFlow
 _PLENTY = 500  # rows for each parameter. With more, assuming one peak buys nothing.
-_MOST_ROWS = {False: (500, 20), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
+_MOST_ROWS = {False: (280, 14), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
 _MANY_ROWS = 600  # With more, a thorough fit has one round, and is not tried again.
 # A fit is poor if its chains disagree, and few found a good reading of the answers or most are still improving.
 _POOR_R_HAT, _FEW_CHAINS, _STILL_CLIMBING = 1.5, 0.3, 0.8

@@ -25,24 +25,25 @@ _MOST_ROWS = {False: 200, True: 800}  # in a quick fit, and in a thorough one
 _MOVES = 8
 _PERFECT = 3.0  # a level that leaves nothing to wish for
 _KNEE = 0.25  # how gradually, in levels, an outcome becomes good enough
+_SPREAD = 0.5  # roughly, of a taste of height 1 over the settings
 
 
 def _liking(levels: Array, log_weights: Array, taste: Tensors) -> Array:
-    """(N, S), from levels (N, outcomes, S or 1)."""
-    short = _KNEE * NUMPY.softplus((taste["enough"] - levels) / _KNEE) + taste["beyond"] * NUMPY.softplus(
-        _PERFECT - levels
-    )
+    """(N, S), from levels (N, outcomes and then proxies, S or 1)."""
+    levels, hints = np.split(levels, [len(taste["enough"])], axis=1)
+    short = _KNEE * NUMPY.softplus((taste["enough"] - levels) / _KNEE)
+    short += taste["beyond"] * NUMPY.softplus(_PERFECT - levels)
     weights = np.exp(log_weights)
     costs = short * weights / weights.sum(axis=-2, keepdims=True)
     worst = costs.max(axis=1, keepdims=True)
-    return np.asarray(
-        -taste["height"] * worst[:, 0] * ((costs / worst) ** taste["power"]).sum(axis=1) ** (1 / taste["power"])
-    )
+    liking = -worst[:, 0] * ((costs / worst) ** taste["power"]).sum(axis=1) ** (1 / taste["power"])
+    for index, trust in enumerate(taste["trust"]):
+        liking = (1 - np.abs(trust)) * liking + trust * _SPREAD * hints[:, index]
+    return np.asarray(taste["height"] * liking)
 
 
 @dataclass(frozen=True)
 class TasteDraws(Draws):
-    outcomes: Outcomes
     taste: Tensors
     functions: _Functions
     which: Array  # the draws of those functions that go with the taste's
@@ -61,8 +62,9 @@ class TasteDraws(Draws):
 class _Functions:
     """Levels at any setting. The outcomes' models are fitted only if an untried one is asked about."""
 
-    def __init__(self, outcomes: Outcomes, count: int, seed: int) -> None:
-        self._outcomes, self._count, self._seed = outcomes, count, seed
+    def __init__(self, outcomes: Outcomes, task: Task) -> None:
+        self._outcomes, self._count, self._seed = outcomes, task.count, task.seed
+        self.hints = [hint for hint in task.hints if hint.proxy]
 
     @cached_property
     def _draws(self) -> list[tuple[Draws, Array, Array]]:
@@ -74,7 +76,8 @@ class _Functions:
         levels[measured] = known[..., None]
         for column, (draws, units, offsets) in enumerate(() if measured.all() else self._draws):
             levels[~measured, column] = units[which] * draws.take(which).utility(points[~measured]) + offsets[which]
-        return levels
+        hints = (np.broadcast_to(hint.utility(points)[:, None, None], levels[:, :1].shape) for hint in self.hints)
+        return np.hstack([levels, *hints], dtype=np.float32)
 
 
 class TradeOff(Member):
@@ -85,13 +88,11 @@ class TradeOff(Member):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         assert task.outcomes is not None
-        self._outcomes, team, count = task.outcomes, task.seen.team, task.outcomes.levels.shape[1]
-        self._functions, self._allowed = (
-            _Functions(task.outcomes, task.count, task.seed),
-            response.allowances(task.seen),
-        )
+        team, count = task.seen.team, task.outcomes.levels.shape[1]
+        self._functions, self._allowed = _Functions(task.outcomes, task), response.allowances(task.seen)
         groups = 0 if team.alone else len(team.judges) + len(team.contexts)
         self._blocks = {"weights": (count,), "enough": (count,), "own": (groups, count)}
+        self._blocks["trust"] = (len(self._functions.hints),)
         self._blocks |= dict.fromkeys(("height", "beyond", "power", "spread"), ())
         self._blocks |= dict.fromkeys(response.traits_shown(task.seen), (len(team.judges),))
         self._taste = self._fit(task.seen)[0]
@@ -106,6 +107,7 @@ class TradeOff(Member):
             "weights": priors.TRADE_WEIGHT.spread * normal["weights"],
             "own": normal["own"] * priors.OWN_WEIGHT.of(NUMPY, normal["spread"]),
             "enough": priors.GOOD_ENOUGH[0] + priors.GOOD_ENOUGH[1] * normal["enough"],
+            "trust": np.minimum(priors.TRADE_TRUST.of(NUMPY, normal["trust"]), 1),
             "height": priors.TRADE_HEIGHT.of(NUMPY, normal["height"]),
             "beyond": priors.BEYOND_ENOUGH.of(NUMPY, normal["beyond"]),
             "power": 1 + priors.BALANCE.of(NUMPY, normal["power"]),
@@ -147,7 +149,7 @@ class TradeOff(Member):
         taste = dict(self._taste)
         if len(own := taste.pop("own")):
             taste["weights"] = taste["weights"] + np.tensordot(np.concatenate(shares).astype(np.float32), own, 1)
-        return TasteDraws(self._outcomes, taste, self._functions, np.arange(self.task.count)).thinned(count)
+        return TasteDraws(taste, self._functions, np.arange(self.task.count)).thinned(count)
 
     def margins(self, asked: Observations) -> tuple[Array, float]:
         return np.subtract(*self._ends(asked, self._levels(asked), self._taste)), 0.0
