@@ -114,10 +114,10 @@ def judge(
         before = len(run.duels.history)
         going_on = f"Going on from {counted(before, 'answer')}. " * bool(before)
         run.say(f"{going_on}Answers are kept in {file}. Stop with Finish or Ctrl-C.")
-        click.echo(f"Judge at {server.links.owner}")
+        greeting = f"Judge at {server.links.owner}"
         if server.links.owner_key:
-            click.echo(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
-        server.run()
+            greeting += f"\nThat link has Results and Finish, so keep it. Give other judges {server.links.judge}"
+        server.run(greeting)
     run.save()
     if run.duels.history:
         run.say(f"The answers are saved in {file}. Working out the result, which Ctrl-C may cut short…")

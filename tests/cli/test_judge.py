@@ -139,7 +139,7 @@ def test_ctrl_c_soon_after_resuming_ends_quietly(cli, tuning):
     command = [sys.executable, "-m", "duelsampler", "judge", tuning, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
-            Judge(server.stdout.readline().split()[-1]).post("status")
+            assert "Judge at" in server.stdout.readline()
             server.send_signal(signal.SIGINT)
             assert "Going on from 20 answers" in server.stderr.readline()
             assert "The answers are saved" in server.stderr.readline()
