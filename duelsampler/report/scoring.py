@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from duelsampler.log.duels import Audience, Log
@@ -53,7 +53,7 @@ class Scored:
     scores: Sequence[Score]
     names: list[str]  # of the parameters that vary
     records: list[str]
-    ranges: dict[str, Range]  # the parameters whose values were drawn, and so have more digits than matter
+    ranges: Mapping[str, Range]  # the parameters whose values were drawn, and so have more digits than matter
 
     @classmethod
     def of(cls, view: RunView, scores: Sequence[Score]) -> Scored:
