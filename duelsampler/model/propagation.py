@@ -149,14 +149,20 @@ class Propagation(Generic[B]):
         kept = np.maximum(1 - variance * precision, 1e-6)
         self.cavity = ((self.mean - variance * self.pull / seen.copies) / kept)[:, None], (variance / kept)[:, None]
 
-    def run(self, climbs: int = 0, most: int = _MOST_SWEEPS, judging: bool = True) -> Self:
+    def slope(self) -> Array:
+        """Of the log posterior of `normal`."""
+        return np.asarray(
+            self.belief.slopes(self.pull - self.precision * self.mean) @ self.prior.sizes.mix - self.normal
+        )
+
+    def run(self, climbs: int = 0, most: int = _MOST_SWEEPS, judging: bool = True, settled: float = _SETTLED) -> Self:
         """Sweeps until the fit settles. In up to `climbs` sweeps the sizes move, and if `judging` the traits do."""
         self._believe()
         steps, last = np.full(len(self.normal), _FIRST_STEP), np.zeros(len(self.normal))
         for sweep in range(most if len(self.mean) else 0):
             moved, before = 0.0, self.mean
             if 0 < sweep <= climbs:
-                slope = self.belief.slopes(self.pull - self.precision * self.mean) @ self.prior.sizes.mix - self.normal
+                slope = self.slope()
                 steps = steps * np.select([slope * last > 0, slope * last < 0], [_FASTER, _SLOWER], 1)
                 steps = np.clip(steps, _SHORTEST_STEP / np.sqrt(len(self.mean)), _LONGEST_STEP)
                 # The prior alone has a curvature of 1, so the top is no further off than the slope says.
@@ -172,15 +178,15 @@ class Propagation(Generic[B]):
             self._update_sites(_DAMPING)
             self._believe()
             moved = max(moved, np.sqrt(np.mean((self.mean - before) ** 2 / (self.belief.variance + 1e-9))))
-            if moved < _SETTLED and sweep > judging * _TRAITS_EVERY:
+            if moved < settled and sweep > judging * _TRAITS_EVERY:
                 break
         return self
 
-    def at(self, normal: Array, sweeps: int) -> Self:
+    def at(self, normal: Array, sweeps: int, settled: float = _SETTLED) -> Self:
         """A copy with other sizes, and the same traits."""
         other = copy.copy(self)
         other.normal = normal
-        return other.run(most=sweeps, judging=False)
+        return other.run(most=sweeps, judging=False, settled=settled)
 
     def doubt(self) -> Array:
         """The covariance of `normal`. Each direction that the answers pin down tells about one nat of its size."""

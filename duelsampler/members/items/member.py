@@ -18,6 +18,7 @@ from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
 _CLIMBS = {False: 6, True: 20}  # in a quick fit, and in a thorough one
+_PROBE, _PROBING = 0.5, {False: 5, True: 10}  # standard deviations of the amplitude's prior, and sweeps
 _FITS, _FEW_ROWS = 8, 1000  # A thorough fit of few rows tries this many sizes.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
 
@@ -48,19 +49,29 @@ class Items(GaussianMember[ItemBelief]):
             whole = Propagation(ItemPrior(task, seen), learned.normal).run()
         super().__init__(task, learned, whole, _FITS if task.thorough and len(seen) <= _FEW_ROWS else 1)
 
+    def _stretch(self) -> Array:
+        """(L): how the latents move with one standard deviation of the amplitude.
+
+        Close matches tell the order, and little of the scale. That shows only once the sites have followed a change.
+        """
+        whole, sweeps = self.whole, _PROBING[self.task.thorough]
+        probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), sweeps, settled=0.0)
+        curvature = max((probe.slope() - whole.slope())[0] / _PROBE, 1.0)
+        moved = whole.belief.latents(whole.centred_pull) - probe.belief.latents(probe.centred_pull)
+        return np.asarray(moved / _PROBE / curvature**0.5)
+
     @cached_property
     def _latents(self) -> list[tuple[ItemBelief, Array, Array]]:
         """For each fit: the latents' mean (L, 1), and deviations from it."""
         rng, prior = np.random.default_rng([self.task.seed, 12]), self.whole.belief.prior
         count = min(self.task.count // 2, max(_MOST_NUMBERS // len(prior.part), _FEWEST_DRAWN)) // len(self.fits)
-        return [
-            (
-                fit.belief,
-                (prior.latent_mean + fit.belief.latents(fit.centred_pull))[:, None],
-                fit.belief.deviations(count, rng),
+        stretch, found = self._stretch()[:, None], []
+        for fit in self.fits:
+            mean, normal = prior.latent_mean + fit.belief.latents(fit.centred_pull), rng.standard_normal(count)
+            found.append(
+                (fit.belief, mean[:, None], fit.belief.deviations(count, rng) + stretch * normal / normal.std())
             )
-            for fit in self.fits
-        ]
+        return found
 
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> ItemDraws:
         from scipy.sparse import csr_array
