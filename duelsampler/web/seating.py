@@ -77,7 +77,8 @@ class Seating:
         if is_new := seat.duel != duel.id:
             seat.duel, seat.context = duel.id, duel.context
             self._notes.first_duel = self._notes.first_duel or duel.id
-            self._notes.save()
+            if not self.is_crowded:  # In a crowd, the next answer is a moment away, and saves this too.
+                self._notes.save()
         return is_new
 
     def release(self, seat: Seat) -> None:

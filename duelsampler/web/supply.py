@@ -27,9 +27,11 @@ from duelsampler.web.seating import Seating
 from duelsampler.web.threads import in_background
 
 _PATIENCE_SECONDS = 0.2  # How long a judge in a crowd waits for a new duel.
+_LOOKING_SECONDS = 0.5
 _RECENT = 60  # duels, copies included
 
 
+@functools.lru_cache(maxsize=4096)
 def _matchup(duel: Duel) -> object:
     return duel.context, frozenset(map(setting_key, duel.options))
 
@@ -55,18 +57,21 @@ class Supply:
         self._fresh: set[str] = set()  # Asked for, and not yet given to anyone.
 
     def duel_for(self, tab: str, seat: Seat) -> Duel:
-        """It looks again after each wait, during which the judge may have pressed Undo, or another taken the duel."""
-        shares = self._seating.is_crowded and not self._form.personal
+        """It keeps looking: the judge may press Undo, another may take the new duel, or a crowd may arrive."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not (duel := self._take(seat, may_copy=shares and time.monotonic() >= deadline)):
+        while not (duel := self._take(seat, may_copy=self._shares and time.monotonic() >= deadline)):
             left = deadline - time.monotonic()
-            self.ask(tab, seat, patience=left if shares and left > 0 else None)
+            self.ask(tab, seat, patience=left if left > 0 else _LOOKING_SECONDS)
         return duel
+
+    @property
+    def _shares(self) -> bool:
+        return self._seating.is_crowded and not self._form.personal
 
     def ask(self, tab: str, seat: Seat, patience: float | None = None) -> None:
         """Adds an open duel, or joins the ask that is under way, as after a reload."""
         with self._keeper.lock:
-            key = None if self._seating.is_crowded and not self._form.personal else tab
+            key = None if self._shares else tab
             if key not in self._asking:
                 seat.context = self._seating.next_context(seat, self._keeper.log())
                 self._asking[key] = in_background(functools.partial(self._ask, seat.judge, seat.context))

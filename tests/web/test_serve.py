@@ -105,6 +105,7 @@ def test_a_hundred_judges_at_once_each_get_their_own_duel(start):
 
 def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make_in_memory, start, monkeypatch):
     def slow_ask(*_, **__):
+        asking.set()
         release.wait(90)
         raise ds.NotReady
 
@@ -114,11 +115,12 @@ def test_a_crowd_does_not_wait_for_a_slow_ask_and_every_answer_is_kept(make_in_m
     url, names = start(duels := make_in_memory()).owner, "abcdef"
     for name in names[:2]:  # There are two duels, so each judge's third has to be made of their options.
         api(url, "duel", browser=name, judge=name)
-    release = threading.Event()
+    asking, release = threading.Event(), threading.Event()
     monkeypatch.setattr(duels, "ask", slow_ask)
-    monkeypatch.setattr(seating, "_CROWD", 2)
     with ThreadPoolExecutor(len(names)) as judges:
-        picks = dict(zip(names, judges.map(sit, names), strict=True))
+        early = judges.submit(sit, "a")
+        assert asking.wait(90), "This judge begins to wait before there is a crowd."
+        picks = dict(zip(names[1:], judges.map(sit, names[1:]), strict=True)) | {"a": early.result()}
     history = duels.history
     release.set()
     assert {name: [winner(a) for a in history if a.judge == name] for name in names} == picks
