@@ -110,15 +110,13 @@ def published_scores(folder: Path) -> pd.DataFrame:
 
 
 def _video_scores(folder: Path) -> str:
-    """The authors put the reference of each scene, display and distance at 10. Ours are shifted alike."""
-    rows, groups = published_scores(folder), ["content", "luminance_level", "viewing_distance"]
-    references = rows[rows.is_reference].groupby(groups).ours.mean().rename("reference")
-    rows = rows.join(references, on=groups).eval("ours = 10 + ours - reference")
-    by_scene = [spearmanr(own.ours, own.jod).statistic for _, own in rows.groupby("content")]
-    whole, miss = spearmanr(rows.ours, rows.jod).statistic, (rows.ours - rows.jod).abs().mean()
+    """No duel links two scenes or two displays, so both sets of scores are centred within each."""
+    groups = (rows := published_scores(folder)).groupby(["content", "luminance_level"])
+    ours, theirs = (rows[name] - groups[name].transform("mean") for name in ("ours", "jod"))
+    within = [spearmanr(own.ours, own.jod).statistic for _, own in groups]
     return (
-        f"Over all {len(rows)} scores the rank correlation is {whole:.3f}, "
-        f"and within a scene {mean_text(by_scene, '.3f')}. They differ by {miss:.2f} JNDs on average."
+        f"Over all {len(rows)} scores the rank correlation is {spearmanr(ours, theirs).statistic:.3f}, and within a "
+        f"scene and display {mean_text(within, '.3f')}. Ours spread {np.polyfit(theirs, ours, 1)[0]:.2f} times as far."
     )
 
 
