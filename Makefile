@@ -1,9 +1,9 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo judge setup test check bench programs
+.PHONY: demo judge setup test test-all check bench programs
 
 demo: .venv/examples
 	$(BIN)/python examples/demo.py
@@ -11,9 +11,12 @@ demo: .venv/examples
 judge: .venv/examples
 	$(BIN)/python examples/judge_photograph.py $(ARGS)
 
-setup: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core .venv/bin/python3.14
+setup: .venv/dev programs .venv/bin/geckodriver .venv/node_modules/axe-core
 
 test: setup
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not slow' $(ARGS)
+
+test-all: setup .venv/bin/python3.14
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check: .venv/dev

@@ -92,9 +92,12 @@ class Engine:
         """One new setting, for a framework that asks for trials one at a time. It never fails for want of settings."""
         chosen, waiting = list(situation.chosen), list(situation.waiting)
         rng = np.random.default_rng([self.config.seed, situation.number])
-        if len(situation.log.goals) > 1:
+        finished = [trial.setting for trial in situation.log.measured]
+        if finished and not chosen and (self.config.strategy == "auto" or len(situation.log.goals) > 1):
             posterior = self._fits.posterior(situation.log, situation.audience, thorough=False)
-            return self.space.decode(most_promising(posterior, self.space.encode(waiting), rng))
+            posterior.ensemble.prepare()
+            point = most_promising(posterior, self.space.encode(finished), self.space.encode(waiting), rng)
+            return self.space.decode(point)
         if not chosen and not situation.reusable and len(waiting) % 2:
             chosen = waiting[-1:]
         situation = replace(situation, chosen=chosen, waiting=[s for s in waiting if s not in chosen], line=False)

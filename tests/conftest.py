@@ -100,7 +100,13 @@ def location(request, tmp_path):
     return locate
 
 
-@pytest.fixture(params=["plain", *STORAGES, "ax"])
+@pytest.fixture(
+    params=[
+        "plain",
+        *(pytest.param(s, marks=[pytest.mark.slow] * (s in ("memory", "journal"))) for s in STORAGES),
+        "ax",
+    ]
+)
 def make(request, location):
     """Builds the same run on each back end, and on each of Optuna's storages."""
     if request.param in STORAGES:

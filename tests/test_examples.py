@@ -25,6 +25,7 @@ def example(name, *arguments):
     return [sys.executable, ROOT / "examples" / name, *map(str, arguments)]
 
 
+@pytest.mark.slow
 def test_the_demo_corrects_the_photograph(tmp_path):
     printed = run(example("demo.py", "--output", tmp_path, "--duels", 40)).stdout
     before, *_, after = map(float, re.findall(r"is ([\d.]+) (?:grey levels )?off", printed))
@@ -35,6 +36,7 @@ def test_the_demo_corrects_the_photograph(tmp_path):
 
 
 @pytest.mark.skipif(not ANIMATION.exists(), reason="The recorded comparisons are not part of this repository.")
+@pytest.mark.slow
 def test_recorded_comparisons():
     assert float(re.search(r"folds: ([\d.]+)", run(example("animation.py", ANIMATION)).stdout)[1]) < 0.4
 
@@ -47,11 +49,13 @@ def test_the_terminal_example_goes_on_later(tmp_path):
     assert re.findall(r"^a .*", first, re.MULTILINE)[-1] in second
 
 
+@pytest.mark.slow
 def test_the_embedding_with_a_simulated_judge(tmp_path):
     assert "perplexity" in run(example("embedding.py", "--output", tmp_path, "--simulate", 3)).stdout
     assert len(list(tmp_path.glob("*.npy"))) == 4
 
 
+@pytest.mark.slow
 def test_the_taste_test_over_two_days(tmp_path):
     command = example("taste_test.py", "--file", tmp_path / "run.json", "--simulate", "--tastings")
     printed = run([*command, 2]).stdout + run([*command, 2]).stdout
@@ -60,6 +64,7 @@ def test_the_taste_test_over_two_days(tmp_path):
     assert min(map(int, re.findall(r"(-?\d+) g oats", printed))) >= 0
 
 
+@pytest.mark.slow
 def test_the_listening_lab_helps_each_listener_in_each_scene(tmp_path):
     printed = run(example("listening_lab.py", "--output", tmp_path, "--listeners", 2)).stdout
     distortions = re.findall(r"distortion (\d+)% -> (\d+)%", printed)

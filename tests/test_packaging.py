@@ -38,6 +38,7 @@ def project(tmp_path):
     return Path(shutil.copytree(ROOT, tmp_path / "project", ignore=ignore))
 
 
+@pytest.mark.slow
 def test_the_wheel_alone_fits_on_the_newest_python(project, tmp_path):
     newest = shutil.which(NEWEST_PYTHON, path=Path(sys.executable).parent) or shutil.which(NEWEST_PYTHON)
     assert newest, f"{NEWEST_PYTHON} is not installed: `make test` installs it."

@@ -1,29 +1,37 @@
-"""The next trial to measure, where the answers are about a trade-off: the one expected to improve most on the rest."""
+"""The next trial to measure: the one that is expected to improve most on those that are finished or under way."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from duelsampler.acquisition.candidates import drawn_optima
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import among, distinct
 
 _OPENING = 6  # trials that are spread at random, and one more for every two parameters
 _DRAWS = 128
+_MOST_RIVALS = 128
 _POOL, _PARENTS, _ROUNDS = 160, 12, 4
 _SLOPE = 1e-4  # how much a shortfall counts. It gives the search a way to go where no draw expects any gain.
 
 
-def most_promising(posterior: Posterior, waiting: Array, rng: np.random.Generator) -> Array:
-    """`waiting` are the trials that other workers are measuring. Whatever those may bring is counted as won."""
-    space, failures, outcomes = posterior.space, posterior.failures, posterior.ensemble.task.outcomes
-    taken = waiting if outcomes is None else np.vstack([outcomes.points, waiting])
+def _best_leads(utility: Array) -> Array:
+    """How near each point comes to being the best, in any draw."""
+    return np.asarray((utility - utility.max(axis=0)).max(axis=1))
+
+
+def most_promising(posterior: Posterior, finished: Array, waiting: Array, rng: np.random.Generator) -> Array:
+    space, failures, taken = posterior.space, posterior.failures, np.vstack([finished, waiting])
     pool = failures.back_off(space.sample(rng, _POOL), -1.0, rng)
-    if outcomes is None or not posterior.front or len(outcomes.trials) < _OPENING + len(space.names) // 2:
+    rivals = finished[space.allows(finished) & ~among(finished, failures.failed)]
+    if not len(rivals) or len(finished) < _OPENING + len(space.names) // 2:
         return np.asarray(pool[among(pool, taken).argmin()])
-    front = outcomes.points[posterior.front]
-    utility = posterior.sketch(np.vstack([front, waiting]), _DRAWS)
-    bar, parents = utility.max(axis=0), front[utility[: len(front)].argmax(axis=0)]
+    rivals = rivals[np.argsort(-_best_leads(posterior.sketch(rivals, _DRAWS // 2)), kind="stable")[:_MOST_RIVALS]]
+    utility = posterior.sketch(np.vstack([rivals, waiting]), _DRAWS)
+    bar, parents = utility.max(axis=0), rivals[utility[: len(rivals)].argmax(axis=0)]
+    if posterior.peaked.any():
+        pool = np.vstack([pool, drawn_optima(posterior, _POOL // 2, rng)])
     best, gains = pool[:0], np.zeros(0)
     for _ in range(_ROUNDS):
         pool = np.vstack([pool, failures.back_off(posterior.offspring(parents, _POOL, rng), -1.0, rng)])

@@ -104,6 +104,8 @@ def _warnings(standing: Standing) -> Iterator[str]:
         yield "The fit did not settle on one reading of the answers, so the intervals are rough."
     if failures and not len(failures.acceptable):
         yield "Every setting shown so far has failed, so this is only a guess at one that will not."
+    elif state is Signal.UNCLEAR and standing.faint:
+        yield "The answers show little or no preference, so this may be far off."
     elif state is not Signal.CLEAR:
         yield _SIGNAL_WARNINGS[state]
     elif not posterior.front:

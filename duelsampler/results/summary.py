@@ -58,7 +58,7 @@ def summarise(advice: Recommendation, standing: Standing, compromise: bool, is_s
         Signal.UNCLEAR: f"With {answers} it is too early to tell a preference from chance. {guess} Keep going.",
         Signal.RANDOM: f"The {answers} show no preference. {guess} Check that the options can be told apart.",
     }
-    if standing.signal in unsure:
+    if standing.signal in unsure and not (standing.signal is Signal.UNCLEAR and standing.faint):
         return unsure[standing.signal]
     if not len(posterior.own):
         return (

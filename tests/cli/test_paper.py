@@ -63,6 +63,7 @@ def test_a_day_of_tasting(cli, stored):
     assert sum(bool(row["winner"]) for row in rows_of(Path("all.csv"))) == 24
 
 
+@pytest.mark.slow
 def test_one_day_s_forms_come_near_the_peak(cli, square):
     """Over 23 seeds a day missed by 0.16, give or take 0.11. The middle of the square misses by 0.28."""
     misses = []

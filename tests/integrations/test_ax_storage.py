@@ -103,6 +103,7 @@ def test_a_round_trip_in_mid_duel(tmp_path, database, kind):
     assert play(loaded, 2) == play(twin, 2)
 
 
+@pytest.mark.slow
 def test_kill_9_loses_no_answer(database):
     config = database()
     code = """
@@ -128,6 +129,7 @@ def test_kill_9_loses_no_answer(database):
     assert wins(duels) == len(duels.history)
 
 
+@pytest.mark.slow
 def test_a_thousand_answers_on_mariadb(database):
     """Most are between three options, since Ax itself is slow to load the batch that a pair's win adds."""
     config, sent = database("mariadb"), []

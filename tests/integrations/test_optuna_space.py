@@ -163,7 +163,9 @@ def test_what_is_recommended_early_is_allowed(run_trial):
 
 def test_a_curved_bound_gets_a_recommendation_that_was_tried():
     duels = DuelStudy(study := new_study(), curved)
-    play(duels, 15, lambda s: s["x"] / 10 + s["y"] * s["x"])
+    for x in (1.5, 2.5, 4.0, 7.0):  # Trials at two values alone would bear out a straight line.
+        study.enqueue_trial({"x": x})
+    play(duels, 12, lambda s: s["x"] / 10 + s["y"] * s["x"])
     assert code_allows(curved, duels.recommend().params)
     with pytest.raises(ValueError, match=r"no rule .* run_trial"):
         DuelStudy(study).ask()

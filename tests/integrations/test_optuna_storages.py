@@ -11,10 +11,11 @@ from sqlalchemy import event
 
 import duelsampler as ds
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy, private
+from tests.integrations.test_optuna_space import code_allows, nested, tried_at_random
 from tests.support import attach_random, free_port, on_optuna, plain, python, truthful
-from tests.test_optuna_space import code_allows, nested, tried_at_random
 
 
+@pytest.mark.slow
 def test_mariadb_keeps_1000_answers(location):
     duels = on_optuna(storage=(url := location("mariadb")))
     for turn in range(1000):
@@ -35,6 +36,7 @@ def calls_in(work):
 
 
 @pytest.mark.parametrize("kind", ["plain", "memory", "sqlite"])
+@pytest.mark.slow
 def test_an_answer_costs_no_more_in_a_long_run(location, kind):
     duels, costs = plain() if kind == "plain" else on_optuna(storage=location(kind)), []
     attach_random(duels, 1, truthful)
@@ -46,6 +48,7 @@ def test_an_answer_costs_no_more_in_a_long_run(location, kind):
 
 
 @pytest.mark.parametrize("kind", ["plain", "memory"])
+@pytest.mark.slow
 def test_loading_is_linear(tmp_path, kind):
     def load():
         return ds.Optimizer.load(tmp_path / "run.json") if kind == "plain" else DuelStudy(duels.backend.study)

@@ -25,7 +25,7 @@ WORKER = """
     """
 
 
-@pytest.mark.parametrize("kind", SHARED)
+@pytest.mark.parametrize("kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "postgres")) for k in SHARED])
 def test_eight_processes_lose_none_of_400_answers(location, kind):
     duels = on_optuna(storage=open_storage(where := location(kind)))
     command = python(WORKER, where, 50, 10, compile_ahead=False)

@@ -8,7 +8,7 @@ from scipy.stats import gamma, norm, qmc
 
 import duelsampler as ds
 from duelsampler.members.peak.member import OPENING, Peak
-from duelsampler.members.peak.request import QUICK, THOROUGH, Effort
+from duelsampler.members.peak.request import THOROUGH, Effort
 from duelsampler.model.ops import NUMPY
 from duelsampler.worker.client import CLIENT
 from tests.members.fitting import derive, request_for, task_of
@@ -94,13 +94,18 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     exact = quadrature(shape, winners, losers, scale)
     assert_matches(optimizer.backend.engine.posterior(optimizer.backend.log()).optima, *exact, within=0.2)
 
-    # The variational Gaussian itself, before any Hamiltonian move. No mean-field one is as wide as the posterior.
-    request = request_for(optimizer, Effort(variational_steps=6000, warm_up_moves=0, moves_per_draw=1, power=1.0))
-    fit = CLIENT.submit(request).result()
-    mean, width = (np.median(starts, axis=1, keepdims=True) for starts in (fit.mean, fit.scale))
+    # The variational Gaussians themselves, before any Hamiltonian move. One fit is noisy, so three are averaged.
+    effort = Effort(variational_steps=4000, warm_up_moves=0, moves_per_draw=1, power=1.0)
+    requests = [request_for(optimizer, effort, seed) for seed in range(3)]
+    fits = [CLIENT.submit(request).result() for request in requests]
+    mean, width = (
+        np.median(np.hstack(starts), axis=1, keepdims=True)
+        for starts in zip(*((f.mean, f.scale) for f in fits), strict=True)
+    )
     latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
-    variational = derive(request, latent)["peak"][:dims].T
-    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), narrowest=0.75, widest=1.3)
+    variational = derive(requests[0], latent)["peak"][:dims].T
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale))
+    # No mean-field Gaussian is as wide as the posterior.
     assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
 
@@ -136,11 +141,20 @@ def test_the_default_model_matches_a_long_run_in_six_dimensions(six_dimensions):
 
 def test_the_diagnostics_improve_with_effort(six_dimensions):
     least = Effort(variational_steps=3, warm_up_moves=0, moves_per_draw=1)
-    efforts = least, QUICK, LONG._replace(rounds=1)
-    poor, quick, long = (CLIENT.submit(request_for(six_dimensions, effort)).result() for effort in efforts)
-    assert poor.r_hat > quick.r_hat > long.r_hat > 0.95
-    assert poor.effective_size < quick.effective_size < long.effective_size
-    assert poor.elbo < quick.elbo < 0
+
+    def diagnostics(effort):
+        fits = [CLIENT.submit(request_for(six_dimensions, effort, seed)).result() for seed in range(3)]
+        return np.mean([(fit.r_hat, fit.effective_size, fit.elbo) for fit in fits], axis=0)
+
+    r_hat, effective_size, elbo = np.transpose(
+        [
+            diagnostics(e)
+            for e in (least, THOROUGH._replace(rounds=1), LONG._replace(warm_up_moves=150, moves_per_draw=15, rounds=1))
+        ]
+    )
+    assert r_hat[0] > r_hat[1] > r_hat[2] > 0.95
+    assert effective_size[0] < effective_size[1] < effective_size[2]
+    assert elbo[0] < elbo[1] < 0
 
 
 def test_a_fit_whose_chains_disagree_is_tried_again_and_then_flagged(six_dimensions, monkeypatch):

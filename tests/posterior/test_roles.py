@@ -37,7 +37,9 @@ def test_a_good_proxy_saves_most_answers(values):
     assert np.mean(misses) < 0.06
 
 
-@pytest.mark.parametrize("kind", ["elsewhere", "reversed", "random"])
+@pytest.mark.parametrize(
+    "kind", ["elsewhere", *(pytest.param(k, marks=pytest.mark.slow) for k in ("reversed", "random"))]
+)
 def test_a_misleading_proxy_with_ten_times_the_answers_does_not_carry_the_result(kind):
     results = []
     for seed in range(3):

@@ -117,6 +117,7 @@ def test_a_one_sided_judge_is_named_and_a_newcomer_is_not_scored():
     assert "Judge new: 1 answer, too few to tell" in str(advice)
 
 
+@pytest.mark.slow
 def test_a_judge_who_never_errs_is_let_go():
     optimizer = plain()
     for _ in range(90):

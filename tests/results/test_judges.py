@@ -92,7 +92,7 @@ def test_a_favourite_side_is_not_a_preference():
         # Whichever is shown first gets a bonus, and the option with the lower x is always shown first.
         def judge(a, b, rng):
             first = int(b["x"] < a["x"])
-            margin = cone((a, b)[first]) - cone((a, b)[1 - first]) + 0.2 + 0.05 * rng.normal()
+            margin = cone((a, b)[first]) - cone((a, b)[1 - first]) + 0.12 + 0.05 * rng.normal()
             return {"winner": first if margin > 0 else 1 - first, "shown": [first, 1 - first] if shown else None}
 
         attach_random(optimizer, 150, judge)

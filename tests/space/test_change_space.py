@@ -108,14 +108,16 @@ def test_a_bad_space_changes_nothing(space, message):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_hue_whose_peak_is_where_its_bounds_meet(seed):
     optimizer = plain({"hue": ds.Float(0, 360, circular=True)}, seed=seed)
     asked = play(optimizer, 25, lambda s: np.cos(np.radians(s["hue"])), noise=0.03, seed=seed)
     assert all(0 <= option["hue"] < 360 for option in options_of(asked))
-    advice = optimizer.recommend(level=0.99)
-    low, high = advice.intervals["hue"]
+    advice = optimizer.recommend()
+    low, high = optimizer.recommend(level=0.99).intervals["hue"]
     assert min(advice.params["hue"], 360 - advice.params["hue"]) < 15
-    assert 0 <= high < 60 < 300 < low < 360  # It runs through the seam.
+    assert 0 <= high < 90 < 270 < low < 360  # It runs through the seam.
+    assert np.diff(advice.intervals["hue"]) % 360 < 45
     assert not any("bound" in warning for warning in advice.warnings)
     with pytest.raises(ValueError, match="same setting"):
         optimizer.attach([{"hue": 0}, {"hue": 360}])

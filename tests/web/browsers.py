@@ -15,8 +15,8 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 
-# A test runs in Chromium and Firefox, unless it has one of these marks.
-everywhere = pytest.mark.parametrize("engine", ["chromium", "firefox", "webkit"])
+# A test runs in Chromium, and among the slow tests in Firefox, unless it has one of these marks.
+everywhere = pytest.mark.parametrize("engine", ["chromium", "firefox", pytest.param("webkit", marks=pytest.mark.slow)])
 in_chromium = pytest.mark.parametrize("engine", ["chromium"])
 
 PATIENCE_SECONDS = int(os.environ.get("DUELSAMPLER_TEST_PATIENCE", 90))

@@ -42,7 +42,7 @@ def drivers(desktop):
         driver.quit()
 
 
-@pytest.fixture(params=["chromium", "firefox"])
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
 def engine(request):
     return request.param
 

@@ -4,6 +4,7 @@ import sys
 import time
 
 import nbformat
+import pytest
 
 import duelsampler as ds
 from duelsampler.web import notebook
@@ -35,6 +36,7 @@ def run_cell(tab, index):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])

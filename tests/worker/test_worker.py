@@ -109,6 +109,7 @@ def test_a_failed_fit_has_a_stand_in_that_uses_all_answers_and_is_then_forgotten
     assert (advice.params, advice.warnings) == (control.recommend().params, control.recommend().warnings)
 
 
+@pytest.mark.slow
 def test_the_cache_changes_no_fit(client, monkeypatch, tmp_path):
     """One worker finds the entry that another wrote, and a third finds it damaged."""
     request = request_for(answered(model="parabola"), QUICK)
