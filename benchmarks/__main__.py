@@ -30,7 +30,7 @@ from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
 PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "proxies"]
-PARTS += ["tradeoffs", "teams", "paper", "speed", "scoring", "workers", "page"]
+PARTS += ["tradeoffs", "teams", "paper", "speed", "scoring", "whole", "workers", "page"]
 
 
 def main() -> None:
@@ -63,6 +63,7 @@ def main() -> None:
         "messages": lambda: messages.report(runner),
         "choices": lambda: choices.report(runner),
         "studies": lambda: studies.report(runner, arguments.studies) if arguments.studies else {},
+        "whole": lambda: studies.whole(arguments.studies) if arguments.studies else {},
         "ranking": lambda: ranking.report(runner),
         "scoring": lambda: {"scoring": ranking.timings(arguments.studies)},
         "proxies": lambda: proxies.report(runner),

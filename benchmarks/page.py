@@ -169,7 +169,7 @@ def _crowd(duels: Duels, save_to: str | None, answers: int) -> list[str]:
 
 
 def _crowd_lines(quick: bool) -> Iterator[list[str]]:
-    answers = 5 if quick else 40
+    answers = 5 if quick else 20
     with tempfile.TemporaryDirectory() as folder:
         yield ["`Optimizer`, saved after each answer", *_crowd(_optimizer(), f"{folder}/run.json", answers)]
         if not quick:

@@ -104,13 +104,13 @@ def _scaling(quick: bool) -> Lines:
 
 def report(quick: bool) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        new = table(["New run, 3 s an answer", "Cache", "Slowest ask", "Peak memory"], new_runs(folder))
+        cache = (folder := Path(name)) / "cache"
+        new = table(["The cache, in a new run at 3 s an answer", "Slowest ask", "Peak memory"], new_runs(cache))
         saved = table(
             ["Saved run of 60 answers, in a new process", "Time", "Times TensorFlow's import"],
-            saved_run(folder / "2", folder / "run.json", 1 if quick else 3),
+            saved_run(cache, folder / "run.json", 1 if quick else 3),
         )
         header = ["Method", "Warm ask at 60 answers", "Times ours", "Cold start to the second duel", "Slowest ask"]
-        peers = table([*header, "Peak memory"], _side_by_side(folder / "2"))
+        peers = table([*header, "Peak memory"], _side_by_side(cache))
         scaling = table(["Run", "Warm ask", "Memory"], _scaling(quick))
     return {"speed": f"{peers}\n\n{new}\n\n{saved}", "scaling": scaling}

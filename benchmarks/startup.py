@@ -54,24 +54,22 @@ def in_new_process(code: str, cache: Path) -> Any:
     return json.loads(result.stdout)
 
 
-def _new_run(n_options: int) -> None:
+def _new_run() -> None:
     warnings.simplefilter("error", RuntimeWarning)  # A failed fit would be quick.
     optimizer, times = ds.Optimizer(cube(6), seed=0), []
     for _ in range(OPENING + 6):
-        taken, duel = seconds(lambda: optimizer.ask(n_options))
+        taken, duel = seconds(optimizer.ask)
         times.append(taken)
         time.sleep(_JUDGE_SECONDS)
         optimizer.tell(duel, ranking=ranking(duel))
     print(json.dumps([times, memory("VmHWM")]))
 
 
-def new_runs(folder: Path) -> Lines:
-    """Leaves a filled cache in `folder / "2"`."""
-    for n_options, label in ((2, "pairs"), (4, "rankings of four")):
-        for cache in ("empty", "filled"):
-            code = f"from benchmarks.startup import _new_run; _new_run({n_options})"
-            times, peak = in_new_process(code, folder / str(n_options))
-            yield [label, cache, f"{max(times):.2f} s (number {np.argmax(times) + 1})", f"{peak:.0f} MB"]
+def new_runs(cache: Path) -> Lines:
+    """Leaves the cache filled."""
+    for state in ("empty", "filled"):
+        times, peak = in_new_process("from benchmarks.startup import _new_run; _new_run()", cache)
+        yield [state, f"{max(times):.2f} s (number {np.argmax(times) + 1})", f"{peak:.0f} MB"]
 
 
 def saved_run(cache: Path, path: Path, repeats: int) -> Lines:

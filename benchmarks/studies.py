@@ -134,6 +134,8 @@ def report(runner: Runner, folder: Path) -> dict[str, str]:
     return {
         "studies": table(["Log loss", "Splits", "duelsampler", "Plain baseline", "Difference"], lines),
         "times": table(["", *_TIMED], [["Rank of the pick", *(mean_text(column(rows, case)) for case in _TIMED)]]),
-        "notes": _whole_notes(folder),
-        "video": _video_scores(folder),
     }
+
+
+def whole(folder: Path) -> dict[str, str]:
+    return {"notes": _whole_notes(folder), "video": _video_scores(folder)}

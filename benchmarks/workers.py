@@ -112,7 +112,7 @@ def _on_ax(objectives: int, trials: int, answers: int, repeats: int, rounds: int
 
 
 def _lines(quick: bool) -> Iterator[list[Any]]:
-    sizes = (100, 2, 2, 1) if quick else (1000, 20, 5, 3)
+    sizes = (100, 2, 2, 1) if quick else (1000, 10, 5, 2)
     with tempfile.TemporaryDirectory() as folder:
         for objectives in (3,) if quick else (1, 3):
             yield ["Optuna on SQLite", objectives, *_on_optuna(folder, objectives, *sizes)]
