@@ -23,10 +23,8 @@ CONFIDENCE, TOLERANCE = 0.9, 0.75  # the defaults of `should_stop`
 _ENOUGH_TO_DOUBT = 30  # answers
 _DAMNING = -2.0  # nats of evidence, to which attentive people seldom sink
 _MANY_TIES = 10, 0.9  # answers, and their share
-_SLIGHT, _HARDLY_BETTER = (
-    1.5 * JND,
-    1 / 3,
-)  # No regret is more than this, and the pick's is over that share of the mean.
+_SLIGHT = 1.5 * JND  # of regret
+_HARDLY_BETTER = {True: 1 / 3, False: 1 / 8}  # the pick's regret over the mean, with a clear preference and without
 _QUICK_SLACK = 0.04, 0.3  # by which a quick fit's confidence may fall short of a thorough one's
 _SEARCHES = 3
 
@@ -67,7 +65,7 @@ class Standing:
         posterior = self.posterior
         points = np.vstack([self.point, posterior.space.sample(np.random.default_rng(0), 64)])
         regret = posterior.regret(points).mean(axis=1)
-        return bool(regret.max() < _SLIGHT and regret[0] > _HARDLY_BETTER * regret.mean())
+        return bool(regret.max() < _SLIGHT and regret[0] > _HARDLY_BETTER[self.signal is Signal.CLEAR] * regret.mean())
 
     def close(self, tolerance: float = TOLERANCE) -> float:
         """The chance that nothing known beats the pick by the tolerance. In a ranking, that holds for each place."""

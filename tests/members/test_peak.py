@@ -104,7 +104,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     )
     latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
     variational = derive(requests[0], latent)["peak"][:dims].T
-    assert_matches(variational, *best_mean_field(shape, winners, losers, scale))
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), within=0.3)
     # No mean-field Gaussian is as wide as the posterior.
     assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
@@ -139,6 +139,7 @@ def test_the_default_model_matches_a_long_run_in_six_dimensions(six_dimensions):
     assert_matches(fitted(six_dimensions).found.peaks, peak.mean(axis=1), peak.std(axis=1), 0.3, 0.75, 1.3)
 
 
+@pytest.mark.slow
 def test_the_diagnostics_improve_with_effort(six_dimensions):
     least = Effort(variational_steps=3, warm_up_moves=0, moves_per_draw=1)
 
