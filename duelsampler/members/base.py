@@ -128,6 +128,11 @@ class Member(ABC):
         """The log chance of each of the flagged rows, had its whole answer not been given. Only rivals need it."""
         raise NotImplementedError
 
+    @property
+    def flattery(self) -> float:
+        """The nats that `held_out` takes off, over all rows, for what was fitted to them and could not be undone."""
+        return 0.0
+
     def evidence(self) -> float | None:
         """The log Bayes factor against judges with no preference, if the member can tell."""
         return None

@@ -62,7 +62,16 @@ class Ensemble:
     @cached_property
     def weights(self) -> dict[Member, float]:
         """Of the members that count."""
-        standing = np.minimum([odds + self._scores.get(member, 0) for member, odds in self._odds.items()], 1e30)
+        return self._weighed(self._scores)
+
+    @cached_property
+    def _predictive_weights(self) -> dict[Member, float]:
+        """The charge for flattery helps to find a peak, but recorded people are predicted better without it."""
+        checked = self._checked.mean() if len(self.seen) else 0
+        return self._weighed({member: score + checked * member.flattery for member, score in self._scores.items()})
+
+    def _weighed(self, scores: dict[Member, float]) -> dict[Member, float]:
+        standing = np.minimum([odds + scores.get(member, 0) for member, odds in self._odds.items()], 1e30)
         shares = np.exp(standing - standing.max())
         shares[shares < _NEGLIGIBLE * shares.sum()] = 0
         return {member: float(share) for member, share in zip(self._odds, shares / shares.sum(), strict=True) if share}
@@ -137,7 +146,7 @@ class Ensemble:
             rng = np.random.default_rng(0)
             cells = np.column_stack([np.resize(rng.permutation(names), _MOST_CELLS) for names in (judges, contexts)])
         asked, chance = Observations.between(points, cells[:, 0], cells[:, 1], team), 0.0
-        for member, weight in self.weights.items():
+        for member, weight in self._predictive_weights.items():
             chance += (
                 weight * response.win_chance(*member.margins(asked), response.of_rows(member.traits, asked)).mean()
             )

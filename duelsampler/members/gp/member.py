@@ -84,10 +84,13 @@ class Process(GaussianMember[ProcessBelief]):
         return hinted + np.column_stack(means), np.column_stack(variances)
 
     def held_out(self, rows: Array) -> Array:
-        """The sizes were learned from these answers too, so each that they pin down costs a nat, as in AIC."""
         chances = np.logaddexp.reduce([_left_out(fit)[rows] for fit in self.fits]) - math.log(len(self.fits))
-        pinned = len(self.doubt) - np.trace(self.doubt)
-        return np.asarray(chances - pinned / self.task.seen.weight.sum())
+        return np.asarray(chances - self.flattery / self.task.seen.weight.sum())
+
+    @property
+    def flattery(self) -> float:
+        """The sizes were learned from the held-out answers too, so each that those pin down costs a nat, as in AIC."""
+        return float(len(self.doubt) - np.trace(self.doubt))
 
 
 def _left_out(fit: Propagation[ProcessBelief]) -> Array:
