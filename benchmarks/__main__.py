@@ -30,7 +30,7 @@ from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
 PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "proxies"]
-PARTS += ["tradeoffs", "teams", "paper", "speed", "scoring", "whole", "workers", "page"]
+PARTS += ["tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers", "page"]
 
 
 def main() -> None:
@@ -69,14 +69,15 @@ def main() -> None:
         "proxies": lambda: proxies.report(runner),
         "tradeoffs": lambda: tradeoffs.report(runner),
         "workers": lambda: workers.report(arguments.quick),
-        "teams": lambda: teams.report(runner, arguments.colours, arguments.coffee),
+        "teams": lambda: teams.report(runner, arguments.colours),
+        "ratings": lambda: teams.ratings_report(runner, arguments.coffee),
         "speed": lambda: speed.report(arguments.quick),
         "page": lambda: page.report(arguments.quick),
     }
     for part in arguments.only:
         for name, table in parts[part]().items():
             print(f"\n{table}\n", flush=True)
-            if not arguments.quick:
+            if not arguments.quick and f"<!-- {name} -->" in results.read_text():
                 before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", results.read_text())
                 results.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
 

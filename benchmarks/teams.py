@@ -116,7 +116,7 @@ def coffee(folder: Path) -> ds.Recommendation:
     return optimizer.recommend()
 
 
-def report(runner: Runner, colour_file: Path | None, coffees: Path | None) -> dict[str, str]:
+def report(runner: Runner, colour_file: Path | None) -> dict[str, str]:
     compared = {
         "similar listeners": ("A newcomer to similar listeners: 10 duels, against 20 cold", "warm 10", "cold 20"),
         "unrelated listeners": ("To unrelated listeners: 10, against 10 cold", "warm 10", "cold 10"),
@@ -132,10 +132,15 @@ def report(runner: Runner, colour_file: Path | None, coffees: Path | None) -> di
         logs = [log_regret(column(runs, "regret")) for runs in (shared, cold)]
         held = mean_text(column(shared, "covered"), ".0%") if name != "colour judges" else "–"
         lines.append([label, len(shared), *map(geometric_text, [*logs, logs[0] - logs[1]]), held])
+    return {"teams": table(["", "Runs", "Regret", "Cold", "Ratio", "Held"], lines)}
+
+
+def ratings_report(runner: Runner, coffees: Path | None) -> dict[str, str]:
+    playing, lines = functools.partial(play, None), []
     rows = runner.rows(playing, [("ours", name) for name in ("12 ratings", "60 ratings")], share=2)
     for name in ("12 ratings", "60 ratings"):
         regrets, held = (column(rows, field, problem=name) for field in ("regret", "covered"))
-        figures = [len(regrets), geometric_text(log_regret(regrets)), "–", "–", mean_text(held, ".0%")]
+        figures = [len(regrets), geometric_text(log_regret(regrets)), mean_text(held, ".0%")]
         lines.append([f"{name} alone", *figures])
-    tables = {"teams": table(["", "Runs", "Regret", "Cold", "Ratio", "Held"], lines)}
+    tables = {"ratings": table(["", "Runs", "Regret", "Held"], lines)}
     return tables | ({"coffee": f"```text\n{replace(coffee(coffees), judge_notes={})}\n```"} if coffees else {})
