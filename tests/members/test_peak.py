@@ -104,7 +104,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
     )
     latent = mean + width * np.random.default_rng(0).standard_normal((len(mean), 4000))
     variational = derive(requests[0], latent)["peak"][:dims].T
-    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), within=0.3)
+    assert_matches(variational, *best_mean_field(shape, winners, losers, scale), within=0.3, widest=1.25)
     # No mean-field Gaussian is as wide as the posterior.
     assert_matches(variational, *exact, within=0.75, narrowest=0.3, widest=1.1)
 
