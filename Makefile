@@ -61,8 +61,9 @@ programs:
 .venv/node_modules/axe-core: | .venv/examples
 	npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
-# The newest Python that TensorFlow supports. The tests install the built wheel alone on it.
+# The oldest Python that we support, and the newest that TensorFlow does. The tests install the project on each.
 # micromamba's cache takes one writer at a time.
-.venv/bin/python3.14: | .venv/bin/geckodriver
-	command -v python3.14 || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/newest --channel conda-forge python=3.14
-	test -e $@ || ln -sf $$(command -v python3.14 || echo ../newest/bin/python3.14) $@
+.venv/bin/python3.14: | .venv/bin/python3.11
+.venv/bin/python3.11 .venv/bin/python3.14: .venv/bin/python%: | .venv/bin/geckodriver
+	python$* --version || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/python$* --channel conda-forge python=$*
+	test -e $@ || ln -sf $$(python$* -c 'import sys; print(sys.executable)' || echo ../python$*/bin/python$*) $@

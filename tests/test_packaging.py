@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from duelsampler.members.peak.member import OPENING
 from tests.support import ROOT, python, run
 
-NEWEST_PYTHON = "python3.14"  # that TensorFlow supports
+PYTHONS = "python3.11", "python3.14"  # the oldest that we support, and the newest that TensorFlow does
 
 STUDY = """
     import pathlib, sys, warnings
@@ -39,20 +39,22 @@ def project(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_wheel_alone_fits_on_the_newest_python(project, tmp_path):
-    newest = shutil.which(NEWEST_PYTHON, path=Path(sys.executable).parent) or shutil.which(NEWEST_PYTHON)
-    assert newest, f"{NEWEST_PYTHON} is not installed: `make test` installs it."
-    run([sys.executable, "-m", "build", "--wheel", "--no-isolation", project])
-    [wheel] = (project / "dist").glob("*.whl")
+@pytest.mark.parametrize("name", PYTHONS)
+def test_the_readmes_install_runs_a_fit(name, project, tmp_path):
+    """With no constraints, so with the versions that a user gets today."""
+    program = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
+    assert program, f"{name} is not installed: `make test-all` installs it."
+    assert 'pip install ".[web]"' in (project / "README.md").read_text()
     home, cache = tmp_path / "environment", tmp_path / "cache"
     clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     options = {"cwd": tmp_path, "env": clean | {"DUELSAMPLER_CACHE": str(cache)}}
     try:
-        run([newest, "-m", "venv", "--without-pip", home], **options)
+        run([program, "-m", "venv", "--without-pip", home], **options)
         pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
-        run([*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", wheel], **options)
+        run([*pip, "install", "--no-compile", f"{project}[web]"], **options)
         shutil.rmtree(project)
         result = run([home / "bin/python", *python(STUDY, home, OPENING + 3)[1:]], **options)
+        run([home / "bin/python", "-c", "import duelsampler.web, duelsampler.plot"], **options)
     finally:
         shutil.rmtree(home, ignore_errors=True)  # It takes gigabytes.
     assert float(result.stdout) > 0.7

@@ -47,7 +47,9 @@ class Ensemble:
                 self.trouble = (
                     f"The fit failed ({error}), so a simpler model of all the answers stands in. None is lost."
                 )
-                if threading.main_thread().is_alive():  # A program that is ending stops its own fits.
+                # A program that is ending stops its own fits.
+                if not error.told and threading.main_thread().is_alive():
+                    error.told = True
                     warnings.warn(self.trouble, RuntimeWarning, stacklevel=2)
                 del self._odds[member]
                 continue

@@ -16,7 +16,7 @@ from collections.abc import Hashable
 from concurrent.futures import Future
 from typing import Any
 
-from duelsampler.worker.job import FitError, Job
+from duelsampler.worker.job import FitError, Job, Unimportable
 from duelsampler.worker.process import Worker, WorkerDied, xla_flags
 
 _REMEMBERED_FITS = 8
@@ -27,6 +27,7 @@ class Client:
 
     def __init__(self) -> None:
         self._unknown_flags: set[str] = set()
+        self._unimportable: Unimportable | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -81,15 +82,20 @@ class Client:
     def _fit(self, request: Job) -> Any:
         """A worker may have been killed since the last fit. If the next one dies too, its cached code may be why."""
         deaths = 0
-        while True:
+        while self._unimportable is None:
             try:
                 return self._running(renew_cache=deaths == 2).fit(request)
+            except Unimportable as error:
+                self._unimportable = error
             except WorkerDied as death:
                 deaths += not self._drop_unknown_flags(death)
                 if deaths > 2:
                     raise
+        raise self._unimportable.with_traceback(None)
 
     def _prepare(self, request: Job) -> None:
+        if self._unimportable:
+            return
         with contextlib.suppress(Exception):  # The fit that needs the worker will try again, and report it.
             try:
                 self._running().prepare(request)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import contextlib
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 if TYPE_CHECKING:
     from duelsampler.worker.cache import Cache
@@ -12,6 +15,31 @@ if TYPE_CHECKING:
 
 class FitError(RuntimeError):
     """There is no fit. The message says why."""
+
+    told = False  # A fault that lasts is raised again as the same error, and the user need hear of it only once.
+
+
+class WorkerFault(FitError):
+    """The worker can't be trusted with another fit."""
+
+
+class Unimportable(WorkerFault):
+    """TensorFlow's install is broken, so another worker would do no better."""
+
+
+@contextlib.contextmanager
+def importing_tensorflow() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # With the wrong NumPy, it is an AttributeError.
+        raise Unimportable(
+            f"TensorFlow can't be imported with what is installed here, NumPy {np.__version__} included: "
+            f"{first_line(error)}. To mend that, install duelsampler again in a new virtual environment"
+        ) from None
+
+
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
 
 
 class Program(Protocol):

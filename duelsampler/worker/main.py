@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from duelsampler.worker.cache import Cache, default_folder
-from duelsampler.worker.job import FitError, Job, Program
-from duelsampler.worker.process import GREETING, WorkerFault
+from duelsampler.worker.job import FitError, Job, Program, WorkerFault, first_line
+from duelsampler.worker.process import GREETING
 
 # Array sizes are compiled in, so the rows are padded. A program for more is made ahead, before this one is full.
 _LEAST_CAPACITY, _GROWTH, _NEARLY_FULL = 1024, 8, 0.75
@@ -81,8 +81,7 @@ def _answer(fitter: _Fitter, message: bytes, replies: BinaryIO) -> None:
     except FitError as error:
         reply = error
     except BaseException as error:  # The parent could not unpickle one of TensorFlow's errors.
-        lines = str(error).strip().splitlines() or [""]
-        reply = WorkerFault(f"{type(error).__name__}: {lines[0]}")
+        reply = WorkerFault(first_line(error))
     pickle.dump(reply, replies)
     replies.flush()
 

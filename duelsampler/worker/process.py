@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, cast
 
-from duelsampler.worker.job import FitError, Job
+from duelsampler.worker.job import FitError, Job, WorkerFault
 
 GREETING = b"duelsampler's worker is listening\n"
 
@@ -44,10 +44,6 @@ if sys.platform == "win32":  # Ctrl-C, and a notebook's interrupt, are for the u
     _APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
 else:
     _APART = {"start_new_session": True}
-
-
-class WorkerFault(FitError):
-    """The worker can't be trusted with another fit."""
 
 
 class WorkerDied(WorkerFault):

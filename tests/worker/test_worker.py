@@ -60,6 +60,19 @@ def test_a_broken_tensorflow_is_reported(client, monkeypatch, tmp_path, tensorfl
     assert client.worker.process.poll() is not None
 
 
+def test_a_tensorflow_that_cannot_be_imported_is_reported_once_with_the_cure(client, monkeypatch, tmp_path):
+    spoil(monkeypatch, tmp_path, "tensorflow", "raise AttributeError('no _tf_api_names')")  # as under NumPy 2.6
+    optimizer = answered()
+    with pytest.warns(RuntimeWarning, match="can't be imported.*_tf_api_names.*install duelsampler again") as said:
+        play(optimizer, 1)
+        first = client.worker
+        play(optimizer, 2)
+        advice = optimizer.recommend()
+    assert len(said) == 1
+    assert client.worker is first
+    assert "install duelsampler again" in advice.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("program", "cause"),
     [(None, "sys.executable names no Python"), ("missing", "could not start"), ("silent", "gave no answer in 1 s")],

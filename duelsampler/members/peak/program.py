@@ -17,7 +17,7 @@ from duelsampler.members.peak.joint import CHUNK
 from duelsampler.members.peak.request import CHAINS, SPARE_NOISE, Effort, Fit, Request
 from duelsampler.model.ops import Tensors
 from duelsampler.worker.cache import Cache
-from duelsampler.worker.job import FitError
+from duelsampler.worker.job import FitError, importing_tensorflow
 
 _GRAPH, _CONSTANTS, _RESULT = "graph", "constants", "result"  # an entry's files, beside the machine code
 _OUTPUTS = ("draws", "watched", "mean", "log_scale", "elbo")
@@ -80,7 +80,8 @@ class CompiledFit:
                 ):
                     return
         with _TRACING:
-            from duelsampler.members.peak.graph import trace
+            with importing_tensorflow():
+                from duelsampler.members.peak.graph import trace
 
             graph = trace(example.joint, inputs, key)
         result, code = self._load({_GRAPH: graph}, inputs, key, scratch)

@@ -13,7 +13,7 @@ from duelsampler.members.peak.joint import Joint
 from duelsampler.model.ops import Tensors
 from duelsampler.space.parameters import Array
 from duelsampler.worker.cache import Cache
-from duelsampler.worker.job import Program
+from duelsampler.worker.job import Program, importing_tensorflow
 
 CHAINS = 32
 DRAWS_PER_CHAIN = 12
@@ -67,7 +67,8 @@ class Request:
         return self.effort.gradients
 
     def compiled(self, capacity: int, cache: Cache, scratch: Path) -> Program:
-        from duelsampler.members.peak.program import CompiledFit
+        with importing_tensorflow():
+            from duelsampler.members.peak.program import CompiledFit
 
         return CompiledFit(self, capacity, cache, scratch)
 
