@@ -12,6 +12,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
 from benchmarks import (
     choices,
     colours,
+    differences,
     judges,
     messages,
     page,
@@ -29,8 +30,8 @@ from benchmarks import (
 from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
-PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "proxies"]
-PARTS += ["tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers", "page"]
+PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "differences"]
+PARTS += ["proxies", "tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers", "page"]
 
 
 def main() -> None:
@@ -65,6 +66,7 @@ def main() -> None:
         "studies": lambda: studies.report(runner, arguments.studies) if arguments.studies else {},
         "whole": lambda: studies.whole(arguments.studies) if arguments.studies else {},
         "ranking": lambda: ranking.report(runner),
+        "differences": lambda: differences.report(runner),
         "scoring": lambda: {"scoring": ranking.timings(arguments.studies)},
         "proxies": lambda: proxies.report(runner),
         "tradeoffs": lambda: tradeoffs.report(runner),

@@ -130,13 +130,9 @@ def _panel(seed: int, count: int = 12, judges: int = 15, each: int = 40) -> Row:
     ].T
     samples = ([*itertools.chain(*(own[j] for j in rng.integers(judges, size=judges)))] for _ in range(_BOOTSTRAPS))
     theirs = np.quantile([choix.ilsr_pairwise(count, s, alpha=0.01) / np.log(3) for s in samples], [0.05, 0.95], axis=0)
-    # Pooled answers are noisier than one judge's, by the tastes, so the bootstrap's own unit is larger.
-    truth = (merits - merits.mean()) / _JND
-    pooled = truth / np.sqrt(1 + 2 * _OWN_TASTE**2)
-    return {
-        "ours": float(np.mean((ours[0] <= truth) & (truth <= ours[1]))),
-        "bootstrap": float(np.mean((theirs[0] <= pooled) & (pooled <= theirs[1]))),
-    }
+    truth = (merits - merits.mean()) / _JND / np.sqrt(1 + 2 * _OWN_TASTE**2)  # The tastes add to the noise.
+    ends = {"ours": ours, "bootstrap": theirs}
+    return {name: float(np.mean((low <= truth) & (truth <= high))) for name, (low, high) in ends.items()}
 
 
 def play(method: str, name: str, seed: int) -> Row:

@@ -13,7 +13,7 @@ from scipy.stats import rankdata, spearmanr
 
 from benchmarks import recorded
 from benchmarks.recorded import Record, Study
-from benchmarks.runs import FIRST_SEED, Row, Runner, column, mean_text, table
+from benchmarks.runs import FIRST_SEED, Row, Runner, column, mean_text, share_text, table
 from benchmarks.startup import seconds
 
 _HELD_OUT = 500
@@ -113,10 +113,14 @@ def _video_scores(folder: Path) -> str:
     """No duel links two scenes or two displays, so both sets of scores are centred within each."""
     groups = (rows := published_scores(folder)).groupby(["content", "luminance_level"])
     ours, theirs = (rows[name] - groups[name].transform("mean") for name in ("ours", "jod"))
+    scores, study = rows.set_index(["content", "item"]).ours.to_dict(), recorded.video(folder, as_items=True)
+    leads = np.array([scores[r.context, r.setting["item"]] - scores[r.context, r.other["item"]] for r in study.records])
+    won = leads[np.abs(np.abs(leads) - 1) < 0.25] > 0
     within = [spearmanr(own.ours, own.jod).statistic for _, own in groups]
     return (
         f"Over all {len(rows)} scores the rank correlation is {spearmanr(ours, theirs).statistic:.3f}, and within a "
-        f"scene and display {mean_text(within, '.3f')}. Ours spread {np.polyfit(theirs, ours, 1)[0]:.2f} times as far."
+        f"scene and display {mean_text(within, '.3f')}. Ours spread {np.polyfit(theirs, ours, 1)[0]:.2f} times as far. "
+        f"A lead of 0.75 to 1.25 won {share_text(won)} duels."
     )
 
 

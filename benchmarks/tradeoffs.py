@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.problems import Array, Axis, Instance, Landscape
-from benchmarks.runs import Row, Runner, column, geometric_text, log_regret, standard_error, table
+from benchmarks.runs import Row, Runner, column, geometric_text, log_regret, mean_text, standard_error, table
 
 ROUNDS = (16, 6), (6, 5), (6, 5), (6, 5), (6, 4)  # trials, and then answers
 _NOISE = 0.1
@@ -110,7 +110,8 @@ class Case:
         return optuna.create_study(directions=["minimize"] * count, sampler=sampler), objective
 
 
-def _ours(case: Case, seed: int) -> Array:
+def _ours(case: Case, seed: int) -> tuple[Array, float]:
+    """The chosen trial's outcomes, and the share of the intervals that hold the optimum."""
     from duelsampler.integrations.optuna import DuelSampler, DuelStudy
 
     study, objective = case.study(DuelSampler(seed=seed))
@@ -120,7 +121,9 @@ def _ours(case: Case, seed: int) -> Array:
         for _ in range(answers):
             duel = duels.ask(finished=True)
             duels.tell(duel, winner=case.winner(np.array([study.trials[number].values for number in duel.trials])))
-    return np.array([study.trials[duels.recommend().trial].values])
+    advice, optimum = duels.recommend(), case.instance.landscape.optimum
+    held = [low - 1e-6 <= optimum[int(name[1:])] <= high + 1e-6 for name, (low, high) in advice.intervals.items()]
+    return np.array([study.trials[advice.trial].values]), float(np.mean(held))
 
 
 def _optuna(case: Case, seed: int) -> Array:
@@ -177,12 +180,11 @@ def _bope(case: Case, seed: int) -> Array:
 def play(method: str, name: str, seed: int) -> Row:
     warnings.simplefilter("ignore")
     case = Case(name, seed)
-    utility = case.taste({"ours": _ours, "optuna": _optuna, "botorch": _bope}[method](case, seed)).max()
-    return {
-        "regret": float(
-            (case.instance.landscape.utility(case.instance.landscape.optimum)[0] - utility) / case.instance.jnd
-        )
-    }
+    outcomes, held = (
+        _ours(case, seed) if method == "ours" else ({"optuna": _optuna, "botorch": _bope}[method](case, seed), None)
+    )
+    best = case.instance.landscape.utility(case.instance.landscape.optimum)[0]
+    return {"regret": float((best - case.taste(outcomes).max()) / case.instance.jnd), "held": held}
 
 
 def report(runner: Runner) -> dict[str, str]:
@@ -192,7 +194,7 @@ def report(runner: Runner) -> dict[str, str]:
         ours, *peers = logs = [log_regret(column(rows, "regret", method=method, problem=name)) for method in methods]
         theirs = min((own for own in peers if len(own)), key=np.mean)
         ratio, error = np.exp(ours.mean() - theirs.mean()), np.hypot(standard_error(ours), standard_error(theirs))
-        lines.append(
-            [name, *(f"{geometric_text(own)} ({len(own)})" for own in logs), f"{ratio:.2f} ± {ratio * error:.2f}"]
-        )
-    return {"tradeoffs": table(["Regret", "duelsampler", "BOPE", "Optuna's best trial", "Ratio"], lines)}
+        regrets = (f"{geometric_text(own)} ({len(own)})" for own in logs)
+        held = mean_text(column(rows, "held", method="ours", problem=name), ".0%")
+        lines.append([name, *regrets, f"{ratio:.2f} ± {ratio * error:.2f}", held])
+    return {"tradeoffs": table(["Regret", "duelsampler", "BOPE", "Optuna's best trial", "Ratio", "Held"], lines)}

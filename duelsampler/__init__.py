@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from duelsampler.members.peak.paper import Bell, Cone, Parabola
     from duelsampler.optimizer import Optimizer
     from duelsampler.results.recommendation import Recommendation
-    from duelsampler.results.scores import Score
+    from duelsampler.results.scores import Difference, Score
     from duelsampler.space.constraints import Linear
     from duelsampler.space.parameters import Categorical, Float, Int, Ordinal
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Answer",
     "Bell",
     "Categorical",
     "Cone",
+    "Difference",
     "Duel",
     "Float",
     "Int",
@@ -42,7 +45,7 @@ _HOMES = {
     "members.peak.paper": ("Bell", "Cone", "Parabola"),
     "optimizer": ("Optimizer",),
     "results.recommendation": ("Recommendation",),
-    "results.scores": ("Score",),
+    "results.scores": ("Difference", "Score"),
     "space.constraints": ("Linear",),
     "space.parameters": ("Categorical", "Float", "Int", "Ordinal"),
 }

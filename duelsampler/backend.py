@@ -13,7 +13,6 @@ from duelsampler.engine import Engine
 from duelsampler.files import FilePath
 from duelsampler.log.duels import Answer, Audience, Duel, Log, Rating, sourced_id
 from duelsampler.log.records import Record, RecordedLog
-from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space
 
 
@@ -87,15 +86,6 @@ class Backend(ABC):
     def set_role(self, judge: str, role: str) -> None:
         self.store(*self.log().casting(judge, role))
 
-    def start(self) -> tuple[Setting | None, int | None]:
-        """What to show beside the result: the given start, or else the first setting shown."""
-        given, first = self.given_start(), list(self.log().duels.values())[:1]
-        if given[0] is not None or not first:
-            return given
-        if (trials := first[0].trials) is None:
-            return first[0].options[0], None
-        return first[0].options[trials.index(min(trials))], min(trials)
-
     def repeat(self, duel: Duel, source: str | None = None) -> Duel:
         """A copy of one of the log's duels, for another judge to answer."""
         key = f"c-{uuid.uuid4().hex[:16]}" if source is None else sourced_id(source, duel.id)
@@ -121,9 +111,9 @@ class Backend(ABC):
             if duel.id not in kept:
                 self.close(self.log(), duel, None)
 
-    def recommend(self, level: float, audience: Audience) -> Recommendation:
-        engine, log = self.read()
-        return engine.recommend(log, level, audience, self.given_start()[0])
+    def named(self, space: Space, option: Any, what: str) -> tuple[Setting, int | None]:
+        """The setting that a result is asked about, and its trial if it was named by that."""
+        return self.clean(space, option, what), None
 
     def clean(self, space: Space, setting: Any, what: str) -> Setting:
         """A user's setting as plain values, or an error that names what is wrong with it."""

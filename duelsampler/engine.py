@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +18,10 @@ from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.fits import Fits
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.posterior.sources import heeded
+from duelsampler.posterior.sources import Sources, heeded
 from duelsampler.results.advice import advise
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.scores import Score, score, scored_by_default
-from duelsampler.results.standing import Standing
-from duelsampler.space.parameters import Array
+from duelsampler.results.verdict import Verdict
 from duelsampler.space.space import Setting, Space, point_keys
 
 _STRATEGIES = {"auto": most_informative, "thompson": thompson, "rank": for_every_score}
@@ -39,13 +36,26 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.space, self.config)
 
-    def posterior(self, log: Log, audience: Audience = EVERYONE, thorough: bool = True) -> Posterior:
-        """The one that results are read from."""
-        return self._fits.posterior(log, audience, thorough).on_front
+    def sources(self, log: Log) -> Sources:
+        return self._fits.sources(log)
 
-    def _standing(self, log: Log, audience: Audience, thorough: bool) -> Standing:
-        posterior = self.posterior(log, audience, thorough)
-        return Standing(posterior, scored_by_default(self.space, log) if self.config.strategy == "rank" else None)
+    def verdict(self, log: Log, audience: Audience = EVERYONE, thorough: bool = True) -> Verdict:
+        """What every result is read from."""
+        return self._verdict(self.sources(log), audience, thorough)
+
+    def _verdict(self, sources: Sources, audience: Audience, thorough: bool) -> Verdict:
+        def quick() -> Verdict:
+            return self._verdict(sources, replace(audience, panel=True), thorough=False)
+
+        posterior = self._fits.posterior(sources, audience, thorough)
+        arguments = posterior, sources, audience, self.config.strategy, quick
+        return self._fits.kept(("verdict", thorough), posterior, lambda: Verdict(*arguments))
+
+    def _guide(self, situation: Situation) -> Posterior:
+        """What duels are chosen by. It is about the judges who will answer them."""
+        posterior = self._fits.posterior(self.sources(situation.log), replace(situation.audience, panel=True), False)
+        posterior.ensemble.prepare()
+        return posterior
 
     def reuses(self, log: Log, reuse: bool) -> bool:
         """Whether the next duel brings back an earlier option. In Thompson's game, the winner stays on."""
@@ -58,9 +68,7 @@ class Engine:
         chosen = list(situation.chosen)
         if len(chosen) >= situation.size:
             return chosen, []
-        posterior = self._fits.posterior(situation.log, situation.audience, thorough=False)
-        posterior.ensemble.prepare()
-        situation = replace(situation, log=heeded(situation.log))
+        posterior, situation = self._guide(situation), replace(situation, log=heeded(situation.log))
         if situation.finished:
             posterior, situation = posterior.among(situation.finished), replace(situation, reusable=())
         space = posterior.space
@@ -94,9 +102,7 @@ class Engine:
         rng = np.random.default_rng([self.config.seed, situation.number])
         finished = [trial.setting for trial in situation.log.measured]
         if finished and not chosen and (self.config.strategy == "auto" or len(situation.log.goals) > 1):
-            posterior = self._fits.posterior(situation.log, situation.audience, thorough=False)
-            posterior.ensemble.prepare()
-            point = most_promising(posterior, self.space.encode(finished), self.space.encode(waiting), rng)
+            point = most_promising(self._guide(situation), self.space.encode(finished), self.space.encode(waiting), rng)
             return self.space.decode(point)
         if not chosen and not situation.reusable and len(waiting) % 2:
             chosen = waiting[-1:]
@@ -107,34 +113,25 @@ class Engine:
         except TooFewSettings:  # A sampler must propose something, even if every setting is out already.
             return self.space.decode(self.space.sample(rng, 1)[0])
 
-    def recommend(
-        self, log: Log, level: float, audience: Audience = EVERYONE, start: Setting | None = None
-    ) -> Recommendation:
-        return advise(
-            self._standing(log, audience, thorough=True), log, level, start, shuffled=self.config.strategy != "thompson"
-        )
+    def recommend(self, log: Log, level: float, audience: Audience = EVERYONE) -> Recommendation:
+        if not self.space.names:  # A study learns its space from its trials.
+            warnings = ["There are no answers yet, nor parameters to tune."]
+            return Recommendation(params={}, warnings=warnings, level=level)
+        return advise(self.verdict(log, audience), level)
 
     def win_probability(self, log: Log, a: Setting, b: Setting, audience: Audience = EVERYONE) -> float:
-        ensemble, audience = self._fits.ensemble(log, audience, thorough=True)
-        return ensemble.win_probability(self.space.encode([a, b]), audience)
-
-    def merits(self, log: Log, settings: Sequence[Setting], audience: Audience = EVERYONE) -> Array:
-        """Each setting's estimated utility. Higher is better, and only differences mean anything."""
-        return np.asarray(self.posterior(log, audience).utility(self.space.encode(settings)).mean(axis=1), float)
-
-    def scores(
-        self, log: Log, settings: Sequence[Setting] | None, level: float, audience: Audience = EVERYONE
-    ) -> tuple[Score, ...]:
-        listed = scored_by_default(self.space, log) if settings is None else settings
-        return score(self.posterior(log, audience), log, listed, level) if listed else ()
+        posterior = self.verdict(log, audience).posterior
+        return posterior.ensemble.win_probability(self.space.encode([a, b]), posterior.audience)
 
     def closeness(self, log: Log, audience: Audience = EVERYONE) -> float:
         """From 0 to 1: how near `should_stop` is to firing. It costs no more than an ask."""
-        return self._standing(log, audience, thorough=False).closeness
+        return self.verdict(log, replace(audience, panel=True), thorough=False).standing.closeness
 
     def should_stop(self, log: Log, confidence: float, tolerance: float, audience: Audience = EVERYONE) -> bool:
-        if not log.answers and not log.ratings:
+        if not log.answer_count and not log.ratings:
             return False
         # The quick fit, which the next ask needs anyway, rules out most calls.
-        promising = self._standing(log, audience, thorough=False).may_be_settled(confidence, tolerance)
-        return promising and self._standing(log, audience, thorough=True).settled(confidence, tolerance)
+        quick = self.verdict(log, replace(audience, panel=True), thorough=False).standing
+        if not quick.may_be_settled(confidence, tolerance):
+            return False
+        return self.verdict(log, audience).standing.settled(confidence, tolerance)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,33 +11,26 @@ import numpy as np
 from duelsampler import checks
 from duelsampler.extras import needs_extra
 from duelsampler.model.observations import Observations
-from duelsampler.posterior.estimate import estimate, intervals
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.results.parameters import effects
+from duelsampler.report.scoring import Scored
+from duelsampler.results.display import counted
 from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
 from duelsampler.space.space import Space
 from duelsampler.verbs import Duels
-from duelsampler.view import RunView
+from duelsampler.view import LEVEL, RunView
 
 with needs_extra("plot", "duelsampler.plot"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-__all__ = ["peak", "progress", "utility"]
+    from duelsampler.report import figures
+
+__all__ = ["peak", "progress", "scores", "utility"]
 
 _BLUE, _PALE, _ORANGE, _GREY = "#2166ac", "#c6dbef", "#d95f02", "#555555"
 _MOST_FITS = 20
 _MOST_DRAWN = 300
-_LIKING = "liking (1 higher wins about 5 duels in 6)"
-
-
-class _Figure(Figure):
-    """Outside pyplot, so that a server's threads can draw. This lets a notebook show it all the same."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png")
-        return buffer.getvalue()
 
 
 def _label(value: Any, width: int = 18) -> str:
@@ -78,12 +69,18 @@ def _scale(axes: Axes, which: str, name: str, parameter: Parameter) -> None:
     axes.set(**{f"{which}lim": limits})
 
 
-def _panels(count: int, title: str, answers: int) -> tuple[Figure, list[Axes]]:
+def _title(run: RunView, title: str) -> str:
+    whose = (("for", run.audience.judge), ("in", run.audience.context))
+    title += "".join(f" {word} {_label(name)}" for word, name in whose if name)
+    return f"{title}, after {counted(run.taught, 'answer')}" if run.taught else f"{title}: no answers yet"
+
+
+def _panels(run: RunView, count: int, title: str) -> tuple[Figure, list[Axes]]:
     columns = min(count, 4 if count != 4 else 2) or 1
     rows = math.ceil(count / columns) or 1
     size = (max(6.0, 3.2 * columns), max(4.0 if count == 1 else 3.2, 2.3 * rows + 0.9))
-    figure = _Figure(figsize=size, layout="constrained")
-    figure.suptitle(f"{title}, after {answers} answer{'s' * (answers != 1)}" if answers else f"{title}: no answers yet")
+    figure = figures.LooseFigure(figsize=size, layout="constrained")
+    figure.suptitle(_title(run, title))
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
@@ -100,18 +97,8 @@ def _legend(figure: Figure) -> Figure:
     return figure
 
 
-class _Run(RunView):
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.space.parameters if name in self.space.names]
-
-    @cached_property
-    def best(self) -> Array:
-        return estimate(self.posterior)
-
-    def panels(self, count: int, title: str) -> tuple[Figure, list[Axes]]:
-        whose = (("for", self.audience.judge), ("in", self.audience.context))
-        return _panels(count, title + "".join(f" {word} {_label(name)}" for word, name in whose if name), self.taught)
+def _names(run: RunView) -> list[str]:
+    return [name for name in run.space.parameters if name in run.space.names]
 
 
 def _turns(space: Space, column: int) -> tuple[int, ...]:
@@ -119,25 +106,33 @@ def _turns(space: Space, column: int) -> tuple[int, ...]:
     return (-1, 0, 1) if space.circular[column] else (0,)
 
 
-def peak(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
+def peak(
+    duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None, panel: bool = False
+) -> Figure:
     """Where the optimum lies, for each parameter."""
-    level, run = checks.share(level, "level"), _Run(duels, judge, context)
-    figure, panels = run.panels(len(run.names), "Where the optimum lies")
-    for name, axes in zip(run.names, panels, strict=True):
-        posterior, column = run.posterior, run.space.names.index(name)
-        parameter, optima = posterior.space.columns[column], posterior.optima[:, column]
+    return draw_peak(RunView(duels, judge, context, panel), checks.share(level, "level"))
+
+
+def draw_peak(run: RunView, level: float = LEVEL) -> Figure:
+    figure, panels = _panels(run, len(_names(run)), "Where the optimum lies")
+    for name, axes in zip(_names(run), panels, strict=True):
+        verdict, column = run.verdict, run.space.names.index(name)
+        parameter, optima, draws = run.space.columns[column], verdict.optima[:, column], len(verdict.optima)
         optima = optima[~np.isnan(optima)]
-        if parameter.size <= 40 or isinstance(parameter, Categorical):
+        if isinstance(parameter, Categorical):
+            places = np.flatnonzero(chances := verdict.choices(column))
+            axes.bar(places, chances[places], 0.7, color=_BLUE, label="chance")
+        elif parameter.size <= 40:
             places, counts = np.unique(_place(parameter, optima).round(12), return_counts=True)
             step = 1 if isinstance(parameter, Choice) else parameter.step or 1
-            axes.bar(places, counts / len(posterior), 0.7 * step, color=_BLUE, label="chance")
+            axes.bar(places, counts / draws, 0.7 * step, color=_BLUE, label="chance")
         else:
             counts, edges = np.histogram(optima, bins=40, range=(0, 1))
-            axes.stairs(counts / len(posterior), _place(parameter, edges), fill=True, color=_BLUE, label="chance")
-        if not np.isnan(run.best[column]):
-            axes.axvline(float(_place(parameter, run.best[column])), color=_ORANGE, label="recommended")
-            for turn in () if isinstance(parameter, Categorical) else _turns(posterior.space, column):
-                low, high = _place(parameter, np.clip(intervals(posterior, run.best, level)[:, column] + turn, 0, 1))
+            axes.stairs(counts / draws, _place(parameter, edges), fill=True, color=_BLUE, label="chance")
+        if not np.isnan(verdict.point[column]):
+            axes.axvline(float(_place(parameter, verdict.point[column])), color=_ORANGE, label="recommended")
+            for turn in () if isinstance(parameter, Categorical) else _turns(run.space, column):
+                low, high = _place(parameter, np.clip(verdict.intervals(level)[:, column] + turn, 0, 1))
                 axes.axvspan(low, high, color=_PALE, linewidth=0, zorder=0, label=f"{level:.0%} interval")
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.yaxis.set_major_formatter("{x:.0%}")
@@ -145,23 +140,26 @@ def peak(duels: Duels, level: float = 0.9, *, judge: str | None = None, context:
     return _legend(figure)
 
 
-def progress(duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Figure:
+def progress(
+    duels: Duels, level: float = 0.9, *, judge: str | None = None, context: str | None = None, panel: bool = False
+) -> Figure:
     """The estimate and its interval as the answers came in. A long run is refitted at up to 20 evenly spaced points."""
-    level, run = checks.share(level, "level"), _Run(duels, judge, context)
-    figure, panels = run.panels(len(run.names), "The estimate")
-    if not run.names:
+    return draw_progress(RunView(duels, judge, context, panel), checks.share(level, "level"))
+
+
+def draw_progress(run: RunView, level: float = LEVEL) -> Figure:
+    figure, panels = _panels(run, len(_names(run)), "The estimate")
+    if not panels:
         return figure
     steps = _MOST_FITS if run.taught <= 500 else _MOST_FITS // 4
     space, counts = run.space, np.unique(np.linspace(0, run.taught, steps + 1).round().astype(int))
-    fits = [run.posterior_after(count / run.taught if run.taught else 1) for count in counts.tolist()]
-    bests = np.array([estimate(fit) for fit in fits])
-    bounds = np.array([intervals(fit, best, level) for fit, best in zip(fits, bests, strict=True)])
-    for name, axes in zip(run.names, panels, strict=True):
+    verdicts = [run.verdict_after(count / run.taught if run.taught else 1) for count in counts.tolist()]
+    bests, bounds = np.array([v.point for v in verdicts]), np.array([v.intervals(level) for v in verdicts])
+    for name, axes in zip(_names(run), panels, strict=True):
         column = space.names.index(name)
         parameter = space.columns[column]
         if isinstance(parameter, Categorical):
-            for index in range(parameter.size):
-                chances = np.array([(fit.optima[:, column] == index).mean() for fit in fits])
+            for index, chances in enumerate(np.transpose([verdict.choices(column) for verdict in verdicts])):
                 axes.scatter(counts, np.full(len(counts), index), 120 * chances, color=_PALE, marker="s")
         else:
             for turn in _turns(space, column):
@@ -187,7 +185,7 @@ def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Observa
     def along(coordinates: Array) -> Array:
         points = np.tile(best, (len(coordinates), 1))
         points[:, column] = coordinates
-        return posterior.utility(points) - posterior.utility(best[None])
+        return posterior.scores(points) - posterior.scores(best[None])
 
     sweep = _sweep(parameter, 120)
     places, (low, middle, high) = _place(parameter, sweep), np.quantile(along(sweep), [0.05, 0.5, 0.95], axis=1)
@@ -200,7 +198,7 @@ def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Observa
     heights = low.min() - (high.max() - low.min()) * np.linspace(0.5, 0.05, len(pairs))
     _draw_duels(axes, pairs, [(_place(parameter, side[:, column]), heights) for side in (pairs.better, pairs.worse)])
     axes.set_yticks([tick for tick in axes.get_yticks() if low.min() <= tick <= high.max()])
-    axes.set_ylabel(_LIKING)
+    axes.set_ylabel(figures.SCORE)
 
 
 def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Observations, columns: list[int]) -> None:
@@ -209,10 +207,11 @@ def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Observ
     points = np.tile(best, (len(up) * len(across), 1))
     points[:, columns] = np.column_stack([grid.ravel() for grid in np.meshgrid(across, up)])
     surface = np.median(posterior.sketch(points, 288), axis=1).reshape(len(up), len(across))
+    surface *= np.median(posterior.in_jnds(np.ones(len(posterior))))
     mesh = axes.pcolormesh(
         _place(parameters[0], across), _place(parameters[1], up), surface - surface.max(), cmap="Blues_r", alpha=0.7
     )
-    axes.figure.colorbar(mesh, ax=axes, label=_LIKING)
+    axes.figure.colorbar(mesh, ax=axes, label=figures.SCORE)
 
     def places(points: Array) -> tuple[Array, Array]:
         return _place(parameters[0], points[..., columns[0]]), _place(parameters[1], points[..., columns[1]])
@@ -235,21 +234,29 @@ def _draw_duels(axes: Axes, pairs: Observations, sides: list[tuple[Array, Array]
 
 
 def utility(
-    duels: Duels, parameters: str | Sequence[str] | None = None, *, judge: str | None = None, context: str | None = None
+    duels: Duels,
+    parameters: str | Sequence[str] | None = None,
+    *,
+    judge: str | None = None,
+    context: str | None = None,
+    panel: bool = False,
 ) -> Figure:
     """The learned preference over one or two parameters, by default the two that matter most, with the duels.
 
     Other parameters are held at the recommendation.
     """
-    run = _Run(duels, judge, context)
-    names = run.names
-    figure, panels = run.panels(min(len(names), 1), "The learned preference")
+    return draw_utility(RunView(duels, judge, context, panel), parameters)
+
+
+def draw_utility(run: RunView, parameters: str | Sequence[str] | None = None) -> Figure:
+    names = _names(run)
+    figure, panels = _panels(run, min(len(names), 1), "The learned preference")
     if not names:
         return figure
-    space, posterior = run.space, run.posterior
+    space, posterior, best = run.space, run.verdict.posterior, run.verdict.point
     if parameters is None:
-        weight = np.where(np.isnan(run.best), -1, effects(posterior, run.best).mean(axis=1))
-        parameters = [name for name in names if space.names.index(name) in np.argsort(-weight)[:2]]
+        effects = run.verdict.effects(LEVEL)
+        parameters = [name for name in names if name in sorted(effects, key=effects.__getitem__)[-2:]]
     chosen = [parameters] if isinstance(parameters, str) else checks.sequence(parameters, "parameters")
     if not 1 <= len(set(chosen)) == len(chosen) <= 2:
         raise ValueError(f"parameters must name one parameter, or two different ones, not {chosen}.")
@@ -260,11 +267,22 @@ def utility(
     figure.set_size_inches(6.4, 5.2)
     pairs = posterior.own.sample(_MOST_DRAWN)
     if len(columns) == 1:
-        _one_parameter(panels[0], posterior, run.best, pairs, columns[0])
+        _one_parameter(panels[0], posterior, best, pairs, columns[0])
     else:
-        _two_parameters(panels[0], posterior, run.best, pairs, columns)
+        _two_parameters(panels[0], posterior, best, pairs, columns)
     for which, name, column in zip("xy", chosen, columns, strict=False):
         _scale(panels[0], which, name, space.columns[column])
     if len(names) > len(chosen):
         panels[0].set_title("Other parameters are held at the recommendation", fontsize="small")
     return _legend(figure)
+
+
+def scores(duels: Duels, *, judge: str | None = None, context: str | None = None, panel: bool = False) -> Figure:
+    """The score of each setting that is in the running, with its 90% interval."""
+    run = RunView(duels, judge, context, panel)
+    if not run.space.names or not (scored := Scored.of(run.verdict)).running:
+        return _panels(run, 0, "Scores")[0]
+    figure = figures.scores(scored)
+    figure.set_figheight(figure.get_figheight() + 0.3)
+    figure.suptitle(_title(run, "Scores"))
+    return figure

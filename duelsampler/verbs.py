@@ -13,7 +13,8 @@ from duelsampler.backend import Backend
 from duelsampler.log.answers import compared, make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count, check_role, clean_judge
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.scores import Score
+from duelsampler.results.scores import Difference, Score
+from duelsampler.space.space import Setting, Space
 
 
 class Duels:
@@ -182,41 +183,72 @@ class Duels:
         """Gives the same parameters new ranges, steps or choices. Every answer is kept, and still teaches."""
         self.backend.change_space(space)
 
-    def recommend(self, level: float = 0.9, *, judge: str | None = None, context: str | None = None) -> Recommendation:
+    def recommend(
+        self, level: float = 0.9, *, judge: str | None = None, context: str | None = None, panel: bool = False
+    ) -> Recommendation:
         """The best estimate of the optimum, with intervals that hold it with probability `level`.
 
-        Without `judge` or `context`, it is the best for all of them together.
+        Without `judge` or `context`, it is about people and contexts like the run's. With `panel`, exactly the run's.
         """
-        return self.backend.recommend(checks.share(level, "level"), Audience.of(judge, context))
+        level, audience = checks.share(level, "level"), Audience.of(judge, context, panel)
+        engine, log = self.backend.read()
+        return engine.recommend(log, level, audience)
 
     def scores(
         self,
-        settings: Sequence[Mapping[str, Any]] | None = None,
+        settings: Sequence[Mapping[str, Any] | int] | None = None,
         *,
         judge: str | None = None,
         context: str | None = None,
+        panel: bool = False,
         level: float = 0.9,
     ) -> tuple[Score, ...]:
         """Each setting's score in JNDs, best first, with an interval that holds it with probability `level`.
 
-        By default that is every candidate, or every setting of a space of choices, or else every setting shown.
+        By default that is every candidate, or every setting of a space of choices, or else every setting tried.
+        On Optuna and Ax, trial numbers work too.
         """
-        level, audience = checks.share(level, "level"), Audience.of(judge, context)
+        level, audience = checks.share(level, "level"), Audience.of(judge, context, panel)
         engine, log = self.backend.read()
         if settings is None:
-            return engine.scores(log, None, level, audience)
+            return engine.verdict(log, audience).scores(level) if engine.space.names else ()
         listed = enumerate(checks.sequence(settings, "settings", checks.MAX_CANDIDATES))
-        cleaned = [self.backend.clean(engine.space, setting, f"Setting {index}") for index, setting in listed]
-        return engine.scores(log, cleaned, level, audience)
+        if not (named := [self.backend.named(engine.space, option, f"Setting {index}") for index, option in listed]):
+            return ()
+        return engine.verdict(log, audience).scores(level, named)
+
+    def difference(
+        self,
+        a: Mapping[str, Any] | int,
+        b: Mapping[str, Any] | int,
+        *,
+        judge: str | None = None,
+        context: str | None = None,
+        panel: bool = False,
+        level: float = 0.9,
+    ) -> Difference:
+        """By how many JNDs `a` leads `b`, with an interval, and the chance that `a` is really better."""
+        level, audience = checks.share(level, "level"), Audience.of(judge, context, panel)
+        engine, log = self.backend.read()
+        pair = self._pair(engine.space, a, b)
+        return next(engine.verdict(log, audience).differences(pair, level))[-1]
 
     def win_probability(
-        self, a: Mapping[str, Any], b: Mapping[str, Any], *, judge: str | None = None, context: str | None = None
+        self,
+        a: Mapping[str, Any] | int,
+        b: Mapping[str, Any] | int,
+        *,
+        judge: str | None = None,
+        context: str | None = None,
+        panel: bool = False,
     ) -> float:
-        """The chance that the judge prefers setting `a` to `b`, given that one is preferred."""
-        audience = Audience.of(judge, context)
+        """The chance that a judge prefers `a` to `b` in one duel, given that one is preferred."""
+        audience = Audience.of(judge, context, panel)
         engine, log = self.backend.read()
-        a, b = self.backend.clean(engine.space, a, "Setting a"), self.backend.clean(engine.space, b, "Setting b")
-        return engine.win_probability(log, a, b, audience)
+        return engine.win_probability(log, *self._pair(engine.space, a, b), audience)
+
+    def _pair(self, space: Space, a: Any, b: Any) -> tuple[Setting, Setting]:
+        return self.backend.named(space, a, "Setting a")[0], self.backend.named(space, b, "Setting b")[0]
 
     def should_stop(
         self, confidence: float = 0.9, tolerance: float = 0.75, *, judge: str | None = None, context: str | None = None

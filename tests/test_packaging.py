@@ -1,5 +1,6 @@
 """Installed outside the checkout, it runs a study and has all of its files."""
 
+import importlib.metadata
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+import duelsampler
 from duelsampler.members.peak.member import OPENING
 from tests.support import ROOT, python, run
 
@@ -80,3 +82,8 @@ def test_every_requirement_has_a_version_in_the_constraints():
     versions = {canonicalize_name(pin.name): next(iter(pin.specifier)).version for pin in pins}
     for requirement in (Requirement(line) for group in groups for line in group if isinstance(line, str)):
         assert versions[canonicalize_name(requirement.name)] in requirement.specifier, requirement
+
+
+def test_the_version_is_the_same_everywhere():
+    assert importlib.metadata.version("duelsampler") == duelsampler.__version__
+    assert f"\nversion: {duelsampler.__version__}\n" in (ROOT / "CITATION.cff").read_text()

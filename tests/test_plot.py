@@ -22,6 +22,7 @@ def test_every_plot_draws(space, answers):
         figure = draw(optimizer)
         figure.savefig(io.BytesIO())
         assert len(figure.axes) == len(space)
+    assert plot.scores(optimizer)._repr_png_().startswith(b"\x89PNG")
     assert plot.utility(optimizer)._repr_png_().startswith(b"\x89PNG")
     assert plot.utility(optimizer, next(iter(space)))._repr_png_().startswith(b"\x89PNG")
 
@@ -33,5 +34,6 @@ def test_plots_show_the_recommendation_in_the_users_units(make_in_memory):
     [peak], [progress] = plot.peak(duels).axes, plot.progress(duels).axes
     assert peak.get_xscale() == progress.get_yscale() == "log"
     assert peak.lines[0].get_xdata()[0] == progress.lines[0].get_ydata()[-1] == pytest.approx(best)
+    assert list(plot.scores(duels).axes[0].lines[0].get_xdata()) == [row.score for row in duels.scores()]
     with pytest.raises(ValueError, match="Did you mean 'x'"):
         plot.utility(duels, "xx")

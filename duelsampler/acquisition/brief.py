@@ -9,6 +9,7 @@ import numpy as np
 
 from duelsampler.acquisition.situation import Situation
 from duelsampler.log.duels import Answer
+from duelsampler.posterior.sources import Sources
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, Space, point_keys, setting_key
 
@@ -74,8 +75,7 @@ def shortlist(space: Space, situation: Situation) -> list[Setting]:
     if situation.line or not reusable or len(situation.chosen) >= situation.size:
         return []
     answers = log.answers
-    failed = [answer.duel.options[index] for answer in answers for index in answer.failed]
-    barred = set(map(setting_key, [*failed, *log.broke_limit, *situation.chosen]))
+    barred = {*Sources(log).ruled_out(situation.audience.judge), *map(setting_key, situation.chosen)}
     allowed = zip(reusable, space.allows(space.encode(reusable)), strict=True)
     settings = {key: setting for setting, fits in allowed if fits and (key := setting_key(setting)) not in barred}
     winners = (setting_key(a.duel.options[a.winner]) for a in _own_answers(situation)[::-1] if a.winner is not None)

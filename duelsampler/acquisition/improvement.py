@@ -24,7 +24,7 @@ def _best_leads(utility: Array) -> Array:
 def most_promising(posterior: Posterior, finished: Array, waiting: Array, rng: np.random.Generator) -> Array:
     space, failures, taken = posterior.space, posterior.failures, np.vstack([finished, waiting])
     pool = failures.back_off(space.sample(rng, _POOL), -1.0, rng)
-    rivals = finished[space.allows(finished) & ~among(finished, failures.failed)]
+    rivals = finished[posterior.permits(finished)]
     if not len(rivals) or len(finished) < _OPENING + len(space.names) // 2:
         return np.asarray(pool[among(pool, taken).argmin()])
     rivals = rivals[np.argsort(-_best_leads(posterior.sketch(rivals, _DRAWS // 2)), kind="stable")[:_MOST_RIVALS]]

@@ -28,7 +28,7 @@ _MANY_SETTINGS, _MOST_PAIRS = 10_000, 1536
 
 def _boldness(posterior: Posterior, brief: Brief) -> float:
     """How far apart two options must be: after ties in a row, further than those were."""
-    ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a.winner is None, brief.answers[::-1]))
+    ties = list(itertools.takewhile(lambda a: len(a.order) == 1 and a.compares, brief.answers[::-1]))
     if len(ties) < 2 or not posterior.space.ordered:
         return 0.0
     tied = chart(posterior.space, posterior.space.encode(ties[0].duel.options))

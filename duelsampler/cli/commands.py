@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from duelsampler import __version__
+
 _RUNS = """\b
 RUN is one of:
   tuning.toml                  a tuning, whose answers are in tuning.json
@@ -21,6 +23,7 @@ _run = click.argument("run")
 _study = click.option("--study", metavar="NAME", help="The study, in an Optuna storage that has several.")
 _ignore = click.option("--ignore", metavar="COLUMN", multiple=True, help="A bare table's column that is no parameter.")
 _json = click.option("--json", "as_json", is_flag=True, help="For a program to read.")
+_panel = click.option("--panel", is_flag=True, help="About exactly these judges and contexts, not others like them.")
 _options = click.option("--options", type=click.IntRange(2, 8), metavar="N", help="Options in each duel, from 2 to 8.")
 _question = click.option("--question", metavar="TEXT", help="The sentence above the options.")
 
@@ -75,7 +78,7 @@ def _examples(*lines: str, runs: bool = True) -> str:
         runs=False,
     ),
 )
-@click.version_option(package_name="duelsampler", message="%(prog)s %(version)s")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def commands() -> None:
     """Finds the best setting, or the best file, from a few dozen answers of the kind "B is better than A"."""
 
@@ -163,6 +166,7 @@ def tell(**arguments: Any) -> None:
 @_json
 @click.option("--judge", metavar="NAME", help="The best for this judge.")
 @click.option("--context", metavar="NAME", help="The best in this context.")
+@_panel
 @_ignore
 @_table_options
 @_study
@@ -176,6 +180,7 @@ def best(**arguments: Any) -> None:
 @commands.command(
     epilog=_examples(
         "rank photos/ -o scores.csv",
+        "rank votes.csv --pairs --top 5",
         "rank votes.csv --columns a=clip_1,b=clip_2,winner=pick --winner 1=a,0=b",
         "rank mushra.csv --columns item=stimulus,rating=score,judge=listener",
     )
@@ -185,6 +190,9 @@ def best(**arguments: Any) -> None:
 @click.option("-o", "--output", type=_FILE, help="Write them as a table: .csv or .xlsx.")
 @click.option("--judge", metavar="NAME", help="The scores for this judge.")
 @click.option("--context", metavar="NAME", help="The scores in this context.")
+@_panel
+@click.option("--pairs", is_flag=True, help="The differences between the best, in place of the scores.")
+@click.option("--top", type=click.IntRange(2, 200), metavar="N", help="With --pairs: how many.  [default: 20]")
 @_ignore
 @_table_options
 @_study
@@ -202,6 +210,7 @@ def rank(**arguments: Any) -> None:
 @_run
 @_output("report.html", "The report.")
 @click.option("--title", metavar="TEXT", help="Its heading.  [default: the question]")
+@_panel
 @_ignore
 @_table_options
 @_study

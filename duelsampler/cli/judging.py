@@ -19,6 +19,7 @@ from duelsampler.extras import needs_extra
 from duelsampler.files import locked
 from duelsampler.report.findings import gather
 from duelsampler.results.display import counted
+from duelsampler.view import RunView
 
 with needs_extra("web", "duelsampler judge"):
     from duelsampler.media import kind_of
@@ -121,6 +122,6 @@ def judge(
     run.save()
     if run.duels.history:
         run.say(f"The answers are saved in {file}. Working out the result, which Ctrl-C may cut short…")
-        results.show(gather(run.duels, brief=True))
+        results.show(gather(RunView(run.duels), brief=True))
     if not run.duels.should_stop():
         click.echo(f"\nTo go on, run the same command again. It starts from the answers in {file}.")

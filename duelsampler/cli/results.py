@@ -14,7 +14,6 @@ import click
 from duelsampler.cli import runs
 from duelsampler.cli.runs import Run
 from duelsampler.extras import needs_extra
-from duelsampler.log.duels import EVERYONE, Audience
 from duelsampler.report import pages
 from duelsampler.report.findings import Findings, extent, gather
 from duelsampler.report.scoring import Scored
@@ -23,6 +22,9 @@ from duelsampler.results.display import counted
 from duelsampler.space.space import Setting
 from duelsampler.tables import export, sheets
 from duelsampler.view import RunView
+
+_MOST_PAIRED = 20
+_OUR_COLUMNS = {"chance_best", "chance_better"}
 
 
 def _printable(text: str) -> str:
@@ -56,8 +58,8 @@ def show(found: Findings) -> None:
     )
 
 
-def _announce(run: Run, audience: Audience = EVERYONE) -> None:
-    log = RunView(run.duels).log
+def _announce(run: Run, view: RunView) -> None:
+    log, audience = view.log, view.audience
     judges = {told.judge for kind in (log.answers, log.ratings) for told in kind}
     contexts = {answer.duel.context for answer in log.answers} | {rating.context for rating in log.ratings}
     for noun, name, known in (("judge", audience.judge, judges), ("context", audience.context, contexts)):
@@ -66,14 +68,15 @@ def _announce(run: Run, audience: Audience = EVERYONE) -> None:
     run.say("Working out the result…")
 
 
-def best(run: str, as_json: bool, judge: str | None, context: str | None, study: str | None, **table: Any) -> None:
-    audience = Audience.of(judge, context)
+def best(
+    run: str, as_json: bool, judge: str | None, context: str | None, panel: bool, study: str | None, **table: Any
+) -> None:
     with runs.reading(run, study, **table) as opened:
-        _announce(opened, audience)
+        _announce(opened, view := RunView(opened.duels, judge, context, panel))
         if as_json:
-            click.echo(json.dumps(asdict(opened.duels.recommend(judge=judge, context=context)), indent=2))
+            click.echo(json.dumps(asdict(view.recommend()), indent=2))
         else:
-            show(gather(opened.duels, judge=judge, context=context, brief=True))
+            show(gather(view, brief=True))
 
 
 def _check_scores_file(path: Path) -> None:
@@ -81,7 +84,7 @@ def _check_scores_file(path: Path) -> None:
     runs.check_output(path, *sheets.ENDINGS)
     if path.is_file() and path.stat().st_size:
         try:
-            earlier = sheets.read(path, "utf-8", lambda rows: 0 if rows and "chance_best" in rows[0] else None)
+            earlier = sheets.read(path, "utf-8", lambda rows: 0 if rows and _OUR_COLUMNS & {*rows[0]} else None)
         except ValueError:
             earlier = []
         if not earlier:
@@ -94,28 +97,36 @@ def rank(
     output: Path | None,
     judge: str | None,
     context: str | None,
+    panel: bool,
+    pairs: bool,
+    top: int | None,
     study: str | None,
     **table: Any,
 ) -> None:
-    audience = Audience.of(judge, context)
+    if top is not None and not pairs:
+        raise ValueError("--top says how many settings --pairs compares. Add --pairs, or leave it out.")
     if output is not None:
         _check_scores_file(output)
     with runs.reading(run, study, **table) as opened:
-        view = RunView(opened.duels, judge, context)
+        view = RunView(opened.duels, judge, context, panel)
         if not view.log.answers and not view.log.ratings and not view.taught:
             raise ValueError(f"{run} has no answers yet, so there is nothing to score.")
-        _announce(opened, audience)
-        scores = opened.duels.scores(judge=judge, context=context)
-        warnings = _warnings(opened.duels.recommend(judge=judge, context=context).warnings)
+        _announce(opened, view)
+        scored, warnings, top = Scored.of(view.verdict), _warnings(view.recommend().warnings), top or _MOST_PAIRED
         if output is None and not as_json:
-            _echo([f"{extent(view.log)}."], _lines(Scored.of(view, scores).table()), warnings)
+            _echo([f"{extent(view.sources)}."], _lines(scored.pairs_table(top) if pairs else scored.table()), warnings)
             return
         opened.say(*warnings)
+        if pairs:
+            noun, found = "difference", scored.pairs(top)
+            records, rows = [{"a": a, "b": b} | asdict(gap) for a, b, gap in found], export.pairs(view.space, found)
+        else:
+            noun, records, rows = "score", [*map(asdict, scored.scores)], export.scores(view.space, scored.scores)
         if as_json:
-            click.echo(json.dumps([asdict(score) for score in scores], indent=2))
+            click.echo(json.dumps(records, indent=2))
         if output is not None:
-            sheets.write(output, export.scores(view.space, scores), "scores")
-            click.echo(f"Wrote {counted(len(scores), 'score')} to {output}.", err=as_json)
+            sheets.write(output, rows, f"{noun}s")
+            click.echo(f"Wrote {counted(len(records), noun)} to {output}.", err=as_json)
 
 
 @contextmanager
@@ -142,14 +153,14 @@ def _pictures(run: Run) -> Iterator[pages.Picture | None]:
         yield picture
 
 
-def report(run: str, output: Path, title: str | None, study: str | None, **table: Any) -> None:
+def report(run: str, output: Path, title: str | None, panel: bool, study: str | None, **table: Any) -> None:
     runs.check_output(output, ".html", ".htm")
     with needs_extra("plot", "The report"):
         import matplotlib  # noqa: F401  # Its absence is better known before the fit than after.
 
     with runs.reading(run, study, **table) as opened, _pictures(opened) as picture:
-        _announce(opened)
-        show(found := gather(opened.duels))
+        _announce(opened, view := RunView(opened.duels, panel=panel))
+        show(found := gather(view))
         opened.say("Drawing the plots…")
-        pages.write_report(output, opened.duels, found, title or opened.question, picture)
+        pages.write_report(output, view, found, title or opened.question, picture)
     opened.say(f"Wrote {output}.")

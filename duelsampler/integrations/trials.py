@@ -16,6 +16,7 @@ from duelsampler.engine import Engine
 from duelsampler.integrations.draft import Draft, Made, Survey
 from duelsampler.log.duels import Audience, Duel, Rating, check_distinct, duel_id, rating_id, sourced_id
 from duelsampler.log.records import RecordedLog
+from duelsampler.posterior.sources import Sources
 from duelsampler.space.space import Setting, Space, setting_key
 
 _MOST_WASTED = 8  # trials in one ask that repeat a setting, or turn out to be outside the space
@@ -45,8 +46,8 @@ class TrialBackend(Backend):
         """Makes and runs a trial with exactly this setting."""
 
     @abstractmethod
-    def setting_of(self, trial: int) -> Setting:
-        """An existing trial's setting, or an error if it can't be in a duel."""
+    def setting_of(self, trial: int, to_show: bool = True) -> Setting:
+        """An existing trial's setting, or an error. One that broke a limit has a setting, but none to show."""
 
     @abstractmethod
     def outcomes_of(self, trials: Sequence[int]) -> tuple[dict[str, float], ...] | None:
@@ -72,6 +73,12 @@ class TrialBackend(Backend):
     def read(self) -> tuple[Engine, RecordedLog]:
         survey = self.survey()
         return survey.engine, survey.log
+
+    def named(self, space: Space, option: Any, what: str) -> tuple[Setting, int | None]:
+        if isinstance(option, Mapping):
+            return super().named(space, option, what)
+        trial = checks.integer(option, f"{what}, unless it is a dict of parameter values,")
+        return self.setting_of(trial, to_show=False), trial
 
     def ask(self, size: int, audience: Audience, line: bool) -> Duel:
         survey = self.survey()
@@ -104,7 +111,7 @@ class TrialBackend(Backend):
 
     def ask_finished(self, size: int, audience: Audience) -> Duel:
         survey = self.survey()
-        log, fit = survey.log, self._fit_to_judge(survey, audience.context)
+        log, fit = survey.log, self._fit_to_judge(survey, audience)
         if len(fit) < size:
             raise NotReady(
                 f"A duel needs {size} finished trials with different settings that may be shown, "
@@ -117,13 +124,13 @@ class TrialBackend(Backend):
         key, options = duel_id(len(log.duels), trials, audience), tuple(settings[trial] for trial in trials)
         return self._open(Duel(key, options, trials, False, audience.context, audience.judge))
 
-    def _fit_to_judge(self, survey: Survey, context: str | None) -> dict[Hashable, int]:
+    def _fit_to_judge(self, survey: Survey, audience: Audience) -> dict[Hashable, int]:
         """One finished trial for each setting: the one that has been shown, or else the oldest."""
         log, fit = survey.log, dict[Hashable, int]()
-        failed = {setting_key(answer.duel.options[index]) for answer in log.answers for index in answer.failed}
+        failed = Sources(log).ruled_out(audience.judge)
         allowed = survey.allowed(survey.finished)
         for trial in sorted(allowed, key=lambda trial: trial not in log.placed):
-            in_context = not self.runs_trials or log.made_for.get(trial) in (None, context)
+            in_context = not self.runs_trials or log.made_for.get(trial) in (None, audience.context)
             if in_context and (key := setting_key(allowed[trial])) not in failed:
                 fit.setdefault(key, trial)
         return fit

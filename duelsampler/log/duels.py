@@ -55,8 +55,18 @@ class Answer:
     seconds: float | None = field(default=None, compare=False)  # how long the judge took to decide
 
     @property
+    def compares(self) -> bool:
+        """False if all that it says is which options failed."""
+        return len(self.order) > 1 or any(len(group) > 1 for group in self.order)
+
+    @property
+    def is_crash(self) -> bool:
+        """Whether it only marks failures, with no judge's name and no time to decide, as a program does."""
+        return self.judge is None and self.seconds is None and not self.compares
+
+    @property
     def winner(self) -> int | None:
-        return self.order[0][0] if self.order and len(self.order[0]) == 1 else None
+        return self.order[0][0] if self.order and len(self.order[0]) == 1 and not self.is_crash else None
 
 
 @dataclass(frozen=True)
@@ -86,14 +96,18 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Audience:
-    """Whose peak is meant, and in which context. None stands for all of them together."""
+    """Whom something is about, and in which context.
+
+    None stands for judges or contexts like the run's, or with `panel` for exactly the run's.
+    """
 
     judge: str | None = None
     context: str | None = None
+    panel: bool = field(default=False, repr=False)  # Stored ids are digests of the repr.
 
     @classmethod
-    def of(cls, judge: Any, context: Any) -> Audience:
-        return cls(clean_judge(judge), clean_context(context))
+    def of(cls, judge: Any, context: Any, panel: Any = False) -> Audience:
+        return cls(clean_judge(judge), clean_context(context), checks.flag(panel, "panel"))
 
 
 EVERYONE = Audience()
@@ -184,6 +198,8 @@ class Log:
         self.ratings: list[Rating] = []  # Those in force, oldest first.
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
+        self.made: list[Setting] = []  # Whole trials, where only those show what the space allows.
+        self.published: tuple[Setting, int] | None = None  # The trial that the framework names as its best.
         self.undone: list[Answer | Rating] = []  # So that a table that is read again does not bring them back.
         self.answer_count = 0
         self._places: dict[str, int] = {}

@@ -13,7 +13,7 @@ from duelsampler.log.duels import EVERYONE, Audience
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import Tensors
 from duelsampler.model.priors import Uniform
-from duelsampler.model.team import Shares
+from duelsampler.model.team import STRANGERS, Shares
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
@@ -49,7 +49,6 @@ class Task:
     outcomes: Outcomes | None = None  # where the answers are about a trade-off
     measured: bool = False  # The ratings are an instrument's, and so have little noise.
     focus: Audience = EVERYONE  # whose answers come first, where a member can't read them all
-    proxy: str | None = None  # whose answers these are, if not the people's
 
     @property
     def count(self) -> int:
@@ -96,6 +95,7 @@ def spread_over(length: int, count: int) -> Array:
 class Member(ABC):
     """Making one sets its fit going. `finish` waits for that, or raises FitError."""
 
+    description: str  # for the report's method
     traits: Tensors  # of each judge: (J, S), or (J, 1) where only the mean is kept
     unsettled = False  # The fit did not converge.
 
@@ -120,6 +120,13 @@ class Member(ABC):
     def margins(self, asked: Observations) -> tuple[Array, Array | float]:
         """(M, S): normal distributions for the margins of some pairs, as means and variances. S is that of `traits`."""
 
+    def disagreement(self, pairs: Array, shares: Shares, count: int) -> Array:
+        """(count): in each draw, how much the margin of a typical one of these pairs varies within the audience."""
+        asked = Observations.between(pairs, *shares.cells(STRANGERS), self.task.seen.team)
+        margins = self.margins(asked)[0]
+        variances = margins.reshape(len(pairs), -1, margins.shape[1]).var(axis=1)
+        return np.asarray(np.median(variances, axis=0)[spread_over(margins.shape[1], count)])
+
     def lapses(self, count: int) -> Array:
         """(J, count): draws of each judge's share of random answers."""
         return np.asarray(self.traits["lapse"][:, spread_over(self.traits["lapse"].shape[1], count)])
@@ -127,11 +134,6 @@ class Member(ABC):
     def held_out(self, rows: Array) -> Array:
         """The log chance of each of the flagged rows, had its whole answer not been given. Only rivals need it."""
         raise NotImplementedError
-
-    @property
-    def flattery(self) -> float:
-        """The nats that `held_out` takes off, over all rows, for what was fitted to them and could not be undone."""
-        return 0.0
 
     def evidence(self) -> float | None:
         """The log Bayes factor against judges with no preference, if the member can tell."""

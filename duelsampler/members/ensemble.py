@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import threading
 import warnings
@@ -29,7 +28,9 @@ MEMBERS: tuple[type[Member], ...] = (Peak, Process, Items, TradeOff)
 _MOST_CHECKED = {False: 600, True: 2400}  # rows, in a quick fit and in a thorough one
 _WORST_MISS = math.log(0.002)  # One wild answer must not decide between the members.
 _NEGLIGIBLE = 0.02
+_DECISIVE = 6.0  # nats of evidence, beyond which more would change nothing that is said
 _MOST_CELLS = 64
+_TYPICAL_PAIRS = 16
 _LAPSES = 200  # draws
 
 
@@ -50,7 +51,7 @@ class Ensemble:
                 # A program that is ending stops its own fits.
                 if not error.told and threading.main_thread().is_alive():
                     error.told = True
-                    warnings.warn(self.trouble, RuntimeWarning, stacklevel=2)
+                    warnings.warn(self.trouble, RuntimeWarning, stacklevel=1)
                 del self._odds[member]
                 continue
             if len(self._started) > 1 and len(self.seen):
@@ -64,16 +65,7 @@ class Ensemble:
     @cached_property
     def weights(self) -> dict[Member, float]:
         """Of the members that count."""
-        return self._weighed(self._scores)
-
-    @cached_property
-    def _predictive_weights(self) -> dict[Member, float]:
-        """The charge for flattery helps to find a peak, but recorded people are predicted better without it."""
-        checked = self._checked.mean() if len(self.seen) else 0
-        return self._weighed({member: score + checked * member.flattery for member, score in self._scores.items()})
-
-    def _weighed(self, scores: dict[Member, float]) -> dict[Member, float]:
-        standing = np.minimum([odds + scores.get(member, 0) for member, odds in self._odds.items()], 1e30)
+        standing = np.minimum([odds + self._scores.get(member, 0) for member, odds in self._odds.items()], 1e30)
         shares = np.exp(standing - standing.max())
         shares[shares < _NEGLIGIBLE * shares.sum()] = 0
         return {member: float(share) for member, share in zip(self._odds, shares / shares.sum(), strict=True) if share}
@@ -94,18 +86,16 @@ class Ensemble:
 
     @cached_property
     def evidence(self) -> float:
-        """The log Bayes factor for any preference at all.
+        """The log Bayes factor for any preference at all: the mean of the members' own, which count alike.
 
-        One member knows its own, and the others' differ from that as their weights do: by the held-out answers.
+        The quickest to tell comes first. Once that is decisive the rest could only add to it, and are not asked.
         """
-        if not len(self.seen):
-            return 0.0
-        known, evidence = next((m, nats) for m in self._odds if (nats := m.evidence()) is not None)
-        if not self._scores:
-            return evidence
-        odds = np.minimum(list(self._odds.values()), 0)
-        leads = np.array([self._scores[member] - self._scores[known] for member in self._odds])
-        return float(evidence + np.logaddexp.reduce(odds + leads) - np.logaddexp.reduce(odds))
+        found, count = list[float](), len(self._odds)
+        for member in reversed(self._odds) if len(self.seen) else ():
+            if max(found, default=0) < _DECISIVE:
+                nats = member.evidence()
+                found, count = (found, count - 1) if nats is None else ([*found, nats], count)
+        return float(np.logaddexp.reduce(found) - math.log(count)) if found else 0.0
 
     @cached_property
     def lapses(self) -> Array:
@@ -122,34 +112,55 @@ class Ensemble:
             for name in response.TRAITS
         }
 
-    def shares(self, audience: Audience) -> Shares:
-        """A judge counts in a compromise as far as their answers are not random."""
+    def _shares(self, audience: Audience) -> Shares:
+        """A judge counts in a panel as far as their answers are not random."""
         judges, contexts = self.seen.team.shares(audience)
         if np.count_nonzero(judges) > 1:
             judges = judges * (1 - self.lapses.mean(axis=1))
-        return Shares(judges / judges.sum(), contexts)
+            judges /= judges.sum()
+        return Shares(judges, contexts)
 
-    def draws(self, shares: Shares, count: int) -> tuple[list[Draws], Array]:
+    def draws(self, audience: Audience, count: int) -> tuple[list[Draws], Array]:
         """From each member in proportion to its weight, and (S) the margin below which the audience ties in each."""
         rng, drawn, thresholds = np.random.default_rng([self.task.seed, 8]), [], []
+        shares = self._shares(audience)
         for member, own in self._allotted(count):
             drawn.append(member.draws(shares, own, rng))
-            ties = member.traits["tie"]
-            thresholds.append(shares.judges @ ties[:, spread_over(ties.shape[1], own)])
+            thresholds.append(response.tie_threshold(_average_traits(member, shares, own)))
         return drawn, np.concatenate(thresholds).astype(np.float32)
+
+    @cached_property
+    def _typical_pairs(self) -> Array:
+        """(P, 2, columns): some that were compared, or else rated, or else any."""
+        seen, rng = self.seen, np.random.default_rng(0)
+        if not len(seen):
+            return rng.choice(self.task.space.sample(rng, _TYPICAL_PAIRS), (_TYPICAL_PAIRS, 2))
+        ends = np.where(seen.rated[:, None], rng.permuted(seen.ends, axis=0), seen.ends)
+        return np.asarray(seen.points[rng.permutation(ends)[:_TYPICAL_PAIRS]])
+
+    def sharpness(self, audience: Audience, count: int) -> Array:
+        """(S), to go with `draws`: by what a margin shrinks, when it is counted in the audience's JNDs."""
+        shares, found = self.seen.team.shares(audience), []
+        for member, own in self._allotted(count):
+            one_cell = all(np.count_nonzero(part) == 1 for part in shares)
+            disagreement = np.zeros(own) if one_cell else member.disagreement(self._typical_pairs, shares, own)
+            found.append(response.sharpness(disagreement, _average_traits(member, shares, own)))
+        return np.concatenate(found).astype(np.float32)
 
     def win_probability(self, points: Array, audience: Audience) -> float:
         """For the first of two points, and a judge and context drawn at random from the audience."""
-        team = self.seen.team
-        judges, contexts = map(np.flatnonzero, team.shares(audience))
-        if len(judges) * len(contexts) <= _MOST_CELLS:
-            cells = np.array(list(itertools.product(judges, contexts)))
-        else:
-            rng = np.random.default_rng(0)
-            cells = np.column_stack([np.resize(rng.permutation(names), _MOST_CELLS) for names in (judges, contexts)])
-        asked, chance = Observations.between(points, cells[:, 0], cells[:, 1], team), 0.0
-        for member, weight in self._predictive_weights.items():
-            chance += (
-                weight * response.win_chance(*member.margins(asked), response.of_rows(member.traits, asked)).mean()
-            )
+        team, chance = self.seen.team, 0.0
+        asked = Observations.between(points[None], *(shares := team.shares(audience)).cells(_MOST_CELLS), team)
+        for member, weight in self.weights.items():
+            traits = member.traits
+            traits = response.of_rows(traits, asked) if shares.judges.any() else _average_traits(member, shares)
+            chance += weight * response.win_chance(*member.margins(asked), traits).mean()
         return float(chance)
+
+
+def _average_traits(member: Member, shares: Shares, count: int | None = None) -> Tensors:
+    """(count): of the audience's judges, in each draw. Strangers are like the team."""
+    judges = shares.judges if shares.judges.any() else np.full(len(shares.judges), 1 / len(shares.judges))
+    return {
+        name: judges @ own[:, spread_over(own.shape[1], count or own.shape[1])] for name, own in member.traits.items()
+    }

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from abc import abstractmethod
 from functools import cached_property
 from typing import Generic
 
 import numpy as np
 
-from duelsampler.members.base import Member, Task
+from duelsampler.members.base import Member, Task, spread_over
 from duelsampler.model import priors
 from duelsampler.model.propagation import B, Propagation
+from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
 Size = tuple[float, dict[str, float]]
@@ -59,6 +62,17 @@ class GaussianMember(Member, Generic[B]):
         normal = rng.permuted(np.tile(levels / np.sqrt(np.mean(levels**2)), (len(self.doubt), 1)), axis=1)
         moves = (np.linalg.cholesky(self.doubt) @ (normal * rng.choice([-1, 1], normal.shape))).T
         return [self.whole.at(self.whole.normal + move, _RESETTLE) for move in (*moves, *-moves)]
+
+    @abstractmethod
+    def _margin_variances(self, pairs: Array) -> Array:
+        """(fits): of a typical one of these pairs, under a prior whose amplitude is 1."""
+
+    def disagreement(self, pairs: Array, shares: Shares, count: int) -> Array:
+        judge, context = (own @ own for own in shares)
+        unshared = 1 - np.array([1, judge, context, judge * context])
+        variances = np.exp(2 * np.array([fit.sizes[:4] for fit in self.fits])) @ unshared
+        each = 2 * math.ceil(count / len(self.fits) / 2)
+        return np.repeat(variances * self._margin_variances(pairs), each)[spread_over(each * len(self.fits), count)]
 
     def lapses(self, count: int) -> Array:
         return self.whole.traits.lapses(count)

@@ -72,7 +72,8 @@ class Observations:
         return int(self.copies[rows][np.unique(self.answer[rows], return_index=True)[1]].sum())
 
     def of_audience(self, shares: Shares) -> Array:
-        return np.asarray(shares.judges[self.judge] * shares.contexts[self.context] > 0)
+        judges, contexts = ((own > 0) | ~own.any() for own in shares)
+        return np.asarray(judges[self.judge] & contexts[self.context])
 
     def take(self, rows: slice | Array) -> Observations:
         used, ends = np.unique(self.ends[rows], return_inverse=True)
@@ -140,9 +141,11 @@ class Observations:
         return replace(self.take(kept), power=np.ones(kept.sum()))
 
     @classmethod
-    def between(cls, points: Array, judge: Array, context: Array, team: Team) -> Observations:
-        """The first of two points beating the second, for each judge and context."""
-        zeros, ends = np.zeros(len(judge), int), np.tile([0, 1], (len(judge), 1))
+    def between(cls, pairs: Array, judge: Array, context: Array, team: Team) -> Observations:
+        """The first point of each pair beating the second. `pairs` is (P, 2, columns), and each has a row a cell."""
+        points = np.concatenate(np.repeat(pairs, len(judge), axis=0))
+        judge, context = np.tile(judge, len(pairs)), np.tile(context, len(pairs))
+        zeros, ends = np.zeros(len(judge), int), np.arange(len(points)).reshape(-1, 2)
         plain = zeros + 1, zeros + 1, zeros, zeros, zeros, zeros + np.nan, zeros
         return cls(team, points, ends, np.arange(len(judge)), judge, context, zeros, *plain)
 

@@ -43,6 +43,7 @@ LAPSE_LOG_ODDS = Tailed(-4.6, 1.1, 0.9)  # The median judge answers at random on
 TEAM_CARELESSNESS = 0.2  # How much likelier lapses are among several judges, in normal deviates.
 SIDE_BIAS = Tailed(0.0, 0.1, 0.15)  # the liking for the side shown first
 TIE_THRESHOLD = LogNormal(0.8, 0.8)  # the margin that feels like a tie
+IDLE_TIES = Uniform(-1.5, 1.5)  # the share of ties that have nothing to do with the margin. It is cut off at 0 and 1.
 GRADE_STEP = LogNormal(1.3, 0.9)  # how much larger a margin feels at each further step of strength
 HASTE = Uniform(-0.1, 0.85)  # the correlation between an answer's speed and the margin that was felt
 TYPICAL_MARGIN = LogNormal(1.6, 0.6)  # the margin that is felt in an answer of typical speed

@@ -2,8 +2,8 @@
 
 A judge *feels* the margin between two options with standard normal noise, plus a liking for one side. What is felt
 falls between two cuts, which gives a tie, a win, or a win of some strength, and a large margin makes for a quick
-answer. Now and then the judge lapses, and answers at random. A rating is the felt utility of one option, on a scale
-whose offset and spread are unknown.
+answer. Some ties are *idle*: they come whatever the margin, as "both are bad" does. Now and then the judge lapses, and
+answers at random. A rating is the felt utility of one option, on a scale whose offset and spread are unknown.
 """
 
 from __future__ import annotations
@@ -19,9 +19,11 @@ from duelsampler.model.ops import Ops, Tensor, Tensors, ndtr
 from duelsampler.space.parameters import Array
 
 JND = 0.6745  # The margin that a judge gets right three times in four.
+_FOUR_IN_FIVE = 0.8416  # and the one for four times in five
 _ONE_OPTION = math.sqrt(2)  # Each option has half of a margin's noise.
 _SPREAD_OF_SIZE = 0.75  # the standard deviation of a normal variable's size, over its mean
 _TANH = 0.85  # tanh(0.85 x) is within 0.02 of 2 Φ(x) - 1, and far quicker.
+_TIE_RATE = 0.5  # A threshold t makes about tanh(0.5 t) of typical duels ties.
 _FAR_TAIL = -8.0  # Float32 loses the probit beyond this.
 
 
@@ -30,16 +32,23 @@ def _lapse(ops: Ops, normal: Tensor, allowed: Tensors) -> Tensor:
     return allowed["may_lapse"] * ops.sigmoid(priors.LAPSE_LOG_ODDS.of(careless, ops.maximum(careless, 0.0)))
 
 
+def _idle(ops: Ops, normal: Tensor, allowed: Tensors) -> Tensor:
+    share = ops.minimum(ops.maximum(priors.IDLE_TIES.of(ops, normal[:1]), 0.0), 1.0)
+    return allowed["fallible"] * share + 0 * normal
+
+
 # What is learned of each judge, as a function of one standard normal variable.
 TRAITS: dict[str, Callable[[Ops, Tensor, Tensors], Tensor]] = {
     "lapse": _lapse,
-    "bias": lambda ops, normal, allowed: allowed["may_favour"] * priors.SIDE_BIAS.of(normal, normal),
+    "bias": lambda ops, normal, allowed: allowed["fallible"] * priors.SIDE_BIAS.of(normal, normal),
     "tie": lambda ops, normal, allowed: allowed["may_tie"] * priors.TIE_THRESHOLD.of(ops, normal),
     "second_step": lambda ops, normal, _: priors.GRADE_STEP.of(ops, normal),
     "third_step": lambda ops, normal, _: priors.GRADE_STEP.of(ops, normal),
     "haste": lambda ops, normal, _: priors.HASTE.of(ops, normal),
     "typical": lambda ops, normal, _: priors.TYPICAL_MARGIN.of(ops, normal),
+    "idle": _idle,
 }
+COMMON_TRAITS = ("idle",)  # What a tie means is the task's, and one judge seldom ties often enough to show it.
 
 
 def allowances(seen: Observations, fallible: bool = True, judges: int = 0) -> Tensors:
@@ -50,7 +59,7 @@ def allowances(seen: Observations, fallible: bool = True, judges: int = 0) -> Te
     return {
         "may_lapse": np.maximum(named, np.float32(fallible)),
         "several_judges": np.float32(len(names) > 1),
-        "may_favour": np.float32(fallible),
+        "fallible": np.float32(fallible),
         "may_tie": (np.bincount(seen.judge, seen.tie, len(named))[:, None] > 0).astype(np.float32),
     }
 
@@ -58,7 +67,7 @@ def allowances(seen: Observations, fallible: bool = True, judges: int = 0) -> Te
 def traits_shown(seen: Observations) -> list[str]:
     """Those that these answers can tell anything about."""
     graded, timed = seen.strength.any(), np.isfinite(seen.speed).any()
-    shown = [len(seen), seen.side.any(), seen.tie.any(), graded, graded, timed, timed]
+    shown = [len(seen), seen.side.any(), seen.tie.any(), graded, graded, timed, timed, seen.tie.any()]
     return [name for name, flag in zip(TRAITS, shown, strict=True) if flag]
 
 
@@ -93,6 +102,11 @@ def _rating(ops: Ops, level: Tensor, variance: Tensor, said: Tensors, traits: Te
     return of_scale / (said["others"] + 1) + 0.5 * (value * value - miss * miss / total - ops.log(total))
 
 
+def tie_threshold(traits: Tensors) -> Tensor:
+    """The margin that feels like a tie. The trait "tie" is what it would be if no tie were idle."""
+    return traits["tie"] * (1 - traits["idle"])
+
+
 def _pair(ops: Ops, margin: Tensor, variance: Tensor, said: Tensors, traits: Tensors) -> Tensor:
     favour = said["side"] * traits["bias"]
     felt, spread, of_time = margin + favour, 1 + variance, 1.0
@@ -102,7 +116,7 @@ def _pair(ops: Ops, margin: Tensor, variance: Tensor, said: Tensors, traits: Ten
         total, miss = noise + slope * slope * spread, speed - slope * (felt - traits["typical"])
         felt, spread = felt + slope * spread * miss / total, spread * noise / total
         of_time = ops.exp(0.5 * (speed * speed - miss * miss / total)) / ops.sqrt(total)
-    tie, threshold, sharpness = said["tie"], traits["tie"], 1 / ops.sqrt(spread)
+    tie, threshold, sharpness = said["tie"], tie_threshold(traits), 1 / ops.sqrt(spread)
     above, beyond, steps = felt - threshold * (1 - 2 * tie), 0.0, 1.0
     if "strength1" in said:
         graded, second, third = (said[f"strength{step}"] for step in (1, 2, 3))
@@ -116,8 +130,9 @@ def _pair(ops: Ops, margin: Tensor, variance: Tensor, said: Tensors, traits: Ten
         beyond = capped * ops.ndtr((above - width) * sharpness)
     above = above * sharpness
     clipped = ops.maximum(above, _FAR_TAIL)
-    attentive = ops.maximum(ops.ndtr(clipped) - beyond, 0.0) * of_time
-    won_at_random = ops.where(threshold > 0, 2 / 3, 1.0) * (0.5 + 0.5 * ops.tanh(_TANH * favour)) / steps
+    idle_rate = traits["idle"] * ops.tanh(_TIE_RATE * traits["tie"])
+    attentive = (1 - idle_rate) * ops.maximum(ops.ndtr(clipped) - beyond, 0.0) * of_time + idle_rate * tie
+    won_at_random = ops.where(traits["tie"] > 0, 2 / 3, 1.0) * (0.5 + 0.5 * ops.tanh(_TANH * favour)) / steps
     lapse, random = traits["lapse"], tie / 3 + (1 - tie) * won_at_random
     # Where no lapse covers the far tail, go on with its asymptote.
     far_tail = ops.where(lapse > 0, 0.0, 0.5 * (clipped * clipped - above * above))
@@ -162,7 +177,21 @@ def preference(margin: Array, threshold: Array, variance: Array | float = 0.0) -
 
 def win_chance(margin: Array, variance: Array | float, traits: Tensors) -> Array:
     """The same for a judge who may lapse."""
-    return np.asarray(0.5 + (1 - traits["lapse"]) * (preference(margin, traits["tie"], variance) - 0.5))
+    return np.asarray(0.5 + (1 - traits["lapse"]) * (preference(margin, tie_threshold(traits), variance) - 0.5))
+
+
+def sharpness(disagreement: Array, traits: Tensors) -> Array:
+    """The s for which Φ(s · margin) is the share of decided duels won, if margins vary this much among the judges.
+
+    Lapses flatten the curve's top, so no s fits it all. Matched at four wins in five, it is right to about a point at
+    a JND, and does not overstate large leads much. Beyond a quarter, lapses shrink it in proportion.
+    """
+    attention = 1 - traits["lapse"]
+    wanted, margin = 0.5 + 0.3 / (capped := np.maximum(attention, 0.75)), 0.1 * np.sqrt(1 + disagreement)
+    for _ in range(5):  # The log odds are nearly proportional to the margin.
+        chance = np.minimum(preference(margin, tie_threshold(traits), disagreement), 1 - 1e-12)
+        margin = margin * np.log(wanted / (1 - wanted)) / np.log(chance / (1 - chance))
+    return np.asarray(_FOUR_IN_FIVE / margin * attention / capped)
 
 
 def expected_outcome(margin: Array, threshold: Array) -> tuple[Array, Array | float]:

@@ -41,6 +41,8 @@ class Traits:
             grid = self._grids[name]
             values, spacing = self._at(name, grid), grid[:, 1:2] - grid[:, :1]
             fits = by_judge(self.values | {name: np.hstack([values, self.values[name]])})
+            if common := name in response.COMMON_TRAITS:
+                fits = np.tile(fits.sum(axis=0), (judges, 1))
             log_density = fits[:, :-1] - grid**2 / 2 + np.log(spacing / np.sqrt(2 * np.pi))
             total = np.logaddexp.reduce(log_density, axis=1, keepdims=True)
             chances = np.exp(log_density - total)
@@ -48,7 +50,7 @@ class Traits:
             spread = np.sqrt((chances * (grid - centre) ** 2).sum(axis=1, keepdims=True))
             self._grids[name] = centre + np.clip(1.2 * spread, spacing / 2, _WIDEST) * _NODES
             self.values = self.values | {name: (chances * values).sum(axis=1, keepdims=True)}
-            self.cost += float((fits[:, -1:] - total).sum())
+            self.cost += float((fits[:, -1:] - total)[: 1 if common else None].sum())
             if name == "lapse":
                 self._lapses = values, chances
 

@@ -8,9 +8,9 @@ from duelsampler.model.geometry import unwrap
 from duelsampler.model.response import JND
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
-from duelsampler.space.space import distinct
+from duelsampler.space.space import Space, distinct
 
-_SAFE = -1.0  # the most `danger` that a recommendation may have
+SAFE = -1.0  # the most `danger` that a recommendation may have
 _CONCAVE_BEYOND = 3.0  # grains of regret
 _EDGE, _AT_EDGE = (
     -0.5,
@@ -72,21 +72,18 @@ def estimate(posterior: Posterior) -> Array:
     candidates = np.vstack([_settled(posterior, centres), candidates])
     if failures:  # On the edge, only a tried setting is safe.
         untried = failures.among_havens(candidates, posterior.stiffness.mean(axis=0))
-        untried = failures.back_off(untried, _SAFE, np.random.default_rng([posterior.seed, 4]))
+        untried = failures.back_off(untried, SAFE, np.random.default_rng([posterior.seed, 4]))
         candidates = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.havens])
-    excess = np.clip(failures.danger(candidates) - _SAFE, 0, 1e6)
+    excess = np.clip(failures.danger(candidates) - SAFE, 0, 1e6)
     return np.asarray(candidates[np.lexsort((_loss(posterior, candidates), excess))[0]])
 
 
-def intervals(posterior: Posterior, point: Array, level: float) -> Array:
+def intervals(space: Space, optima: Array, point: Array, level: float) -> Array:
     """(2, ordered columns): central intervals of the optimum, stretched to hold the point.
 
     On a circle the ends may lie outside 0 to 1.
     """
-    bounds, optima = (
-        np.full((2, len(posterior.space.ordered)), np.nan),
-        unwrap(posterior.space, posterior.optima, point),
-    )
+    bounds, optima = np.full((2, len(space.ordered)), np.nan), unwrap(space, optima, point)
     for column, value in enumerate(point[: bounds.shape[1]]):
         if not np.isnan(value):
             tails = [(1 - level) / 2, (1 + level) / 2]

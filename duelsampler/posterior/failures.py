@@ -1,16 +1,16 @@
-"""Where settings fail, learned from those that judges marked or that broke a limit, and those that did not."""
+"""Where settings fail, learned from those that are ruled out and those that are not."""
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from duelsampler.log.duels import Log
+from duelsampler.caching import altered
 from duelsampler.model.geometry import chart, squared_distances, unwrap
 from duelsampler.space.parameters import Array
-from duelsampler.space.space import Space, among, distinct
+from duelsampler.space.space import Setting, Space, among, distinct
 
 _MOST_POINTS = 400
 
@@ -22,13 +22,11 @@ class Failures:
     midway between a failed setting and an acceptable one however close they are.
     """
 
-    def __init__(self, space: Space, log: Log) -> None:
-        self._space, answers = space, log.answers
-        self.failed = space.encode([*log.broke_limit, *(a.duel.options[i] for a in answers for i in a.failed)])
+    def __init__(self, space: Space, failed_settings: Sequence[Setting] = (), tried: Iterable[Setting] = ()) -> None:
+        self._space, self.failed = space, space.encode(failed_settings)
         if not self:
             return
-        tried = [*log.kept_limit, *(rating.setting for rating in log.ratings)]
-        tried_points = space.encode(tried + [option for answer in answers for option in answer.duel.options])
+        tried_points = space.encode(list(tried))
         failed, acceptable = self.failed[distinct(self.failed)], tried_points[~among(tried_points, self.failed)]
         failed = failed[-_MOST_POINTS // 2 :]
         self.acceptable = acceptable[distinct(acceptable)][len(failed) - _MOST_POINTS :]
@@ -50,11 +48,7 @@ class Failures:
 
     def within(self, space: Space) -> Failures:
         """For a part of the same space."""
-        other = copy.copy(self)
-        other._space = space
-        for name in ("havens", "_known_havens"):
-            vars(other).pop(name, None)
-        return other
+        return altered(self, _space=space)
 
     def _kernel(self, points: Array) -> Array:
         return np.asarray(2 * points @ self._known.T + np.exp(-np.sqrt(squared_distances(points, self._known)) / 0.5))

@@ -1,8 +1,9 @@
-"""From a log to a posterior. Each proxy is fitted alone, and then hints to the people's fit, so it outvotes nobody."""
+"""From a log to a fit. Each proxy is fitted alone, and then hints to the people's fit, so it outvotes nobody."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from duelsampler.model.observations import Observations
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.failures import Failures
 from duelsampler.posterior.posterior import Posterior
-from duelsampler.posterior.sources import Said, heeded, split
+from duelsampler.posterior.sources import Said, Sources
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, Space
 
@@ -43,7 +44,7 @@ def _near(space: Space, start: Setting) -> Hint:
 
 
 def _of_proxy(name: str, ensemble: Ensemble) -> Hint:
-    posterior = Posterior(ensemble, EVERYONE, Failures(ensemble.task.space, Log()))
+    posterior = Posterior(ensemble, Audience(panel=True), Failures(ensemble.task.space))
     distance = priors.FROM_PROXY if ensemble.evidence >= priors.CONVINCING else None
 
     def liking(points: Array) -> Array:
@@ -59,61 +60,62 @@ class Fits:
         self._space, self._config = space, config
         self._latest: dict[Hashable, tuple[Any, Any]] = {}
 
-    def _kept(self, slot: Hashable, key: Any, make: Callable[[], T]) -> T:
+    def kept(self, slot: Hashable, key: Any, make: Callable[[], T]) -> T:
         latest = self._latest.get(slot)
-        if latest is None or latest[0] != key or getattr(latest[1], "trouble", None):
+        if latest is None or latest[0] != key:
             latest = self._latest[slot] = key, make()
         return latest[1]
 
-    def _outcomes(self, log: Log) -> Outcomes | None:
-        if len(log.goals) < 2:
+    def sources(self, log: Log) -> Sources:
+        """The same object while the log says the same, so that it is split only once."""
+        sources = Sources(log)
+        return self.kept("sources", sources.key, lambda: sources)
+
+    def _outcomes(self, sources: Sources) -> Outcomes | None:
+        if len(sources.goals) < 2:
             return None
-        arguments = self._space, dict(log.goals), list(log.measured), self._config.seed
-        outcomes = self._kept("outcomes", arguments, lambda: Outcomes(*arguments))
+        arguments = self._space, sources.goals, sources.measured, self._config.seed
+        outcomes = self.kept("outcomes", arguments, lambda: Outcomes(*arguments))
         return outcomes if len(outcomes.trials) > 1 else None
 
-    def _ensemble(
-        self, who: str | None, said: Said, audience: Audience, thorough: bool, hints: Sequence[Hint], log: Log
-    ) -> Ensemble:
-        answers, ratings, config, outcomes = said.answers, said.ratings, self._config, self._outcomes(log)
-        judges = {None, *(answer.judge for answer in answers), *(rating.judge for rating in ratings)}
-        contexts = {None, *(answer.duel.context for answer in answers), *(rating.context for rating in ratings)}
+    def _ensemble(self, sources: Sources, proxy: str | None, audience: Audience, thorough: bool) -> Ensemble:
+        said, config, outcomes = sources.said.get(proxy, Said()), self._config, self._outcomes(sources)
+        hints = self._hints(sources) if proxy is None else []
         # One fit serves every audience whose names are in the log.
-        newcomers = {audience.judge} - judges, {audience.context} - contexts
-        focus = audience if not thorough and len(said) > MANY_ROWS else EVERYONE
-        key = newcomers, focus, said, [(answer.shown, answer.seconds) for answer in answers], hints, outcomes
+        newcomers = {audience.judge} - {None, *said.judges}, {audience.context} - {None, *said.contexts}
+        focus = replace(audience, panel=False) if not thorough and len(said) > MANY_ROWS else EVERYONE
 
         def fit() -> Ensemble:
-            seen = Observations.of(self._space, answers, ratings, audience, said.measured)
+            seen = Observations.of(self._space, said.answers, said.ratings, audience, said.measured)
             return Ensemble(
-                Task(config.model, self._space, seen, config.seed, thorough, hints, outcomes, said.measured, focus, who)
+                Task(config.model, self._space, seen, config.seed, thorough, hints, outcomes, said.measured, focus)
             )
 
-        return self._kept(("ensemble", who, thorough), key, fit)
+        ensemble = self.kept(slot := ("ensemble", proxy, thorough), (newcomers, focus, said.key, hints, outcomes), fit)
+        if ensemble.trouble:  # The next call tries again.
+            self._latest.pop(slot, None)
+        return ensemble
 
-    def _hints(self, log: Log, proxies: dict[str, Said]) -> list[Hint]:
+    def _hints(self, sources: Sources) -> list[Hint]:
         """The proxy that knows most comes first, and the start last."""
-        hints, ensembles = [], {n: self._ensemble(n, said, EVERYONE, False, (), log) for n, said in proxies.items()}
+        hints, ensembles = [], {name: self._ensemble(sources, name, EVERYONE, False) for name in sources.said if name}
         for name, ensemble in sorted(ensembles.items(), key=lambda item: -item[1].evidence):
             if len(ensemble.seen):
-                hints.append(self._kept(("hint", name), ensemble, lambda: _of_proxy(name, ensemble)))  # noqa: B023
-        if (start := log.start) and self._space.ordered:
-            hints.append(self._kept("start", start, lambda: _near(self._space, start)))
+                hints.append(self.kept(("hint", name), ensemble, lambda: _of_proxy(name, ensemble)))  # noqa: B023
+        if (start := sources.start) and self._space.ordered:
+            hints.append(self.kept("start", start, lambda: _near(self._space, start)))
         return hints
 
-    def ensemble(self, log: Log, audience: Audience, thorough: bool) -> tuple[Ensemble, Audience]:
-        """Of the people, with the audience as it is. Or of a proxy, which has the whole fit to itself."""
+    def posterior(self, sources: Sources, audience: Audience, thorough: bool) -> Posterior:
+        """Of the people. Or of a proxy that the audience names, which has the whole fit to itself."""
         if not self._space.names:
             raise ValueError("The space has only one setting so far, so there is nothing to compare.")
-        people, proxies = split(log)
-        if (name := audience.judge) is not None and (name in proxies or log.roles.get(name) == "proxy"):
-            audience = Audience(None, audience.context)
-            return self._ensemble(name, proxies.get(name, Said()), audience, thorough, (), log), audience
-        return self._ensemble(None, people, audience, thorough, self._hints(log, proxies), log), audience
+        proxy = sources.proxy(audience.judge)
+        within = replace(audience, judge=None) if proxy else audience
+        ensemble = self._ensemble(sources, proxy, within, thorough)
 
-    def posterior(self, log: Log, audience: Audience, thorough: bool) -> Posterior:
-        (ensemble, audience), log = self.ensemble(log, audience, thorough), heeded(log)
-        key = ensemble, audience, list(log.broke_limit), list(log.kept_limit), log.answer_count
-        return self._kept(
-            ("posterior", thorough), key, lambda: Posterior(ensemble, audience, Failures(self._space, log))
-        )
+        def posterior() -> Posterior:
+            failed = [mark.setting for mark in sources.ruled_out(audience.judge).values()]
+            return Posterior(ensemble, within, Failures(self._space, failed, sources.tried()))
+
+        return self.kept(("posterior", thorough), (ensemble, audience, sources), posterior)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from duelsampler.caching import altered
 from duelsampler.log.duels import Audience
 from duelsampler.members.base import Draws
 from duelsampler.members.ensemble import Ensemble
@@ -17,7 +17,6 @@ from duelsampler.model import response
 from duelsampler.model.geometry import unwrap
 from duelsampler.model.observations import Observations
 from duelsampler.model.response import JND
-from duelsampler.model.team import Shares
 from duelsampler.posterior.failures import Failures
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, among, distinct
@@ -25,6 +24,8 @@ from duelsampler.space.space import Setting, among, distinct
 _RIVALS = 96
 _DOUBT_OF_EDGE = 0.7  # the spread of the `danger` at which the draws put the edge of the failures
 _STEPS = math.log(0.01), math.log(0.25)  # from a good point to the next that is tried, log-uniform
+_STRIDES = math.log(0.04), math.log(0.8)  # of a draw's own climb
+_SWEEPS, _MOST_CLIMBS = 12, 300
 _SHARE_THAT_MATTERS = 0.25  # of a random setting's regret
 
 
@@ -36,41 +37,50 @@ class _Optima(NamedTuple):
 class Posterior:
     """The members' draws lie side by side, in proportion to their weights."""
 
-    def __init__(
-        self, ensemble: Ensemble, audience: Audience, failures: Failures, count: int = 0, shares: Shares | None = None
-    ) -> None:
+    def __init__(self, ensemble: Ensemble, audience: Audience, failures: Failures, count: int | None = None) -> None:
+        """With a `count` of draws it is only a rough guide, even where the fit is thorough."""
         self.ensemble, self.audience, self.failures = ensemble, audience, failures
         self.space, self.seed = ensemble.task.space, ensemble.task.seed
-        # The threshold (S) is the margin below which the judge says that two options tie.
-        self._drawn, self.threshold = ensemble.draws(shares or ensemble.shares(audience), count or ensemble.task.count)
+        self._count, self._thorough = count or ensemble.task.count, ensemble.task.thorough and not count
         self._sketches: dict[int, list[Draws]] = {}
-        self.peaked = np.concatenate([np.full(len(draws), draws.peaks is not None) for draws in self._drawn])
+        # The draws are made when first needed, and shared with the copies that `among` makes.
+        self._draw = cache(partial(ensemble.draws, audience, self._count))
+        self._sharpness = cache(partial(ensemble.sharpness, audience, self._count))
 
     def __len__(self) -> int:
-        return len(self.threshold)
+        return self._count
+
+    @property
+    def _drawn(self) -> list[Draws]:
+        return self._draw()[0]
+
+    @property
+    def threshold(self) -> Array:
+        """(S): the margin below which the judge says that two options tie."""
+        return self._draw()[1]
+
+    @cached_property
+    def peaked(self) -> Array:
+        return np.concatenate([np.full(len(draws), draws.peaks is not None) for draws in self._drawn])
 
     def among(self, settings: Sequence[Setting]) -> Posterior:
         """The same draws, where these are the only settings to choose from."""
-        other = copy.copy(self)
-        other.space = self.space.only(settings)
-        other.failures = self.failures.within(other.space)
-        for name in ("_optima", "unbounded_optima", "grain", "on_front"):
-            vars(other).pop(name, None)
-        return other
+        return altered(self, space=(space := self.space.only(settings)), failures=self.failures.within(space))
 
-    @cached_property
-    def on_front(self) -> Posterior:
-        """Where the answers are about a trade-off, a result names a finished trial that no other beats outright."""
-        outcomes = self.ensemble.task.outcomes
-        return self.among([outcomes.trials[row].setting for row in self.front]) if outcomes and self.front else self
+    def about(self, audience: Audience, count: int | None = None) -> Posterior:
+        """For another audience, with the same settings to choose from."""
+        return altered(Posterior(self.ensemble, audience, self.failures, count), space=self.space)
+
+    def permits(self, points: Array) -> Array:
+        """Whether each is allowed today, and is not ruled out."""
+        return np.asarray(self.space.allows(points) & ~among(points, self.failures.failed))
 
     @cached_property
     def front(self) -> list[int]:
         """Rows of the outcomes' trials."""
         if (outcomes := self.ensemble.task.outcomes) is None:
             return []
-        eligible = self.space.allows(outcomes.points) & ~among(outcomes.points, self.failures.failed)
-        return [int(row) for row in outcomes.front(eligible)]
+        return [int(row) for row in outcomes.front(self.permits(outcomes.points))]
 
     def by_member(self) -> Iterator[tuple[Draws, slice]]:
         start = 0
@@ -86,6 +96,13 @@ class Posterior:
     def utility(self, points: Array) -> Array:
         """(N, S), in units of the judge's noise."""
         return np.hstack([draws.utility(points) for draws in self._drawn])
+
+    def scores(self, points: Array) -> Array:
+        """(N, S), in the audience's JNDs: among them, a lead of 1 wins three decided duels in four."""
+        return self.in_jnds(self.utility(points))
+
+    def in_jnds(self, utility: Array) -> Array:
+        return np.asarray(utility * (self._sharpness() / JND))
 
     def sketch(self, points: Array, count: int) -> Array:
         """As `utility`, for about `count` of the draws. The same count gives the same draws."""
@@ -159,6 +176,21 @@ class Posterior:
         pool = np.vstack([pool, self.offspring(pool[draws.thinned(128).utility(pool).argmax(axis=0)], 2 * size, rng)])
         return np.asarray(pool[distinct(pool)])
 
+    def _climbed(self, draws: Draws, start: _Optima, daring: Array, rng: np.random.Generator) -> _Optima:
+        """Each draw searches from its own best point, a column at a time. A shared pool falls far short of its top."""
+        space, (points, utility) = self.space, start
+        for column in np.resize(np.arange(len(space.names)), min(_SWEEPS * len(space.names), _MOST_CLIMBS)):
+            moved, anywhere = points.copy(), rng.random(len(points))
+            if column < len(space.ordered):
+                step = np.exp(rng.uniform(*_STRIDES, len(points))) * rng.standard_normal(len(points))
+                moved[:, column] = np.where(np.isnan(moved[:, column]), anywhere, moved[:, column] + step)
+            else:
+                moved[:, column] = np.floor(anywhere * space.columns[column].size)
+            own = draws.own_utility(moved := space.settle(moved))
+            better = (own > utility) & (self.failures.danger(moved) < daring)
+            points, utility = np.where(better[:, None], moved, points), np.where(better, own, utility)
+        return _Optima(points, utility)
+
     @cached_property
     def _optima(self) -> _Optima:
         found, rng = list[_Optima](), np.random.default_rng([self.seed, 2])
@@ -166,9 +198,12 @@ class Posterior:
             daring = _DOUBT_OF_EDGE * rng.standard_normal(len(draws))
             if (peaks := draws.peaks) is not None:
                 found.append(self._from_peaks(draws, peaks, daring, rng))
-            else:
-                pool = self._search_pool(draws, found, rng) if self.space.every is None else self.space.every
+            elif (pool := self.space.every) is not None or (self._thorough and self.space.candidates):
+                pool = self.space.candidate_points if pool is None else pool
                 found.append(self._best_of(pool, draws.utility(pool), daring))
+            else:
+                best = self._best_of(pool := self._search_pool(draws, found, rng), draws.utility(pool), daring)
+                found.append(self._climbed(draws, best, daring, rng) if self._thorough else best)
         return _Optima(*map(np.concatenate, zip(*found, strict=True)))
 
     @property

@@ -1,17 +1,26 @@
-"""Who teaches what: people, proxies, a sole objective, the start, and judges who are excluded."""
+"""The log, split once into who teaches what: people, proxies, a sole objective, and the marks of failure."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from duelsampler.log.duels import OBJECTIVE, Answer, Duel, Log, Rating
+from duelsampler.log.duels import OBJECTIVE, Answer, Duel, Log, Measurement, Rating
 from duelsampler.model.observations import normal_scores
+from duelsampler.posterior.marks import Mark, weigh_marks
+from duelsampler.space.space import Setting
+
+
+def _manners(answers: list[Answer]) -> list[object]:
+    """What teaches, but plays no part in whether two answers are equal."""
+    return [(answer.shown, answer.seconds) for answer in answers]
 
 
 @dataclass
 class Said:
-    """The answers and ratings that one fit reads."""
+    """The comparisons and ratings that one fit reads."""
 
     answers: list[Answer] = field(default_factory=list)
     ratings: list[Rating] = field(default_factory=list)
@@ -19,6 +28,18 @@ class Said:
 
     def __len__(self) -> int:
         return len(self.answers) + len(self.ratings)
+
+    @cached_property
+    def key(self) -> object:
+        return self, _manners(self.answers)
+
+    @cached_property
+    def judges(self) -> set[str | None]:
+        return {answer.judge for answer in self.answers} | {rating.judge for rating in self.ratings}
+
+    @cached_property
+    def contexts(self) -> set[str | None]:
+        return {answer.duel.context for answer in self.answers} | {rating.context for rating in self.ratings}
 
 
 def heeded(log: Log) -> Log:
@@ -31,30 +52,62 @@ def heeded(log: Log) -> Log:
     return log
 
 
-def _objective(log: Log) -> Said:
+def _objective(name: str, sign: int, measured: list[Measurement]) -> Said:
     """Only the values' order counts, since a loss may span many powers of ten. A pruned trial lost to the best."""
-    [(name, sign)] = log.goals.items()
-    finished = [trial for trial in log.measured if trial.outcomes]
+    finished = [trial for trial in measured if trial.outcomes]
     scores = normal_scores([sign * trial.outcomes[name] for trial in finished]).tolist()
     ratings = [Rating(t.setting, score, trial=t.trial) for t, score in zip(finished, scores, strict=True)]
     best = max(ratings, key=lambda rating: rating.value).setting
-    pruned = (trial.setting for trial in log.measured if not trial.outcomes and trial.setting != best)
+    pruned = (trial.setting for trial in measured if not trial.outcomes and trial.setting != best)
     return Said([Answer(Duel("", (best, setting)), ((0,), (1,))) for setting in pruned], ratings, measured=True)
 
 
-def split(log: Log) -> tuple[Said, dict[str, Said]]:
-    """What the people said, and what each proxy did. An objective that nobody is asked about stands for the people."""
-    people, proxies = Said(), defaultdict[str, Said](Said)
+class Sources:
+    """All of a log that a result depends on, as it stood. The fields that share a name with `Log`'s are copies."""
 
-    def of(judge: str | None) -> Said:
-        return proxies[judge] if judge is not None and log.roles.get(judge) == "proxy" else people
+    def __init__(self, log: Log) -> None:
+        self.every_answer, self.every_rating, self.roles = log.answers, list(log.ratings), log.roles
+        self.start, self.goals, self.measured = log.start, dict(log.goals), list(log.measured)
+        self.broke_limit, self.kept_limit = list(log.broke_limit), list(log.kept_limit)
+        self.made, self.published, self._is_judged = list(log.made), log.published, bool(log.duels or log.ratings)
+        self.key = [*vars(self).values(), _manners(self.every_answer)]
 
-    for answer in (log := heeded(log)).answers:
-        of(answer.judge).answers.append(answer)
-    for rating in list(log.ratings):
-        of(rating.judge).ratings.append(rating)
-    if len(log.goals) == 1 and any(t.outcomes for t in log.measured) and log.roles.get(OBJECTIVE) != "excluded":
-        if not log.duels and not log.ratings:
-            return _objective(log), {}
-        proxies.setdefault(OBJECTIVE, _objective(log))
-    return people, dict(sorted(proxies.items()))
+    @cached_property
+    def answers(self) -> list[Answer]:
+        """Without the excluded judges'."""
+        return [answer for answer in self.every_answer if self.roles.get(answer.judge or "") != "excluded"]
+
+    @cached_property
+    def ratings(self) -> list[Rating]:
+        return [rating for rating in self.every_rating if self.roles.get(rating.judge or "") != "excluded"]
+
+    @cached_property
+    def said(self) -> dict[str | None, Said]:
+        """By each proxy, and under None by the people. An objective that nobody is asked about stands for them."""
+        said = defaultdict[str | None, Said](Said)
+        for answer in self.answers:
+            if answer.compares:
+                said[answer.judge if answer.judge in self.roles else None].answers.append(answer)
+        for rating in self.ratings:
+            said[rating.judge if rating.judge in self.roles else None].ratings.append(rating)
+        if len(self.goals) == 1 and any(t.outcomes for t in self.measured) and self.roles.get(OBJECTIVE) != "excluded":
+            [(name, sign)] = self.goals.items()
+            said.setdefault(OBJECTIVE if self._is_judged else None, _objective(name, sign, self.measured))
+        return {name: said[name] for name in sorted({None, *said}, key=lambda name: name or "")}
+
+    def proxy(self, judge: str | None) -> str | None:
+        """The judge, if that is a proxy."""
+        return judge if judge in self.said or self.roles.get(judge or "") == "proxy" else None
+
+    @cached_property
+    def marks(self) -> dict[Hashable, Mark]:
+        return weigh_marks(self.answers, self.ratings, self.roles, self.broke_limit)
+
+    def ruled_out(self, judge: str | None = None) -> dict[Hashable, Mark]:
+        return {key: mark for key, mark in self.marks.items() if mark.rules_out(judge)}
+
+    def tried(self) -> Iterator[Setting]:
+        """The settings that have had their chance to fail."""
+        yield from self.kept_limit
+        yield from (rating.setting for rating in self.ratings)
+        yield from (option for answer in self.answers for option in answer.duel.options)

@@ -8,13 +8,15 @@ from pathlib import Path
 from duelsampler.report import pages
 from duelsampler.report.findings import gather
 from duelsampler.verbs import Duels
+from duelsampler.view import RunView
 
 __all__ = ["write"]
 
 
-def write(duels: Duels, path: str | os.PathLike[str], *, title: str | None = None) -> None:
+def write(duels: Duels, path: str | os.PathLike[str], *, title: str | None = None, panel: bool = False) -> None:
     """Writes the summary, the recommendation, scores, plots, each judge's and context's own result, and the method.
 
-    `title` is its heading, such as the question that the judges were asked.
+    `title` is its heading, such as the question that the judges were asked. `panel` is as in `recommend`.
     """
-    pages.write_report(Path(path), duels, gather(duels), title)
+    view = RunView(duels, panel=panel)
+    pages.write_report(Path(path), view, gather(view), title)

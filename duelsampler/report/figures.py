@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import math
 from collections.abc import Iterator
@@ -19,7 +20,15 @@ _BLUE, _PALE, _ORANGE = "#2166ac", "#c6dbef", "#d95f02"
 _MOST_LABELLED = 40  # scores. Of more, the best half as many are, above a curve of all.
 _MOST_PANELS = 6
 _LONGEST_LABEL = 36
-_SCORE = "score in JNDs (a lead of 1 wins three duels in four)"
+SCORE = "score in JNDs (a lead of 1 wins three duels in four)"
+
+
+class LooseFigure(Figure):
+    """Outside pyplot, so that a server's threads can draw. This lets a notebook show it all the same."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
 
 
 def _short(text: str) -> str:
@@ -29,17 +38,19 @@ def _short(text: str) -> str:
 
 
 def scores(scored: Scored) -> Figure:
-    middle, low, high = np.array([(row.score, row.low, row.high) for row in scored.scores]).T
+    """Of the settings that are in the running."""
+    rows = [(row.score, row.low, row.high) for row in scored.scores if row.ruled_out is None]
+    middle, low, high = np.reshape(rows, (-1, 3)).T
     many = len(middle) > _MOST_LABELLED
     count = _MOST_LABELLED // 2 if many else len(middle)
     heights = [1.0 + 0.22 * count, *[2.8] * many]
-    figure = Figure(figsize=(7.0, sum(heights)), layout="constrained")
+    figure = LooseFigure(figsize=(7.0, sum(heights)), layout="constrained")
     panels = figure.subplots(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
     best, places = panels[0], np.arange(len(middle))
     best.hlines(places[:count], low[:count], high[:count], color=_PALE, linewidth=7)
     best.plot(middle[:count], places[:count], "o", color=_BLUE)
-    best.set_yticks(places[:count], [_short(scored.label(index)) for index in range(count)])
-    best.set(ylim=(count - 0.4, -0.6), xlabel=_SCORE, title=f"The best {count}" if many else "")
+    best.set_yticks(places[:count], [_short(scored.label(setting)) for setting in scored.running[:count]])
+    best.set(ylim=(max(count, 1) - 0.4, -0.6), xlabel=SCORE, title=f"The best {count}" if many else "")
     best.grid(axis="x", color="0.92")
     if many:
         panels[1].fill_between(places + 1, low, high, step="mid", color=_PALE, linewidth=0)

@@ -6,21 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from duelsampler.log.duels import Log
-from duelsampler.report.scoring import Scored
-from duelsampler.report.wording import Table, natural_order, percent
+from duelsampler.posterior.sources import Sources
+from duelsampler.report.scoring import INTERVAL, Scored, figures, unit
+from duelsampler.report.wording import Table, natural_order
 from duelsampler.results import display
-from duelsampler.results.display import counted
+from duelsampler.results.display import counted, percent
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.parameters import Choice, Int, Ordinal, Parameter
-from duelsampler.space.space import Setting, Space, setting_key
-from duelsampler.verbs import Duels
+from duelsampler.space.space import Setting, Space
 from duelsampler.view import RunView
 
 _MOST_SHOWN = 24  # judges, and contexts: those with the most answers
 _MOST_RANKED = 50  # rows of scores, where they are the result
 _MOST_BESIDE = 10  # rows of scores, beside a recommendation that lies between the settings
 _MOST_SCORED = 1_000  # settings that were shown, above which each has too few answers for a score to be of use
+_MOST_PAIRED = 6  # settings
 _MOST_LISTED = 12  # choices
 _MOST_COLUMNS = 5  # parameters, above which a setting takes one cell
 
@@ -34,10 +34,12 @@ class Findings:
     has_answers: bool
     extent: str  # "48 comparisons from 4 named judges"
     parameters: Table  # the recommendation and its intervals, beside the start
+    effects: Table | None
     alternatives: Table | None
     scored: Scored | None
     ranking: Table | None  # the best of `scored`
-    ranked: list[Setting]  # Where the space is one list of choices or candidates, all of them, best first.
+    pairs: Table | None
+    ranked: list[Setting]  # Where the space is one list of choices or candidates, those in the running, best first.
     objectives: dict[str, str]  # Where there are several, which way each is better.
     front: Table | None
     roles: Table | None  # the excluded judges, and the proxies
@@ -73,14 +75,19 @@ def describe(space: Space) -> Table:
 
 def _parameters(advice: Recommendation, start: Setting | None) -> Table:
     header, rows = list(display.parameter_header(advice)), [list(row) for row in display.parameter_rows(advice)]
-    if start is None:
-        return Table(header, rows)
-    rows = [[*row, display.rounded(start[row[0]]) if row[0] in start else ""] for row in rows]
-    if advice.beats_start is None or advice.params == start:
-        return Table([*header, "start"], rows)
-    return Table(
-        [*header, "start"], rows, f"The chance that this is better than the start is {percent(advice.beats_start)}."
-    )
+    notes = [display.about_note(advice)]
+    if start is not None:
+        header, rows = [*header, "start"], [[*row, display.rounded(start.get(row[0], ""))] for row in rows]
+    if advice.beats_start is not None and advice.params != start:
+        notes.append(f"The chance that this is better than the start is {percent(advice.beats_start)}.")
+    return Table(header, rows, " ".join(filter(None, notes)))
+
+
+def _effects(view: RunView, advice: Recommendation, names: list[str]) -> Table | None:
+    effects = sorted(((advice.effects[n], n) for n in names if n in advice.effects), key=lambda row: -row[0][0])
+    note = "How far each parameter's best value leads its worst, with the others at the recommendation. "
+    rows = [[name, *figures(*effect)] for effect, name in effects]
+    return Table(["parameter", "effect", INTERVAL], rows, note + unit(view.verdict)) if rows else None
 
 
 def _setting_header(names: list[str]) -> list[str]:
@@ -108,13 +115,8 @@ def _is_a_list(space: Space, names: list[str]) -> bool:
     return space.candidates is not None or (len(names) == 1 and isinstance(space.allowed[names[0]], Choice))
 
 
-def _count_shown(log: Log) -> int:
-    shown = [option for answer in log.answers for option in answer.duel.options]
-    return len({setting_key(setting) for setting in (*shown, *(rating.setting for rating in log.ratings))})
-
-
 def _objectives(view: RunView, advice: Recommendation) -> dict[str, str]:
-    ways, goals = {1: "higher is better", -1: "lower is better"}, view.whole_log.goals if advice.front else {}
+    ways, goals = {1: "higher is better", -1: "lower is better"}, view.sources.goals
     return {name: ways.get(goals.get(name, 0), "") for name in next(iter(advice.front.values()), {})}
 
 
@@ -129,10 +131,10 @@ def _front(advice: Recommendation, objectives: dict[str, str]) -> Table | None:
     return Table(header, rows, "No other trial beats one of these on every objective.")
 
 
-def _roles(log: Log, advice: Recommendation, answers: Counter[str]) -> Table | None:
+def _roles(sources: Sources, advice: Recommendation, answers: Counter[str]) -> Table | None:
     """A study's own objective is a proxy too."""
     roles = {"objective": "proxy"} if "objective" in advice.judge_notes and "objective" not in answers else {}
-    roles |= {name: log.roles[name] for name in sorted(log.roles, key=natural_order)}
+    roles |= {name: sources.roles[name] for name in sorted(sources.roles, key=natural_order)}
     meanings = {"excluded": "count for nothing", "proxy": "count as far as they agree with people's"}
     rows = [
         [name, role, f"{answers[name]:,}" * (name in answers), advice.judge_notes.get(name, "") * (role == "proxy")]
@@ -168,11 +170,11 @@ def _tally(names: Iterable[str | None]) -> Counter[str]:
     return Counter(name for name in names if name is not None)
 
 
-def extent(log: Log) -> str:
+def extent(sources: Sources) -> str:
     """Of the answers that count."""
-    excluded = {name for name, role in log.roles.items() if role == "excluded"}
-    answers = [(answer.judge, answer.duel.context) for answer in log.answers if answer.judge not in excluded]
-    ratings = [(rating.judge, rating.context) for rating in log.ratings if rating.judge not in excluded]
+    excluded = {name for name, role in sources.roles.items() if role == "excluded"}
+    answers = [(answer.judge, answer.duel.context) for answer in sources.answers if answer.compares]
+    ratings = [(rating.judge, rating.context) for rating in sources.ratings]
     judges, contexts = (_tally(names[column] for names in answers + ratings) for column in (0, 1))
     amounts = [counted(len(answers), "comparison")] * bool(answers) + [counted(len(ratings), "rating")] * bool(ratings)
     text = " and ".join(amounts) or "No answers yet"
@@ -181,34 +183,35 @@ def extent(log: Log) -> str:
     return text + f", with {counted(len(excluded), 'other judge')} excluded" * bool(excluded)
 
 
-def gather(duels: Duels, *, judge: str | None = None, context: str | None = None, brief: bool = False) -> Findings:
-    """`brief` leaves out each judge's and context's own result, and scores that are not the main result."""
-    view = RunView(duels, judge, context)
-    advice, log, start = duels.recommend(judge=judge, context=context), view.log, view.given_start
-    told = [(a.judge, a.duel.context) for a in log.answers] + [(r.judge, r.context) for r in log.ratings]
-    counting = [(who, where) for who, where in told if log.roles.get(who or "") != "excluded"]
-    people = _tally(who for who, _ in counting if who not in log.roles and not brief)
+def gather(view: RunView, brief: bool = False) -> Findings:
+    """`brief` has only the main result."""
+    advice, sources = view.recommend(), view.sources
+    told = [(answer.judge, answer.duel.context) for answer in sources.every_answer if answer.compares]
+    told += [(rating.judge, rating.context) for rating in sources.every_rating]
+    counting = [(who, where) for who, where in told if sources.roles.get(who or "") != "excluded"]
+    people = _tally(who for who, _ in counting if who not in sources.roles and not brief)
     contexts = _tally(where for _, where in counting if not brief)
     names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-    has_answers, listed = bool(counting or view.taught), _is_a_list(view.space, names)
-    scored = None
-    if has_answers and (listed or (not brief and _count_shown(log) <= _MOST_SCORED)):
-        scored = Scored.of(view, scores) if (scores := duels.scores(judge=judge, context=context)) else None
-    ranked = [score.setting for score in scored.scores] if scored and listed else []
+    has_answers, listed = bool(sources.answers or counting or view.taught), _is_a_list(view.space, names)
+    count = len(view.verdict.running.scored) if has_answers and view.space.names else 0
+    scored = Scored.of(view.verdict) if count and (listed or (not brief and count <= _MOST_SCORED)) else None
+    ranked = scored.running if scored and listed else []
     objectives = _objectives(view, advice)
     return Findings(
         advice=advice,
-        start=start,
+        start=sources.start,
         has_answers=has_answers,
-        extent=extent(log),
-        parameters=_parameters(advice, start),
+        extent=extent(sources),
+        parameters=_parameters(advice, sources.start),
+        effects=_effects(view, advice, names) if count and not brief and (len(names) > 1 or not listed) else None,
         alternatives=None if ranked else _alternatives(advice, names),
         scored=scored,
         ranking=scored.table(stop=_MOST_RANKED if listed else _MOST_BESIDE) if scored else None,
+        pairs=scored.pairs_table(_MOST_PAIRED) if scored and not brief and len(scored.running) > 1 else None,
         ranked=ranked,
         objectives=objectives,
         front=_front(advice, objectives),
-        roles=_roles(log, advice, _tally(who for who, _ in told)),
-        judges=_own_results("judge", people, names, lambda name: duels.recommend(judge=name, context=context)),
-        contexts=_own_results("context", contexts, names, lambda name: duels.recommend(judge=judge, context=name)),
+        roles=_roles(sources, advice, _tally(who for who, _ in told)),
+        judges=_own_results("judge", people, names, lambda name: view.recommend(judge=name)),
+        contexts=_own_results("context", contexts, names, lambda name: view.recommend(context=name)),
     )

@@ -14,8 +14,8 @@ import jinja2
 from duelsampler.extras import needs_extra
 from duelsampler.log.duels import Duel
 from duelsampler.report.findings import Findings, describe
-from duelsampler.space.space import Setting, Space
-from duelsampler.verbs import Duels
+from duelsampler.report.method import method
+from duelsampler.space.space import Setting
 from duelsampler.view import RunView
 
 FORM_MARK = '<meta name="generator" content="duelsampler form">'
@@ -40,25 +40,25 @@ def _inline(figure: Any) -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _plots(duels: Duels, space: Space, found: Findings) -> Iterator[tuple[str, str]]:
+def _plots(view: RunView, found: Findings) -> Iterator[tuple[str, str]]:
     """Of a list that has no order, the scores say all that these would."""
     with needs_extra("plot", "The report"):
         from duelsampler import plot
 
-    captions: dict[Callable[[Duels], Any], str] = {
-        plot.peak: "Where the best value of each parameter lies. The more the bars crowd together, the surer that is.",
-        plot.utility: "How much each setting is liked, as learned from the answers.",
-        plot.progress: "The recommendation as the answers came in. A narrow, level band means that it has settled.",
+    captions: dict[Callable[[RunView], Any], str] = {
+        plot.draw_peak: "Where each parameter's best value lies. The more the bars crowd together, the surer that is.",
+        plot.draw_utility: "How much each setting is liked, as learned from the answers.",
+        plot.draw_progress: "The recommendation as the answers came in. A narrow, level band means it has settled.",
     }
-    if found.advice.params and found.has_answers and (space.ordered or not found.ranked):
-        yield from ((_inline(draw(duels)), caption) for draw, caption in captions.items())
+    if found.advice.params and found.has_answers and (view.space.ordered or not found.ranked):
+        yield from ((_inline(draw(view)), caption) for draw, caption in captions.items())
 
 
 def _pictures(found: Findings, picture: Picture) -> Iterator[tuple[str, str]]:
     from duelsampler.media import inline_picture
 
     if found.scored and found.ranked:
-        shown = [(f"{n + 1}. {found.scored.label(n)}", setting) for n, setting in enumerate(found.ranked[:_PICTURES])]
+        shown = [(f"{n}. {found.scored.label(s)}", s) for n, s in enumerate(found.ranked[:_PICTURES], 1)]
     else:
         shown = [("Recommended", found.advice.params)] + ([] if found.start is None else [("Start", found.start)])
     for caption, setting in shown:
@@ -66,11 +66,11 @@ def _pictures(found: Findings, picture: Picture) -> Iterator[tuple[str, str]]:
             yield address, caption
 
 
-def write_report(path: Path, duels: Duels, found: Findings, title: str | None, picture: Picture | None = None) -> None:
+def write_report(path: Path, view: RunView, found: Findings, title: str | None, picture: Picture | None = None) -> None:
     """`picture` gives the file that shows a setting."""
     from duelsampler.report import figures
 
-    space, listed = RunView(duels).space, len(found.ranking.rows) if found.ranking else 0
+    listed = len(found.ranking.rows) if found.ranking else 0
     _write(
         path,
         "report.html",
@@ -79,9 +79,10 @@ def write_report(path: Path, duels: Duels, found: Findings, title: str | None, p
         found=found,
         other_scores=found.scored and found.scored.table(start=listed)._replace(note=""),
         figures={name: (_inline(figure), caption) for name, figure, caption in figures.plots(found)},
-        plots=list(_plots(duels, space, found)),
+        plots=list(_plots(view, found)),
         pictures=list(_pictures(found, picture)) if picture and found.has_answers else [],
-        space=describe(space),
+        space=describe(view.space),
+        method=method(view, found),
     )
 
 

@@ -6,42 +6,51 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from duelsampler.log.duels import Audience, Log
-from duelsampler.report.wording import Table, percent
+from duelsampler.report.wording import Table
 from duelsampler.results import display
-from duelsampler.results.display import counted
-from duelsampler.results.scores import Score
+from duelsampler.results.display import counted, percent
+from duelsampler.results.scores import Difference, Score
+from duelsampler.results.summary import about
+from duelsampler.results.verdict import Verdict
 from duelsampler.space.parameters import Range
 from duelsampler.space.space import Setting, setting_key
-from duelsampler.view import RunView
+from duelsampler.view import LEVEL
 
 _MOST_COLUMNS = 3  # parameters, above which a setting takes one cell
-_NOTE = (
-    "Scores are in JNDs: a lead of 1 wins three duels in four. Their mean is 0. "
-    "Where two intervals overlap much, more answers may swap the places."
-)
+INTERVAL = f"{LEVEL:.0%} interval"
 
 
-def _records(log: Log, audience: Audience, scores: Sequence[Score]) -> list[str]:
-    """What the audience said of each setting. Proxies and those who are excluded have no part in everyone's."""
+def unit(verdict: Verdict) -> str:
+    whose = f" All figures are about {whom}." if (whom := about(verdict)) else ""
+    return f"Scores are in JNDs: a lead of 1 wins three decided duels in four.{whose}"
+
+
+def figures(score: float, low: float, high: float) -> list[str]:
+    return [f"{score:z.2f}", f"{low:z.2f} to {high:z.2f}"]
+
+
+def _records(verdict: Verdict, scores: Sequence[Score]) -> list[str]:
+    """What the audience said of each setting."""
+    said, audience = verdict.running.said, verdict.audience
 
     def counts(judge: str | None, context: str | None) -> bool:
-        heard = judge not in log.roles if audience.judge is None else judge == audience.judge
-        return heard and audience.context in (None, context)
+        return not said.measured and audience.judge in (None, judge) and audience.context in (None, context)
 
-    rated = Counter(setting_key(rating.setting) for rating in log.ratings if counts(rating.judge, rating.context))
-    met, won, failed = Counter[object](), Counter[object](), Counter[object]()
-    for answer in (answer for answer in log.answers if counts(answer.judge, answer.duel.context)):
-        keys = [setting_key(option) for option in answer.duel.options]
-        for index, key in enumerate(keys):
-            met[key] += 1
+    rated = Counter(setting_key(rating.setting) for rating in said.ratings if counts(rating.judge, rating.context))
+    met, won = Counter[object](), Counter[object]()
+    for answer in (answer for answer in said.answers if counts(answer.judge, answer.duel.context)):
+        for index, key in enumerate(map(setting_key, answer.duel.options)):
+            met[key] += index not in answer.failed
             won[key] += index == answer.winner
-            failed[key] += index in answer.failed
     records = []
-    for key in (setting_key(score.setting) for score in scores):
+    for score in scores:
+        mark = verdict.sources.marks.get(key := setting_key(score.setting))
         parts = [f"won {won[key]:,} of {met[key]:,}"] * bool(met[key])
-        parts += [f"marked unacceptable in {failed[key]:,}"] * bool(failed[key])
         parts += [f"rated {counted(rated[key], 'time')}"] * bool(rated[key])
+        if score.ruled_out:
+            parts.append(score.ruled_out)
+        elif mark:
+            parts.append(f"marked unacceptable by {counted(len(mark.people | mark.proxies), 'judge')}")
         records.append(", ".join(parts) or "not judged yet")
     return records
 
@@ -50,16 +59,23 @@ def _records(log: Log, audience: Audience, scores: Sequence[Score]) -> list[str]
 class Scored:
     """Best first."""
 
+    verdict: Verdict
     scores: Sequence[Score]
     names: list[str]  # of the parameters that vary
     records: list[str]
     ranges: Mapping[str, Range]  # the parameters whose values were drawn, and so have more digits than matter
 
     @classmethod
-    def of(cls, view: RunView, scores: Sequence[Score]) -> Scored:
-        names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-        ranges = {n: p for n, p in view.space.allowed.items() if isinstance(p, Range) and not p.step}
-        return cls(scores, names, _records(view.log, view.audience, scores), {} if view.space.candidates else ranges)
+    def of(cls, verdict: Verdict) -> Scored:
+        space, scores = verdict.space, verdict.scores(LEVEL)
+        names = [name for name, parameter in space.allowed.items() if parameter.size > 1]
+        ranges = {n: p for n, p in space.allowed.items() if isinstance(p, Range) and not p.step}
+        return cls(verdict, scores, names, _records(verdict, scores), {} if space.candidates else ranges)
+
+    @property
+    def running(self) -> list[Setting]:
+        """The settings that are not ruled out."""
+        return [score.setting for score in self.scores if score.ruled_out is None]
 
     def _value(self, name: str, setting: Setting) -> str:
         """To a thousandth of its range, or of itself on a log scale."""
@@ -68,32 +84,51 @@ class Scored:
         span = within.high - within.low
         return display.rounded(setting[name], (0, (min(span, setting[name]) if within.log else span) / 100))
 
-    def label(self, index: int) -> str:
+    def label(self, setting: Setting) -> str:
         """A lone parameter's value speaks for itself."""
-        setting, named = self.scores[index].setting, len(self.names) > 1
-        return ", ".join(f"{n} = " * named + self._value(n, setting) for n in self.names if n in setting)
+        return ", ".join(
+            f"{n} = " * (len(self.names) > 1) + self._value(n, setting) for n in self.names if n in setting
+        )
 
     def _cells(self, index: int) -> list[str]:
         setting = self.scores[index].setting
         if len(self.names) > _MOST_COLUMNS:
-            return [self.label(index)]
+            return [self.label(setting)]
         return [self._value(name, setting) if name in setting else "" for name in self.names]
 
     def table(self, start: int = 0, stop: int | None = None) -> Table:
         trials = any(score.trial is not None for score in self.scores)
         rows = [
             [
-                f"{index + 1:,}",
+                "" if score.ruled_out else f"{index + 1:,}",
                 *self._cells(index),
                 *["" if score.trial is None else str(score.trial)] * trials,
-                f"{score.score:z.2f}",
-                f"{score.low:z.2f} to {score.high:z.2f}",
-                percent(score.chance_best),
+                *figures(score.score, score.low, score.high),
+                "ruled out" if score.ruled_out else percent(score.chance_best),
                 self.records[index],
             ]
             for index, score in list(enumerate(self.scores))[start:stop]
         ]
-        figures = ["score", "90% interval", "chance to be the best", "record"]
         names = self.names if len(self.names) <= _MOST_COLUMNS else ["setting"]
+        chance = "chance to be the best" + " of these" * (
+            self.verdict.running.scored is not self.verdict.running.listed
+        )
+        note = f"{unit(self.verdict)} The mean score is 0. Places whose intervals overlap much are not certain."
         more = f" These are the best {len(rows):,} of {len(self.scores):,}." * (start + len(rows) < len(self.scores))
-        return Table(["place", *names, *["trial"] * trials, *figures], rows, _NOTE + more)
+        return Table(["place", *names, *["trial"] * trials, "score", INTERVAL, chance, "record"], rows, note + more)
+
+    def pairs(self, top: int) -> list[tuple[Setting, Setting, Difference]]:
+        """Between the best that are in the running, the better one first."""
+        return list(self.verdict.differences(self.running[:top], LEVEL))
+
+    def pairs_table(self, top: int) -> Table:
+        def name(setting: Setting) -> str:
+            trial = self.verdict.running.trials.get(setting_key(setting)) if len(self.names) > 1 else None
+            return self.label(setting) if trial is None else f"trial {trial}"
+
+        rows = [
+            [name(a), name(b), *figures(gap.score, gap.low, gap.high), percent(gap.chance_better)]
+            for a, b, gap in self.pairs(top)
+        ]
+        more = f" These are between the best {top:,} of {len(self.running):,}." * (top < len(self.running))
+        return Table(["a", "b", "a leads by", INTERVAL, "chance that a is better"], rows, unit(self.verdict) + more)

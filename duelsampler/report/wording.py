@@ -15,11 +15,6 @@ class Table(NamedTuple):
     note: str = ""  # a sentence to go under it
 
 
-def percent(chance: float) -> str:
-    """An estimate is never shown as certain."""
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
-
-
 def some(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(map(repr, names[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from duelsampler.results.recommendation import Recommendation
 
+_MOST_NAMED = 4  # parameters
+_MOST_JUDGES = 12
+
 
 class ParameterRow(NamedTuple):
     name: str
@@ -22,6 +25,11 @@ def counted(count: int, noun: str) -> str:
 
 def listed(values: Sequence[Any], most: int = 3) -> str:
     return ", ".join(map(repr, values[:most])) + f" and {len(values) - most:,} more" * (len(values) > most)
+
+
+def percent(chance: float) -> str:
+    """An estimate is never shown as certain."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
 
 
 def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:
@@ -39,6 +47,12 @@ def setting_text(setting: Mapping[str, Any], advice: Recommendation) -> str:
     return ", ".join(f"{name} = {rounded(value, advice.intervals.get(name))}" for name, value in setting.items())
 
 
+def setting_phrase(setting: Mapping[str, Any], advice: Recommendation) -> str:
+    """Short enough for a sentence."""
+    named, more = dict(list(setting.items())[:_MOST_NAMED]), len(setting) - _MOST_NAMED
+    return setting_text(named, advice) + f" (and {counted(more, 'more parameter')})" * (more > 0)
+
+
 def parameter_header(advice: Recommendation) -> ParameterRow:
     return ParameterRow("parameter", "best", f"{advice.level * 100:g}% interval" + " or chances" * bool(advice.choices))
 
@@ -47,16 +61,24 @@ def parameter_rows(advice: Recommendation) -> list[ParameterRow]:
     rows = []
     for name, value in advice.params.items():
         interval, spread = advice.intervals.get(name), ""
-        if name in advice.choices:
+        if len(advice.choices.get(name, ())) > 1:
             likeliest = sorted(advice.choices[name].items(), key=lambda item: -item[1])[:4]
-            spread = ", ".join(f"{rounded(choice)} {chance:.0%}" for choice, chance in likeliest)
+            spread = ", ".join(f"{rounded(choice)} {percent(chance)}" for choice, chance in likeliest if chance)
         elif interval:
             spread = " to ".join(rounded(end, interval) for end in interval)
         rows.append(ParameterRow(name, rounded(value, interval), spread))
     return rows
 
 
+def about_note(advice: Recommendation) -> str:
+    return f"Chances and intervals are about {advice.about}." * bool(advice.about)
+
+
 def notes(advice: Recommendation) -> list[str]:
-    """What follows the table: a line about each judge, then the warnings."""
-    judges = [f"Judge {name}: {note}." for name, note in advice.judge_notes.items()]
+    """What follows the table: a line about each judge, or of many the least consistent, and then the warnings."""
+    names = list(advice.judge_notes)
+    if more := max(len(names) - _MOST_JUDGES, 0):
+        names = sorted(names, key=advice.judges.__getitem__)[:_MOST_JUDGES]
+    judges = [f"Judge {name}: {advice.judge_notes[name]}." for name in names]
+    judges += [f"The notes on {counted(more, 'more judge')} are in .judge_notes."] * bool(more)
     return judges + [f"Warning: {warning}" for warning in advice.warnings]

@@ -20,7 +20,11 @@ def _groups(posterior: Posterior, column: int) -> list[Array]:
     seen = seen.take(~np.isnan(seen.points[seen.ends, column]).any(axis=1))
     choices, places = np.unique(seen.points[:, column], return_inverse=True)
     groups = replace(seen, points=choices[:, None], ends=places[seen.ends]).groups
-    return np.split(choices[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
+    split = np.split(choices[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
+    if posterior.space.candidates is None:
+        return split
+    kept = np.isin(choices, posterior.space.candidate_points[:, column])
+    return [split[group][np.isin(split[group], choices[kept])] for group in np.unique(groups[kept])]
 
 
 def _choice_columns(posterior: Posterior) -> range:
@@ -56,5 +60,6 @@ def link_warnings(posterior: Posterior) -> Iterator[str]:
             )
     if space.is_list and not posterior.front:
         held_down = np.concatenate([seen.worse[:, 0], seen.better[~seen.decided, 0]])
-        if unbeaten := [space.columns[0].decode(item) for item in np.setdiff1d(seen.better[:, 0], held_down).tolist()]:
+        items = np.setdiff1d(seen.better[:, 0], held_down)
+        if unbeaten := [space.columns[0].decode(item) for item in items[posterior.permits(items[:, None])].tolist()]:
             yield f"{listed(unbeaten)} never lost, so the answers set no upper limit to the score."

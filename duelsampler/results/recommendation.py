@@ -19,6 +19,7 @@ class Recommendation:
     trial: int | None = None
     intervals: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     choices: dict[str, dict[Any, float]] = field(default_factory=dict)
+    effects: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     judges: dict[str, float] = field(default_factory=dict)
     judge_notes: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -26,12 +27,13 @@ class Recommendation:
     alternatives: tuple[Setting, ...] = ()
     beats_start: float | None = None
     answers: int = 0
+    about: str = ""
     summary: str = ""
     front: dict[int, dict[str, float]] = field(default_factory=dict)
 
     def _lines(self) -> list[str]:
         others = [f"Also promising: {display.setting_text(setting, self)}" for setting in self.alternatives]
-        return [self.summary] * bool(self.summary) + others + display.notes(self)
+        return [*filter(None, [self.summary, display.about_note(self)]), *others, *display.notes(self)]
 
     def __repr__(self) -> str:
         rows = [display.parameter_header(self), *display.parameter_rows(self)]

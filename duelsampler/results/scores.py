@@ -1,27 +1,19 @@
-"""A score, with its error, for each of some settings."""
+"""Scores and their differences, in JNDs: a lead of 1 wins three decided duels in four."""
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler import checks
-from duelsampler.log.duels import Log
-from duelsampler.model.response import JND
-from duelsampler.model.team import Shares
-from duelsampler.posterior.posterior import Posterior
-from duelsampler.posterior.sources import heeded
-from duelsampler.space.parameters import Choice
-from duelsampler.space.space import Setting, Space, setting_key
+from duelsampler.members.base import spread_over
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting
 
 
 @dataclass(frozen=True)
 class Score:
-    """In JNDs: a lead of 1 wins 75% of duels. The scores that are asked for together have a mean of 0."""
+    """The scores that are asked for together have a mean of 0."""
 
     setting: Setting
     score: float
@@ -30,39 +22,47 @@ class Score:
     chance_best: float  # among those asked for
     answers: int  # in which it took part, ratings included
     trial: int | None = None
+    ruled_out: str | None = None  # why it can't be recommended
 
 
-def _shown(log: Log) -> Iterator[tuple[Setting, int | None]]:
-    for answer in log.answers:
-        yield from itertools.zip_longest(answer.duel.options, answer.duel.trials or ())
-    yield from ((rating.setting, rating.trial) for rating in log.ratings)
+@dataclass(frozen=True)
+class Difference:
+    """By how much one setting leads another."""
+
+    score: float
+    low: float
+    high: float
+    chance_better: float
 
 
-def scored_by_default(space: Space, log: Log) -> list[Setting]:
-    if space.candidates is not None:
-        return space.candidates
-    choices = [p.choices if isinstance(p, Choice) else [p.low] for p in space.allowed.values()]
-    listable = all(isinstance(p, Choice) or p.size == 1 for p in space.allowed.values())
-    if listable and space.names and space.size <= checks.MAX_CANDIDATES and space.activity is None:
-        every = [dict(zip(space.allowed, values, strict=True)) for values in itertools.product(*choices)]
-        return list(itertools.compress(every, space.allows(space.encode(every))))
-    return list({setting_key(setting): setting for setting, _ in _shown(log)}.values())
+@dataclass(frozen=True)
+class Credence:
+    """The chance that the judges have any preference. The draws take that for granted, so each figure allows for it."""
 
+    chance: float
 
-def score(posterior: Posterior, log: Log, settings: Sequence[Setting], level: float) -> tuple[Score, ...]:
-    ensemble, audience = posterior.ensemble, posterior.audience
-    if audience.judge is None and len(ensemble.seen.team.judges) > 1:  # They are a sample of the judges in general.
-        judges, contexts = ensemble.shares(audience)
-        posterior = Posterior(ensemble, audience, posterior.failures, shares=Shares(0 * judges, contexts))
-    draws = posterior.utility(posterior.space.encode(settings)) / JND
-    draws -= draws.mean(axis=0)
-    means, (lows, highs) = draws.mean(axis=1), np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
-    chances = np.bincount(draws.argmax(axis=0), minlength=len(draws)) / draws.shape[1]
-    shown = [(setting_key(setting), trial) for setting, trial in _shown(heeded(log))]
-    counts, trials = Counter(key for key, _ in shown), dict(reversed(shown))
-    rows = np.column_stack([means, lows, highs, chances]).tolist()
-    scores = (
-        Score(dict(setting), mean, low, high, chance, counts[setting_key(setting)], trials.get(setting_key(setting)))
-        for setting, (mean, low, high, chance) in zip(settings, rows, strict=True)
-    )
-    return tuple(sorted(scores, key=lambda row: -row.score))
+    def interval(self, draws: Array, level: float) -> Array:
+        """(2, N), from (N, S). With no preference every score is 0, so doubt stretches an interval towards that."""
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        low, high = np.quantile(draws, tails, axis=1)
+        if doubted := round((1 - self.chance) * draws.shape[1]):
+            mixed = draws.copy()
+            mixed[:, spread_over(draws.shape[1], doubted)] = 0
+            lower, higher = np.quantile(mixed, tails, axis=1)
+            low, high = np.minimum(low, lower), np.maximum(high, higher)
+        return np.array([low, high], float)
+
+    def chances(self, counts: Array, even: Array) -> Array:
+        """Of some outcomes, from how often each came up in the draws, and would by luck alone."""
+        return np.asarray(self.chance * counts / counts.sum() + (1 - self.chance) * even / even.sum())
+
+    def chances_best(self, draws: Array) -> Array:
+        """(N), from (N, S). Equal ones share a draw."""
+        top = (draws == draws.max(axis=0)).astype(np.float32)
+        return self.chances((top / top.sum(axis=0)).sum(axis=1, dtype=float), np.ones(len(draws)))
+
+    def difference(self, draws: Array, level: float) -> Difference:
+        """From (2, S)."""
+        lead = draws[0] - draws[1]
+        low, high = self.interval(lead[None], level)[:, 0].tolist()
+        return Difference(float(lead.mean(dtype=float)), low, high, float(self.chances_best(draws)[0]))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from duelsampler.members.base import MANY_ROWS
 from duelsampler.model import priors
+from duelsampler.model.luck import chance_by_luck
 from duelsampler.model.response import JND
-from duelsampler.posterior.estimate import close_enough, estimate, favourite
+from duelsampler.posterior.estimate import close_enough
 from duelsampler.posterior.hidden import HiddenHills
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.results.alternatives import alternatives
@@ -22,6 +24,7 @@ from duelsampler.space.space import Setting
 CONFIDENCE, TOLERANCE = 0.9, 0.75  # the defaults of `should_stop`
 _ENOUGH_TO_DOUBT = 30  # answers
 _DAMNING = -2.0  # nats of evidence, to which attentive people seldom sink
+_RARE_LUCK, _PLAIN_LUCK = 0.02, 0.05  # p-values
 _MANY_TIES = 10, 0.9  # answers, and their share
 _SLIGHT = 1.5 * JND  # of regret
 _HARDLY_BETTER = {True: 1 / 3, False: 1 / 8}  # the pick's regret over the mean, with a clear preference and without
@@ -34,17 +37,20 @@ class Signal(enum.Enum):
     TIES = enum.auto()
     UNCLEAR = enum.auto()  # Too few answers to tell a preference from chance.
     RANDOM = enum.auto()
+    SLIGHT = enum.auto()
     CLEAR = enum.auto()
 
 
 class Standing:
-    def __init__(self, posterior: Posterior, ranked: Sequence[Setting] | None) -> None:
-        """`ranked` has the settings whose whole order is wanted, if that is the aim."""
-        self.posterior, self.ranked = posterior, ranked
-
-    @cached_property
-    def point(self) -> Array:
-        return (estimate if self.posterior.ensemble.task.thorough else favourite)(self.posterior)
+    def __init__(
+        self,
+        posterior: Posterior,
+        point: Array,
+        ranked: Sequence[Setting] | None,
+        quick: Callable[[], Standing] | None = None,
+    ) -> None:
+        """`ranked` has the settings whose whole order is wanted, if that is the aim. `quick` must agree to stop."""
+        self.posterior, self.point, self.ranked, self._quick = posterior, point, ranked, quick
 
     @cached_property
     def signal(self) -> Signal:
@@ -56,16 +62,45 @@ class Standing:
             return Signal.TIES
         if evidence >= priors.CONVINCING:
             return Signal.CLEAR
-        damned = evidence < _DAMNING and seen.answers(seen.tie == 0) >= _ENOUGH_TO_DOUBT
+        if self.slight:
+            return Signal.SLIGHT
+        damned = evidence < _DAMNING and self._luck > _PLAIN_LUCK and seen.answers(seen.tie == 0) >= _ENOUGH_TO_DOUBT
         return Signal.RANDOM if damned else Signal.UNCLEAR
+
+    @property
+    def any_preference(self) -> float:
+        """The chance that the judges have one."""
+        if self.slight:
+            return 1.0
+        return 0.5 + 0.5 * math.tanh((math.log(priors.PREFERENCE_ODDS) + self.posterior.ensemble.evidence) / 2)
+
+    @cached_property
+    def _luck(self) -> float:
+        return chance_by_luck(self.posterior.ensemble.seen.independent)
+
+    @property
+    def slight(self) -> bool:
+        """Whether a preference is beyond luck but small. The evidence, which expects a large one, undersells that."""
+        return self.small and self._luck < _RARE_LUCK
+
+    @cached_property
+    def _sampled(self) -> Array:
+        """The utility of the pick, and of some random settings."""
+        others = self.posterior.space.sample(np.random.default_rng(0), 64)
+        return self.posterior.utility(np.vstack([self.point, others]))
+
+    @cached_property
+    def small(self) -> bool:
+        """Whether all settings lie within a JND of the best, and of each other. The best may be ruled out."""
+        scores, regrets = (self.posterior.in_jnds(u) for u in (self._sampled, self.posterior.shortfall(self._sampled)))
+        return bool(max(np.ptp(scores.mean(axis=1)), regrets.mean(axis=1).max()) < 1) and not self.posterior.front
 
     @cached_property
     def faint(self) -> bool:
         """Whether all settings feel much like the best, and the pick is hardly nearer to it than a random one."""
-        posterior = self.posterior
-        points = np.vstack([self.point, posterior.space.sample(np.random.default_rng(0), 64)])
-        regret = posterior.regret(points).mean(axis=1)
-        return bool(regret.max() < _SLIGHT and regret[0] > _HARDLY_BETTER[self.signal is Signal.CLEAR] * regret.mean())
+        regret = self.posterior.shortfall(self._sampled).mean(axis=1)
+        shows = self.signal in (Signal.CLEAR, Signal.SLIGHT)
+        return bool(regret.max() < _SLIGHT and regret[0] > _HARDLY_BETTER[shows] * regret.mean())
 
     def close(self, tolerance: float = TOLERANCE) -> float:
         """The chance that nothing known beats the pick by the tolerance. In a ranking, that holds for each place."""
@@ -104,8 +139,8 @@ class Standing:
         return self.settled(confidence - _QUICK_SLACK[0], tolerance)
 
     def _climbed(self, confidence: float, tolerance: float) -> bool:
-        trusted = not self.posterior.ensemble.trouble and self.signal is Signal.CLEAR
-        return trusted and self.close(tolerance) >= confidence
+        is_close = not self.posterior.ensemble.trouble and self.close(tolerance) >= confidence
+        return is_close and self.signal is Signal.CLEAR
 
     def settled(self, confidence: float = CONFIDENCE, tolerance: float = TOLERANCE) -> bool:
         """The answers show a preference, its hill is climbed, and no other is or is likely to be as high."""
@@ -113,7 +148,9 @@ class Standing:
             return False
         if self.faint or (self.posterior.space.ordered and len(self.alternatives)):
             return False
-        return self.ranked is not None or self.hidden <= 1 - confidence
+        if self.ranked is None and self.hidden > 1 - confidence:
+            return False
+        return self._quick is None or self._quick().may_be_settled(confidence, tolerance)
 
     @property
     def closeness(self) -> float:

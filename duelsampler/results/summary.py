@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 from duelsampler.model.response import JND
-from duelsampler.results import display
-from duelsampler.results.display import counted
+from duelsampler.results.display import counted, percent, setting_phrase
 from duelsampler.results.recommendation import Recommendation
-from duelsampler.results.standing import CONFIDENCE, Signal, Standing
-from duelsampler.space.space import Setting
+from duelsampler.results.standing import CONFIDENCE, Signal
+from duelsampler.results.verdict import Verdict
 
-_MOST_NAMED = 4
 _FAR_FROM_SETTLED = 0.6
 
 
-def _setting(setting: Setting, advice: Recommendation) -> str:
-    named, more = dict(list(setting.items())[:_MOST_NAMED]), len(setting) - _MOST_NAMED
-    return display.setting_text(named, advice) + f" (and {counted(more, 'more parameter')})" * (more > 0)
+def about(verdict: Verdict) -> str:
+    """Whom the figures are about, where there is a choice."""
+    audience, sampled = verdict.audience, verdict.sampled
+    likes = {"judge": "people like these", "context": "contexts like these"}
+    words = []
+    for kind, name in (("judge", audience.judge), ("context", audience.context)):
+        if name is not None:
+            words.append(f"the {kind} {name!r}")
+        elif kind in sampled and audience.panel:
+            words.append(f"exactly these {counted(sampled[kind], kind)}")
+        elif kind in sampled:
+            words.append(f"{likes[kind]} {sampled[kind]:,}" + " judges" * (kind == "judge"))
+    return ", in ".join(words)
 
 
-def _odds(chance: float) -> str:
-    return "over 95%" if chance > 0.95 else "under 5%" if chance < 0.05 else f"about {round(chance * 20) * 5}%"
-
-
-def _outlook(advice: Recommendation, standing: Standing) -> str:
-    posterior = standing.posterior
+def _outlook(advice: Recommendation, verdict: Verdict) -> str:
+    standing, posterior = verdict.standing, verdict.standing.posterior
+    if standing.settled() and not verdict.holds_beyond_panel:
+        these = " and ".join(f"{kind}s" for kind in verdict.sampled)
+        return f"More answers from these {these} won't change that, but more {these} could."
     if standing.ranked is not None:
         if standing.settled():
             return "The whole order is settled, but for differences too small to notice. You can stop here."
@@ -44,10 +51,9 @@ def _outlook(advice: Recommendation, standing: Standing) -> str:
     return f"A {better} better one {may} exist. More answers will narrow it down."
 
 
-def summarise(advice: Recommendation, standing: Standing, compromise: bool, is_start: bool) -> str:
-    if not advice.params:
-        return "Every setting has failed, so none can be recommended. Change the space, or undo a mistaken mark."
-    posterior, pick = standing.posterior, _setting(advice.params, advice)
+def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str:
+    standing = verdict.standing
+    posterior, pick = standing.posterior, setting_phrase(advice.params, advice)
     task, guess = posterior.ensemble.task, f"For now, {pick} is only a guess."
     answers = counted(int(task.seen.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
     if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
@@ -66,20 +72,22 @@ def summarise(advice: Recommendation, standing: Standing, compromise: bool, is_s
             "There are no answers of its own yet for this judge or context, so collect some."
         )
     if len(standing.unlinked):
-        rival = _setting(posterior.space.decode(standing.unlinked[0]), advice)
+        rival = setting_phrase(posterior.space.decode(standing.unlinked[0]), advice)
         return (
             f"After {answers}, {pick} leads its group and {rival} leads another. "
             "No answer links the two groups, so they are not comparable. Compare them directly."
         )
-    if standing.faint and not compromise:
+    if standing.faint and not compromise and standing.signal is not Signal.SLIGHT:
         return (
-            f"After {answers}, no setting stands out: on average they are liked about equally. {guess} "
+            f"After {answers}, no setting stands out: any differences are small. {guess} "
             "Choose on other grounds, or try wider ranges."
         )
     kind = "compromise" if compromise else "trade-off" if posterior.front else "setting found"
     what = f"After {answers}, the best {kind} is {f'trial {advice.trial}, with ' * bool(posterior.front)}{pick}"
-    if is_start:
+    if advice.params == verdict.sources.start:
         what += ", which is the start"
+    elif verdict.start_failed:
+        what += ", and the start is ruled out"
     elif advice.beats_start is not None:
-        what += f", and the chance that it beats the start is {_odds(advice.beats_start)}"
-    return f"{what}. {_outlook(advice, standing)}"
+        what += f", and the chance that it beats the start is {percent(advice.beats_start)}"
+    return f"{what}{', though the differences are small' * standing.small}. {_outlook(advice, verdict)}"

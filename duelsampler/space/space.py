@@ -7,16 +7,16 @@ so that old answers still teach after the space has narrowed.
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from duelsampler import checks
+from duelsampler.caching import altered
 from duelsampler.space.constraints import Linear, Region
 from duelsampler.space.parameters import Array, Categorical, Parameter, Range, value_key
 from duelsampler.space.window import Window, hull_of, pinned
@@ -151,11 +151,11 @@ class Space:
 
     def only(self, settings: Sequence[Setting]) -> Space:
         """With these as its candidates."""
-        other = copy.copy(self)
-        other.candidates = list({setting_key(setting): setting for setting in settings}.values())
-        for name in ("candidate_points", "_candidate_at", "every"):
-            vars(other).pop(name, None)
-        return other
+        return altered(self, candidates=list({setting_key(setting): setting for setting in settings}.values()))
+
+    def vouches_for(self, setting: Setting, tried: Collection[Setting]) -> bool:
+        """Whether a setting that it allows can surely be made. A space that was learned from trials may not know."""
+        return True
 
     def check_room(self, options: int) -> None:
         if self.size < options:

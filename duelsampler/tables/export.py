@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, fields
 from typing import Any
 
 from duelsampler.log.duels import Duel, Log, Rating
-from duelsampler.results.scores import Score
+from duelsampler.results.scores import Difference, Score
 from duelsampler.space.space import Setting, Space
 from duelsampler.tables.cells import Values
 from duelsampler.tables.header import CODES, FIELDS, LETTERS, column_key
@@ -59,7 +60,7 @@ def whole_run(space: Space, log: Log) -> Table:
         if answer is not None:
             time = answer.time and answer.time.isoformat()
             record |= {"judge": answer.judge, "shown": letters(answer.shown or ())}
-            record |= {"seconds": answer.seconds, "answered_at": time}
+            record |= {"seconds": answer.seconds, "answered_at": time} | ({"winner": None} if answer.is_crash else {})
     if ratings and not duels and {*FIELDS, *CODES}.isdisjoint(map(column_key, exporter.names)):
         columns, records = exporter.names, [exporter.rating(rating, "") for rating in ratings]
     else:
@@ -84,7 +85,7 @@ def forms(
 def scores(space: Space, scored: Sequence[Score]) -> Table:
     exporter = Exporter(space, (score.setting for score in scored))
     figures = ["score", "low", "high", "chance_best", "answers"]
-    figures += ["trial"] * any(score.trial is not None for score in scored)
+    figures += [name for name in ("trial", "ruled_out") if any(getattr(score, name) is not None for score in scored)]
     prefix = "" if {*figures}.isdisjoint(exporter.names) else "setting_"
     names = [prefix + name for name in exporter.names]
     rows = (
@@ -92,3 +93,15 @@ def scores(space: Space, scored: Sequence[Score]) -> Table:
         for score in scored
     )
     return [names + figures, *rows]
+
+
+def pairs(space: Space, differences: Sequence[tuple[Setting, Setting, Difference]]) -> Table:
+    """A lone parameter's value stands for its setting."""
+    exporter = Exporter(space, (setting for a, b, _ in differences for setting in (a, b)))
+
+    def cell(setting: Setting) -> Any:
+        cells = exporter.cells(setting, "")
+        return cells[space.names[0]] if len(space.names) == 1 else ", ".join(f"{n} = {v}" for n, v in cells.items())
+
+    header = ["a", "b", *(field.name for field in fields(Difference))]
+    return [header, *([cell(a), cell(b), *astuple(gap)] for a, b, gap in differences)]

@@ -12,9 +12,11 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from duelsampler.files import FilePath
+from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Duel
 from duelsampler.log.records import RecordedLog
 from duelsampler.optimizer import Optimizer
@@ -72,6 +74,12 @@ class Keeper:
         """A copy for another judge to answer."""
         self.unsaved = True
         return self.duels.backend.repeat(duel)
+
+    def note_crash(self, duel: Duel, failed: list[int]) -> None:
+        """It is nobody's answer, even where the duel was asked for a judge."""
+        self.unsaved, log = True, self.log()
+        log.check_room([], answers=1)
+        self.duels.backend.close(log, duel, replace(make_answer(duel, failed=failed), judge=None))
 
     def save(self, always: bool = False) -> None:
         """Saving also takes in the answers that other programs have added to the file."""

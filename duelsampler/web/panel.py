@@ -8,6 +8,8 @@ from duelsampler.backend import NotReady
 from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Log
 from duelsampler.media import Media
+from duelsampler.posterior.sources import Sources
+from duelsampler.space.space import setting_key
 from duelsampler.view import RunView
 from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
@@ -133,7 +135,7 @@ class Panel:
                 self.sittings.set_outcome(aside, "unshown")
             elif failed:
                 self._notes.unshown.append(duel.id)
-                self.duels.tell(duel, failed=sorted(failed))
+                self.keeper.note_crash(duel, sorted(failed))
             else:
                 self.duels.skip(duel)
 
@@ -169,7 +171,16 @@ class Panel:
             else:
                 log.check_room([Audience(seat.judge)], answers=int(meant is not None))
                 self._store(seat, log, shown, meaning)
+                self._rule_out(shown, showing.failed)
             return {"undo": digest(shown.id)}
+
+    def _rule_out(self, duel: Duel, crashed: frozenset[int]) -> None:
+        """Options that were left out went into the answer as its judge's marks, which others can outweigh."""
+        marks = Sources(self.keeper.log()).ruled_out() if crashed else {}
+        if any(setting_key(duel.options[index]) not in marks for index in crashed):
+            copy = self.keeper.repeat(duel)
+            self._notes.unshown.append(copy.id)
+            self.keeper.note_crash(copy, sorted(crashed))
 
     def _store(self, seat: Seat, log: Log, shown: Duel, meaning: dict[str, Any] | None) -> None:
         self.keeper.unsaved = True

@@ -42,23 +42,25 @@ def _best(panel: Panel, advice: Recommendation) -> tuple[str, Setting | None, in
     return "Recommended", advice.params, None
 
 
-def _main_views(panel: Panel, findings: Findings) -> list[View]:
-    start = ("At the start" if findings.start else "First shown", *RunView(panel.duels).start)
+def _main_views(panel: Panel, run: RunView, findings: Findings) -> list[View]:
+    start = ("At the start" if findings.start else "First shown", *run.start)
     listed = [start, _best(panel, findings.advice)]
     any_setting = not (panel.gallery.renders.by_trial or panel.form.finished or findings.front)
     if findings.scored and findings.ranked and any_setting:
         places, label = enumerate(findings.ranked[:_MOST_RENDERED]), findings.scored.label
-        listed = [start] * bool(findings.start) + [(f"{n + 1}. {label(n)}", setting, None) for n, setting in places]
+        listed = [start] * bool(findings.start) + [
+            (f"{n + 1}. {label(setting)}", setting, None) for n, setting in places
+        ]
     elif any_setting:
         listed += [(f"Alternative {n}", setting, None) for n, setting in enumerate(findings.advice.alternatives, 1)]
     context = panel.form.contexts[0]
     return [_view(panel, title, Subject(setting, trial, context)) for title, setting, trial in listed if setting]
 
 
-def _context_views(panel: Panel) -> list[View]:
+def _context_views(panel: Panel, run: RunView) -> list[View]:
     views = []
     for context in panel.form.contexts[:_MOST_RENDERED]:
-        title, setting, trial = _best(panel, panel.duels.recommend(context=context))
+        title, setting, trial = _best(panel, run.recommend(context=context))
         if setting:
             views.append(_view(panel, f"{title}: {context}", Subject(setting, trial, context)))
     return views
@@ -68,7 +70,8 @@ def results(panel: Panel) -> dict[str, Any]:
     with contextlib.suppress(NotSaved):  # The page lists it among what went wrong.
         panel.keeper.save(always=True)
     panel.vet_recommendation()
-    findings = gather(panel.duels)
+    settled = (run := RunView(panel.duels)).should_stop
+    findings = gather(run)
     tables = {
         "The recommendation": findings.parameters if findings.has_answers else None,
         "The trade-off": findings.front,
@@ -83,14 +86,14 @@ def results(panel: Panel) -> dict[str, Any]:
         sections[_PLOTTED[name]]["plot"] = _offer(panel, caption, capture(figure, panel.gallery.renders.folder))
     has_views = findings.has_answers and not panel.gallery.renders.is_blank
     if has_views and findings.contexts and len(panel.form.contexts) > 1:
-        sections["Each context"]["views"] = _context_views(panel)
+        sections["Each context"]["views"] = _context_views(panel, run)
     return {
         "summary": findings.advice.summary,
         "extent": findings.extent,
         "answers": len(panel.duels.history),
-        "views": _main_views(panel, findings) if has_views else [],
+        "views": _main_views(panel, run, findings) if has_views else [],
         "sections": list(sections.values()),
         "judges": roster(panel, findings.advice.judge_notes),
-        "settled": findings.has_answers and RunView(panel.duels).closeness == 1,
+        "settled": settled,
         "notes": findings.advice.warnings,
     }

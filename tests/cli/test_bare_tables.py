@@ -57,5 +57,5 @@ def test_the_recorded_coffee_ratings_give_no_sure_answer(cli):
     found = json.loads(out)
     assert "celsius: whole numbers from 87 to 93" in err
     assert (found["answers"], list(found["params"])) == (118 * 27, ["celsius", "strength", "extraction"])
-    assert "no setting stands out" in found["summary"]
+    assert "differences are small" in found["summary"] and "stop" not in found["summary"]
     assert found["intervals"]["celsius"][1] - found["intervals"]["celsius"][0] >= 3

@@ -1,5 +1,6 @@
 """`duelsampler rank`, on small made-up tables in which oak beats elm, and elm beats ash, three times in four."""
 
+import itertools
 import json
 import re
 import shutil
@@ -83,3 +84,31 @@ def test_groups_that_no_duel_links_have_no_common_winner(cli):
         assert "2 groups that no answer links" in cli(line).out
     report = Path("report.html").read_text()
     assert all(text in report for text in ("cod leads", "oak leads", "not comparable", "never lost"))
+
+
+def test_pairs_are_printed_and_written(cli, mistake):
+    scores = json.loads(cli("rank left_right.csv --json").out)
+    for _ in range(2):
+        pairs = json.loads(cli("rank left_right.csv --pairs --json -o pairs.csv").out)
+    assert [(row["a"]["item"], row["b"]["item"]) for row in pairs] == list(itertools.combinations(WOODS, 2))
+    assert list(pairs[0]) == ["a", "b", *(field.name for field in fields(ds.Difference))]
+    assert pairs[0]["score"] == pytest.approx(scores[0]["score"] - scores[1]["score"], abs=1e-5)
+    assert rows_of(Path("pairs.csv"))[0] == {name: str(value) for name, value in pairs[0].items()} | {
+        "a": "oak",
+        "b": "elm",
+    }
+    lines = cli("rank left_right.csv --pairs --top 2").out.splitlines()
+    assert lines[3].split()[:3] == ["oak", "elm", f"{pairs[0]['score']:.2f}"]
+    assert "the best 2 of 3" in lines[4]
+    assert "Add --pairs" in mistake("rank left_right.csv --top 2")
+
+
+@pytest.mark.parametrize(("flag", "whom"), [("", "people like these"), ("--panel", "exactly these")])
+def test_best_rank_and_report_print_the_same_chances_and_say_whose(cli, flag, whom):
+    line = f"{SELECTION} --winner 1=a,0=b {flag}"
+    advice, scores = (json.loads(cli(f"{command} {line} --json").out) for command in ("best", "rank"))
+    assert advice["choices"]["item"] == pytest.approx({row["setting"]["item"]: row["chance_best"] for row in scores})
+    table = cli(f"rank {line}").out.split("\n\n")[1].strip()
+    assert whom in table
+    assert table in cli(f"best {line}").out
+    assert table in cli(f"report {line}").out

@@ -120,7 +120,7 @@ def test_drawn_functions_agree_with_the_closed_form(member, judges):
     found, rng, first, team = member(task), np.random.default_rng(0), np.zeros(1, int), task.seen.team
     draws = found.draws(team.shares(Audience(judges[0])), task.count, rng)
     for points in task.space.sample(rng, 20).reshape(10, 2, -1):
-        mean, variance = found.margins(Observations.between(points, first, first, team))
+        mean, variance = found.margins(Observations.between(points[None], first, first, team))
         exact = ndtr(mean / np.sqrt(1 + variance)).mean()
         assert ndtr(np.subtract(*draws.utility(points))).mean() == pytest.approx(exact, abs=0.035)
 
@@ -146,3 +146,23 @@ def test_each_parameter_gets_a_length_of_its_own():
         optimizer.rate({"x": x, "y": y}, np.sin(30 * x) + y + 0.3 * rng.normal())
     fine, coarse = np.exp(Process(task_of(optimizer)).whole.sizes[-2:])
     assert 4 * fine < coarse
+
+
+def test_each_draw_s_optimum_is_about_as_high_as_a_long_search_finds():
+    names = [f"x{index}" for index in range(8)]
+    optimizer = plain(dict.fromkeys(names, ds.Float(0, 1)))
+    attach_random(optimizer, 6, lambda a, b, rng: {"winner": int(b["x0"] > a["x0"])}, names=names)
+    posterior, rng = optimizer.backend.engine.verdict(optimizer.backend.log()).posterior, np.random.default_rng(0)
+    *_, (draws, place) = posterior.by_member()
+    heights = []
+    for index in range(0, len(draws), len(draws) // 12):
+        draw = draws.take(np.array([index]))
+        points = rng.random((2000, 8))
+        typical = draw.utility(points).mean()
+        for step in np.geomspace(0.4, 0.01, 30):
+            best = points[draw.utility(points).argmax()]
+            points = np.vstack(
+                [best, np.clip(best + step * rng.normal(size=(200, 8)) * (rng.random((200, 8)) < 0.3), 0, 1)]
+            )
+        heights.append([draw.utility(found).max() - typical for found in (posterior.optima[place][[index]], points)])
+    assert np.divide(*np.mean(heights, axis=0)) > 0.85

@@ -92,7 +92,7 @@ def test_the_papers_models_match_quadrature(shape, scale, dims):
         np.array([list(a.duel.options[a.order[rank][0]].values()) for a in optimizer.history]) for rank in (0, 1)
     )
     exact = quadrature(shape, winners, losers, scale)
-    assert_matches(optimizer.backend.engine.posterior(optimizer.backend.log()).optima, *exact, within=0.2)
+    assert_matches(optimizer.backend.engine.verdict(optimizer.backend.log()).optima, *exact, within=0.2)
 
     # The variational Gaussians themselves, before any Hamiltonian move. One fit is noisy, so three are averaged.
     effort = Effort(variational_steps=4000, warm_up_moves=0, moves_per_draw=1, power=1.0)
@@ -171,7 +171,7 @@ def test_a_fit_whose_chains_disagree_is_tried_again_and_then_flagged(six_dimensi
 
 def test_each_draws_peak_is_its_maximum():
     optimizer = plain({"x": ds.Float(0, 1), "y": ds.Float(0, 1), "kind": ds.Categorical(list("abc"))})
-    posterior = optimizer.backend.engine.posterior(optimizer.backend.log(), thorough=False)
+    posterior = optimizer.backend.engine.verdict(optimizer.backend.log(), thorough=False).posterior
     peak, optima = next(posterior.by_member())[0], posterior.optima[posterior.peaked]
     elsewhere = peak.utility(posterior.space.sample(np.random.default_rng(0), 500))
     assert (np.diag(peak.utility(optima)) >= elsewhere.max(axis=0) - 0.02).all()

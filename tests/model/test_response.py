@@ -10,6 +10,7 @@ from duelsampler.model.ops import NUMPY
 from tests.support import plain
 
 TRAITS = {"lapse": 0.1, "bias": 0.3, "tie": 0.4, "second_step": 0.8, "third_step": 1.1, "haste": 0.6, "typical": 1.5}
+TRAITS["idle"] = 0.0
 LINE = {"x": ds.Float(0, 1)}
 
 
@@ -30,6 +31,22 @@ def test_the_seven_steps_match_a_simulated_judge(margin, variance):
     chances = [chance(margin, variance, strength) for strength in range(-3, 4)]
     np.testing.assert_allclose(chances, expected, atol=0.003)
     assert sum(chances) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("idle", [0.0, 0.5, 1.0])
+def test_idle_ties_leave_the_chances_a_distribution_and_care_less_for_the_gap(monkeypatch, idle):
+    monkeypatch.setitem(TRAITS, "idle", idle)
+    assert sum(chance(1.2, 0.5, strength) for strength in range(-3, 4)) == pytest.approx(1)
+    assert (chance(3.0, 0.0, 0) == pytest.approx(chance(0.0, 0.0, 0))) == (idle == 1)
+
+
+@pytest.mark.parametrize(("lapse", "tie", "disagreement"), [(0, 0, 0), (0.3, 0, 0), (0.1, 1.5, 0), (0.05, 0.6, 4)])
+def test_a_jnd_wins_three_of_a_simulated_audience_s_decided_duels_in_four(lapse, tie, disagreement):
+    rng, traits = np.random.default_rng(0), {"lapse": np.array([lapse]), "tie": np.array([tie]), "idle": 0.0}
+    felt = response.JND / response.sharpness(np.array([disagreement]), traits)
+    felt = felt + rng.normal(size=200_000) * np.sqrt(1 + disagreement)
+    won = (felt > tie).sum() / (np.abs(felt) > tie).sum()
+    assert (1 - lapse) * won + lapse / 2 == pytest.approx(0.75, abs=0.012 if lapse else 0.004)
 
 
 def test_averaged_over_its_speeds_an_answer_has_its_plain_chance():

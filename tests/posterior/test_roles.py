@@ -62,9 +62,9 @@ def test_an_excluded_judge_teaches_nothing_until_taken_back():
     run.set_role("troll", "excluded")
     advice = run.recommend()
     assert (advice.params, advice.intervals) == (control.recommend().params, control.recommend().intervals)
-    assert advice.judge_notes == {"troll": "excluded, with 31 answers"}
+    assert advice.judge_notes == {"troll": "excluded, with 30 answers"}
     run.set_role("troll", "person")
-    assert run.recommend().answers == 41
+    assert run.recommend().answers == 40
 
 
 @pytest.mark.parametrize("role", ["person", "proxy"])

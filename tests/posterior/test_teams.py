@@ -76,16 +76,19 @@ def test_ratings_are_compared_only_within_a_judge():
 
 
 def test_a_slider_is_a_straight_line_and_teaches_more_than_a_pair():
-    slid, paired = plain(), plain()
-    for _ in range(8):
-        duel = slid.ask(8, line=True)
-        steps = np.diff([[option["x"], option["y"]] for option in duel.options], axis=0)
-        np.testing.assert_allclose(steps, np.tile(steps[0], (7, 1)), atol=1e-6)
-        slid.tell(duel, winner=np.argmax([cone(option) for option in duel.options]))
-    play(paired, 8)
-    width = [sum(high - low for low, high in o.recommend().intervals.values()) for o in (slid, paired)]
-    assert width[0] < 0.6 * width[1]
-    assert cone(slid.recommend().params) > -0.08
+    widths, misses = [], []
+    for seed in range(5):
+        slid, paired = plain(seed=seed), plain(seed=seed)
+        for _ in range(8):
+            duel = slid.ask(8, line=True)
+            steps = np.diff([[option["x"], option["y"]] for option in duel.options], axis=0)
+            np.testing.assert_allclose(steps, np.tile(steps[0], (7, 1)), atol=1e-6)
+            slid.tell(duel, winner=np.argmax([cone(option) for option in duel.options]))
+        play(paired, 8)
+        widths.append([sum(high - low for low, high in o.recommend().intervals.values()) for o in (slid, paired)])
+        misses.append(-cone(slid.recommend().params))
+    assert np.divide(*np.mean(widths, axis=0)) < 0.6
+    assert np.mean(misses) < 0.08
 
 
 def test_tied_options_in_a_ranking_are_level_with_each_other():

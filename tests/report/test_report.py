@@ -9,6 +9,7 @@ from duelsampler import report
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy
 from duelsampler.report import figures
 from duelsampler.report.findings import gather
+from duelsampler.view import RunView
 from tests.support import cone, plain
 
 MARKUP = "<img src=x onerror=alert(1)> & $a_$"
@@ -28,9 +29,11 @@ def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path)
     page, advice = opened(new_page, path), duels.recommend()
     assert page.locator(".summary").inner_text() == advice.summary
     assert page.locator(".warnings li").all_inner_texts() == advice.warnings
-    assert {"Recommendation", "Scores", "Plots", "Each judge", "Each context", "Method"} <= {
+    assert {"Recommendation", "Effects", "Scores", "Differences", "Plots", "Each judge", "Each context", "Method"} <= {
         *page.locator("h2").all_inner_texts()
     }
+    method = page.locator(".method").inner_text()
+    assert all(words in method for words in (ds.__version__, "seed 0", "16 comparisons", "people like these 2 judges"))
     shown = [float(text) for text in page.locator(".best td:nth-child(2)").all_inner_texts()]
     assert shown == pytest.approx(list(advice.params.values()), abs=0.05)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
@@ -63,15 +66,15 @@ def test_choices_are_ranked_with_their_records():
     for pair in ["pq", "qr", "pr"] * 6:
         duels.tell(duels.attach([{"c": choice} for choice in pair]), winner=0)
     duels.tell(duels.attach([{"c": "s"}, {"c": "r"}]), failed=[0])
-    records = {row[1]: row[-1] for row in gather(duels).ranking.rows}
+    records = {row[1]: row[-1] for row in gather(RunView(duels)).ranking.rows}
     assert records == {
         "p": "won 12 of 12",
         "q": "won 6 of 12",
-        "r": "won 1 of 13",
-        "s": "won 0 of 1, marked unacceptable in 1",
+        "r": "won 0 of 12",
+        "s": "it was marked as failed",
         "t": "not judged yet",
     }
-    assert [(row[1], float(row[2])) for row in gather(duels).ranking.rows] == [
+    assert [(row[1], float(row[2])) for row in gather(RunView(duels)).ranking.rows] == [
         (score.setting["c"], pytest.approx(score.score, abs=0.005)) for score in duels.scores()
     ]
 
@@ -82,9 +85,11 @@ def test_many_scores_stay_readable(new_page, tmp_path):
         duels.tell(duels.attach([{"c": f"$take {n}$"} for n in sorted(rng.choice(120, 2, replace=False))]), winner=0)
     report.write(duels, path := tmp_path / "report.html")
     page = opened(new_page, path)
-    assert page.locator("tbody tr:visible").count() == 50
+    assert page.locator(".ranking tbody tr:visible").count() == 50
     page.get_by_text("The other 70").click()
-    assert page.locator("tbody td:nth-child(2)").all_inner_texts() == [score.setting["c"] for score in duels.scores()]
+    assert page.locator("tbody td:nth-child(2)").all_inner_texts()[:120] == [
+        score.setting["c"] for score in duels.scores()
+    ]
     assert page.locator("img").count() == 1
 
 
@@ -95,7 +100,7 @@ def test_it_says_who_was_excluded(new_page, tmp_path):
     duels.set_role(MARKUP, "excluded")
     duels.set_role("metric", "proxy")
     report.write(duels, path := tmp_path / "report.html")
-    page, found = opened(new_page, path), gather(duels)
+    page, found = opened(new_page, path), gather(RunView(duels))
     assert "9 comparisons from 3 named judges, with 1 other judge excluded" in page.locator(".extent").inner_text()
     excluded, proxy = (row.locator("td").all_inner_texts() for row in page.locator(".roles tbody tr").all())
     assert excluded[:3] == [MARKUP, "excluded", "3"]
@@ -107,7 +112,7 @@ def test_it_says_who_was_excluded(new_page, tmp_path):
 def test_drawn_values_are_rounded_among_the_scores():
     duels = plain({"x": ds.Float(0, 1), "rate": ds.Float(1e-5, 1, log=True)})
     duels.tell(duels.attach([{"x": 0.419832, "rate": 0.000123456}, {"x": 0.5, "rate": 0.5}]), winner=0)
-    assert [row[1:3] for row in gather(duels).ranking.rows] == [["0.42", "0.0001235"], ["0.5", "0.5"]]
+    assert [row[1:3] for row in gather(RunView(duels)).ranking.rows] == [["0.42", "0.0001235"], ["0.5", "0.5"]]
 
 
 def test_a_trade_off_shows_the_front_with_the_chosen_trial(new_page, tmp_path):
@@ -127,6 +132,6 @@ def test_a_trade_off_shows_the_front_with_the_chosen_trial(new_page, tmp_path):
     ]
     rows = [row.locator("td").all_inner_texts() for row in page.locator(".front tbody tr").all()]
     assert [(row[0], row[-1]) for row in rows] == [("0", ""), ("1", ""), ("2", ""), ("3", ""), ("4", "chosen")]
-    _, star = figures.front(gather(duels, brief=True)).axes[0].lines
+    _, star = figures.front(gather(RunView(duels), brief=True)).axes[0].lines
     assert star.get_xydata().tolist() == [[0.9, pytest.approx(0.81)]]
     assert page.locator("section:has(.front) img").evaluate("image => image.naturalWidth > 0")

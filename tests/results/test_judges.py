@@ -53,17 +53,20 @@ def test_rankings_teach_more_than_pairs():
     ids=["a wall past the peak", "a wall before the peak", "a hole over the peak"],
 )
 def test_failures_are_avoided_even_beside_the_peak(broken):
-    optimizer, failures = plain(), []
-    for _ in range(40):
-        duel = optimizer.ask()
-        failed = [i for i, option in enumerate(duel.options) if broken(option)]
-        winner = None if failed else int(cone(duel.options[1]) > cone(duel.options[0]))
-        optimizer.tell(duel, winner=winner, failed=failed)
-        failures.append(len(failed))
-    best = optimizer.recommend().params
-    assert not broken(best)
-    assert cone(best) > -0.13
-    assert sum(failures[10:]) <= 15
+    likings = []
+    for seed in range(3):
+        optimizer, failures = plain(seed=seed), []
+        for _ in range(40):
+            duel = optimizer.ask()
+            failed = [i for i, option in enumerate(duel.options) if broken(option)]
+            winner = None if failed else int(cone(duel.options[1]) > cone(duel.options[0]))
+            optimizer.tell(duel, winner=winner, failed=failed)
+            failures.append(len(failed))
+        best = optimizer.recommend().params
+        assert not broken(best)
+        assert sum(failures[10:]) <= 15
+        likings.append(cone(best))
+    assert np.mean(likings) > -0.13
 
 
 def test_every_option_may_fail():

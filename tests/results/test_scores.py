@@ -55,7 +55,7 @@ def test_intervals_hold_the_scores_of_judges_in_general():
             for a, b in itertools.combinations(range(8), 2):
                 wins.append((a, b) if taste[a] - taste[b] > rng.normal() else (b, a))
                 judges.append(str(judge))
-        truth = (merits - merits.mean()) / JND
+        truth = (merits - merits.mean()) / JND / np.sqrt(1 + 2 * 0.8**2)
         held += [row.low <= truth[row.setting["item"]] <= row.high for row in told(wins, judges=judges).scores()]
     assert 0.8 < np.mean(held) < 0.98
 

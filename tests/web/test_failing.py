@@ -49,6 +49,23 @@ def test_the_rest_of_a_larger_duel_is_shown_without_the_unacceptable_option(star
     assert [(answer.order, answer.failed) for answer in duels.history] == [(((2,), (0,)), (1,))]
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_crash_is_nobody_s_mark_so_nobody_outweighs_it(start, size):
+    def render(setting):
+        if setting["n"] == 0:
+            raise ds.Unacceptable
+        return as_text(setting)
+
+    duels = plain({"n": ds.Categorical([0, 1, 2])})
+    for name in ("ben", "cy") * 3:
+        duels.tell(duels.attach([{"n": 0}, {"n": 1}]), winner=0, judge=name)
+    duels.attach([{"n": n} for n in range(size)], judge="ann")
+    url = start(duels, render, personal=True).owner
+    api(url, "answer", judge="ann", duel=api(url, "duel", judge="ann").json()["duel"], verdict=0).raise_for_status()
+    assert (duels.scores()[-1].setting, duels.scores()[-1].ruled_out) == ({"n": 0}, "it was marked as failed")
+    assert api(url, "duel", judge="ann").json()["answers"] == duels.recommend().answers - 6 == 1
+
+
 def test_an_outage_or_a_hiccup_is_not_blamed_on_a_setting(start):
     errors = []
 

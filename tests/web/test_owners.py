@@ -6,6 +6,7 @@ import time
 
 import duelsampler as ds
 from duelsampler import tables
+from duelsampler.view import RunView
 from duelsampler.web import app
 from tests.support import cone, on_optuna, plain, play
 from tests.web.browsers import eventually, everywhere, in_chromium
@@ -114,7 +115,7 @@ def test_results_show_the_best_trial_where_only_trials_can_be_rendered(start):
     play(duels := on_optuna(), 3)
     views = api(start(duels, None, render_trial=str).owner, "results").json()["views"]
     assert [(view["title"], view["text"]) for view in views] == [
-        ("At the start", "0"),
+        ("First shown", "0"),
         ("Best seen", str(duels.recommend().trial)),
     ]
 
@@ -146,7 +147,7 @@ def test_it_says_when_more_answers_would_change_little(start, visit):
 @in_chromium
 def test_the_answers_can_be_taken_away_even_if_the_results_fail(start, visit, monkeypatch):
     play(duels := plain(), 1)
-    monkeypatch.setattr(duels, "recommend", lambda **audience: 1 / 0)
+    monkeypatch.setattr(RunView, "recommend", lambda view: 1 / 0)
     tab = visit(start(duels).owner + "results")
     for text in ("The answers are safe", "ZeroDivisionError", "Answers as CSV"):
         tab.sees(text)

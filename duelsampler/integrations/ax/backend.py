@@ -24,7 +24,7 @@ from duelsampler.integrations.ax.outcomes import metrics_of, values_of
 from duelsampler.integrations.ax.reading import Reading
 from duelsampler.integrations.draft import Made, Survey
 from duelsampler.integrations.trials import Shelf, TrialBackend
-from duelsampler.log.duels import EVERYONE, Duel
+from duelsampler.log.duels import Duel
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting, Space, setting_key
 
@@ -154,7 +154,7 @@ class ExperimentBackend(TrialBackend):
         found = self._measured(trials)
         return tuple(found) if all(sum(not math.isnan(v) for v in own.values()) == count for own in found) else None
 
-    def setting_of(self, trial: int) -> Setting:
+    def setting_of(self, trial: int, to_show: bool = True) -> Setting:
         with self._locked() as reading:
             if trial not in reading.store.ledger.settings:
                 reading.store.sync(thorough=True)  # Another program may have made it.
@@ -162,7 +162,7 @@ class ExperimentBackend(TrialBackend):
                 raise ValueError(f"The experiment has no trial {trial}.")
             if (setting := reading.store.ledger.settings.get(trial)) is None:
                 raise ValueError(f"Trial {trial} can't be in a duel: it failed, was abandoned or is a batch.")
-            return self._within_limits(setting, f"Trial {trial}")
+            return self._within_limits(setting, f"Trial {trial}") if to_show else setting
 
     def clean_option(self, space: Space, setting: Any, what: str) -> Setting:
         return self._within_limits(super().clean_option(space, setting, what), what)
@@ -219,8 +219,8 @@ class ExperimentBackend(TrialBackend):
             return saving.continues(reading.store.ledger, path)
 
     def publish(self) -> None:
-        trial = self.recommend(0.9, EVERYONE).trial
-        if trial is None:
+        engine, log = self.read()
+        if (trial := engine.recommend(log, 0.9).trial) is None:
             raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
         with self._locked() as reading:
             self.store(uuid.uuid4().hex, reading.store.ledger.own_record(PUBLISHED, trial))

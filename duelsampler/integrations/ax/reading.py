@@ -19,6 +19,7 @@ from duelsampler.integrations.ax.store import Store
 from duelsampler.integrations.ax.translator import Translator, encode_space
 from duelsampler.integrations.draft import MOST_WAITING, Survey
 from duelsampler.log.duels import Measurement
+from duelsampler.posterior.sources import Sources
 from duelsampler.space.space import Setting, setting_key
 
 _Judged = tuple[limits.Verdicts, dict[frozenset[object], int]]
@@ -142,7 +143,7 @@ class Reading:
             *((a.duel.trials or ())[a.winner] for a in answers if a.winner is not None),
             *((a.duel.trials or ())[option] for a in answers for group in a.order for option in group),
         ]
-        barred = self.broken().keys() | {setting_key(a.duel.options[option]) for a in answers for option in a.failed}
+        barred = self.broken().keys() | Sources(ledger.log).ruled_out().keys()
         for trial in candidates:
             setting = ledger.settings.get(trial)
             if setting is not None and setting_key(setting) not in barred and space.allows(space.encode([setting]))[0]:

@@ -33,9 +33,8 @@ from duelsampler.integrations.optuna.snapshot import (
 )
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.integrations.trials import Shelf, TrialBackend
-from duelsampler.log.duels import Answer, Audience, Duel, Log
+from duelsampler.log.duels import Answer, Duel, Log
 from duelsampler.log.records import Record, RecordedLog
-from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, Space, setting_key
 
 RunTrial = Callable[[optuna.Trial], object]
@@ -93,6 +92,7 @@ class StudyBackend(TrialBackend):
         if engine is None or (engine.space, engine.config) != (space, options.config):
             engine = self._engine = Engine(space, options.config)  # It is kept for its latest fit.
         trials, log, self.reuse = snapshot.trials, snapshot.log, options.reuse
+        log.made, log.published = list(snapshot.ready.values()), results.published(snapshot)
         # A trial that was made without `run_trial` has nothing to show.
         ready = {n: s for n, s in snapshot.ready.items() if note_of(trials[n]).get("ran", True) or not self.runs_trials}
         shelf: Shelf = {(setting_key(setting), log.made_for.get(n)): n for n, setting in ready.items()}
@@ -145,17 +145,14 @@ class StudyBackend(TrialBackend):
             super().skip_forbidden()
 
     def given_start(self) -> tuple[Setting | None, int | None]:
-        return results.start_of(self._ledger.snapshot())
+        start = self._ledger.snapshot().log.start
+        return start, None if start is None else 0
 
     def change_space(self, space: Any) -> None:
         raise ValueError(
             "An Optuna study has no stored space: change the code that suggests the parameters. "
             "That has the same effect from the next trial on."
         )
-
-    def recommend(self, level: float, audience: Audience) -> Recommendation:
-        snapshot, survey = self.look()
-        return results.recommend(snapshot, survey.engine, level, audience)
 
     def open(self, duel: Duel) -> Duel:
         self._ledger.settings.update(zip(duel.trials or (), duel.options, strict=True))
@@ -183,13 +180,13 @@ class StudyBackend(TrialBackend):
         else:
             private.finish(self.study, trial, TrialState.PRUNED)
 
-    def setting_of(self, trial: int) -> Setting:
+    def setting_of(self, trial: int, to_show: bool = True) -> Setting:
         if (frozen := private.trial_at(self.study, trial)) is None:
             raise ValueError(f"The study has no trial {trial}.")
         for wrong, cause in (
             (not frozen.params, "has no parameters"),
             (frozen.state == TrialState.FAIL, "failed"),
-            (breaks_limit(frozen), "broke a measured limit"),
+            (to_show and breaks_limit(frozen), "broke a measured limit"),
         ):
             if wrong:
                 raise ValueError(f"Trial {trial} can't be in a duel: it {cause}.")

@@ -1,12 +1,12 @@
-"""The result, and the forms in which Optuna's own tools can read it."""
+"""The result, in the forms in which Optuna's own tools can read it."""
 
 from __future__ import annotations
 
 import copy
 import math
-from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.study import StudyDirection
@@ -18,14 +18,7 @@ from duelsampler.integrations.optuna.distributions import covering, with_bounds
 from duelsampler.integrations.optuna.snapshot import PUBLISHED, Snapshot
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.log.duels import Audience
-from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting, setting_key
-
-_UNSURE_SPACE = "The trials do not show all that the code allows, so only a setting that was tried is recommended."
-
-
-def start_of(snapshot: Snapshot) -> tuple[Setting | None, int | None]:
-    return next(((setting, trial) for trial, setting in snapshot.ready.items()), (None, None))
 
 
 def _scores(snapshot: Snapshot) -> dict[int, float]:
@@ -42,29 +35,10 @@ def _leader(snapshot: Snapshot) -> int | None:
     return max((number for number in scores if number not in snapshot.broken), key=scores.__getitem__, default=None)
 
 
-def recommend(snapshot: Snapshot, engine: Engine, level: float, audience: Audience) -> Recommendation:
-    space, log, start = engine.space, snapshot.log, start_of(snapshot)[0]
-    assert isinstance(space, StudySpace)
-    if not space.names:  # A study learns its space from its trials.
-        return Recommendation(params={}, warnings=["There are no answers yet, nor parameters to tune."], level=level)
-    advice = engine.recommend(log, level, audience, start)
-    fits = space.allows(space.encode(list(snapshot.ready.values())))
-    allowed = {number: setting for (number, setting), fit in zip(snapshot.ready.items(), fits, strict=True) if fit}
-    if allowed and not all(space.vouches_for(s, allowed.values()) for s in [advice.params, *advice.alternatives]):
-        tried = StudySpace(space.program)
-        tried.candidates = list({setting_key(setting): setting for setting in allowed.values()}.values())
-        safe = Engine(tried, engine.config).recommend(log, level, audience, start)
-        spread = {name: (*safe.intervals[name], *advice.intervals.get(name, ())) for name in safe.intervals}
-        intervals = {name: (min(ends), max(ends)) for name, ends in spread.items()}
-        advice = replace(safe, intervals=intervals, warnings=[*safe.warnings, _UNSURE_SPACE])
-    if not log.answers and not log.ratings and (measured := [number for number in snapshot.costs if number in allowed]):
-        best = min(measured, key=snapshot.costs.__getitem__)
-        advice = replace(advice, best_seen=dict(allowed[best]), trial=best)
+def published(snapshot: Snapshot) -> tuple[Setting, int] | None:
     leader = _leader(snapshot)
-    if leader is not None and advice.best_seen and PUBLISHED in snapshot.trials[leader].system_attrs:
-        is_best = setting_key(snapshot.settings[leader]) == setting_key(advice.best_seen)
-        return replace(advice, trial=leader) if is_best else advice
-    return advice
+    is_ours = leader is not None and PUBLISHED in snapshot.trials[leader].system_attrs
+    return (snapshot.settings[leader], leader) if leader is not None and is_ours else None
 
 
 def publish(snapshot: Snapshot, number: int) -> None:
@@ -98,11 +72,11 @@ def _utilities(snapshot: Snapshot, engine: Engine, audience: Audience) -> dict[i
     judged |= {rating.trial for rating in log.ratings if rating.trial is not None}
     if not judged or not engine.space.names:
         return {}
-    numbers = sorted(judged)
-    merits = engine.merits(log, [snapshot.settings[number] for number in numbers], audience)
-    failed = {a.duel.trials[index] for a in log.answers if a.duel.trials for index in a.failed} | snapshot.broken
-    merits -= merits.min()
-    return {number: 0.0 if number in failed else float(merit) for number, merit in zip(numbers, merits, strict=True)}
+    verdict, numbers = engine.verdict(log, audience), sorted(judged)
+    settings = [snapshot.settings[number] for number in numbers]
+    merits = verdict.posterior.scores(engine.space.encode(settings)).mean(axis=1, dtype=float)
+    failed = [setting_key(setting) in verdict.running.marks for setting in settings]
+    return dict(zip(numbers, np.where(failed, 0.0, merits - merits.min()).tolist(), strict=True))
 
 
 def scored_copy(snapshot: Snapshot, engine: Engine, audience: Audience) -> optuna.Study:

@@ -102,8 +102,11 @@ class Snapshot:
         was_attached &= all(log.duels[duel].attached for duel in log.duels_of.get(number, [])[:1])
         if note_of(trial).get("attached", was_attached):
             return False
-        enqueued = private.enqueued_in(trial)
-        return trial.params.keys() <= enqueued.keys() if enqueued else trial.datetime_start == trial.datetime_complete
+        if enqueued := private.enqueued_in(trial):
+            return trial.params.keys() <= enqueued.keys()
+        # An added trial took no time. Where a database keeps whole seconds, as MariaDB does, so did any quick one.
+        began = trial.datetime_start
+        return began is not None and began == trial.datetime_complete and began.microsecond > 0
 
     @cached_property
     def goals(self) -> dict[str, int]:

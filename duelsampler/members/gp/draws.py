@@ -34,13 +34,20 @@ class ProcessDraws(Draws):
             which = which - weights.shape[1]
         return replace(self, parts=parts)
 
+    def _design(self, kernel: Kernel, charted: Array, features: Array) -> Array:
+        scaled = kernel.scaled(charted)
+        distances = np.sqrt(squared_distances(scaled, kernel.scaled(self.centres)).astype(np.float32))
+        return np.hstack([features, kernel.waves(scaled), kernel.joint(distances)[0]])
+
     def utility(self, points: Array) -> Array:
-        charted, features, columns = chart(self.layout.space, points), self.layout.features(points), []
-        for kernel, weights in self.parts:
-            scaled = kernel.scaled(charted)
-            distances = np.sqrt(squared_distances(scaled, kernel.scaled(self.centres)).astype(np.float32))
-            columns.append(np.hstack([features, kernel.waves(scaled), kernel.joint(distances)[0]]) @ weights)
-        return np.hstack(columns)
+        charted, features = chart(self.layout.space, points), self.layout.features(points)
+        return np.hstack([self._design(kernel, charted, features) @ weights for kernel, weights in self.parts])
+
+    def own_utility(self, points: Array) -> Array:
+        ends = np.cumsum([weights.shape[1] for _, weights in self.parts])[:-1]
+        charts, features = (np.split(x, ends) for x in (chart(self.layout.space, points), self.layout.features(points)))
+        parts = zip(self.parts, charts, features, strict=True)
+        return np.concatenate([np.einsum("ij,ji->i", self._design(k, *own), weights) for (k, weights), *own in parts])
 
 
 def draw_weights(belief: ProcessBelief, pull: Array, shares: Shares, half: int, rng: np.random.Generator) -> Array:

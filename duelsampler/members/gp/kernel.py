@@ -192,11 +192,11 @@ class Variance:
         self._apart = (rows.of(kernel.scaled(rows.charted)) * rows.paired) ** 2
         joint, self._decay = kernel.joint(np.sqrt(self._apart.sum(axis=1)))
         self._joint = (1 + paired) * math.exp(2 * kernel.sizes[4]) - 2 * paired * joint
-        self._spatial = self._joint + rows.features**2 @ kernel.variances
-        self.values = self._spatial * kernel.team.sum()
+        self.spatial = self._joint + rows.features**2 @ kernel.variances
+        self.values = self.spatial * kernel.team.sum()
 
     def slopes(self, weights: Array) -> Array:
         kernel = self._kernel
-        team, weights = kernel.team * (weights @ self._spatial), weights * kernel.team.sum()
+        team, weights = kernel.team * (weights @ self.spatial), weights * kernel.team.sum()
         axes = -6 * math.exp(2 * kernel.sizes[4]) * (weights * self._decay) @ self._apart
         return kernel.slopes(team, weights @ self._joint, axes, weights @ self._rows.features**2)

@@ -11,7 +11,7 @@ from duelsampler.members.base import Task
 from duelsampler.members.gaussian import GaussianMember
 from duelsampler.members.gp.belief import ProcessBelief, ProcessPrior
 from duelsampler.members.gp.draws import ProcessDraws, draw_weights
-from duelsampler.members.gp.kernel import Layout, Rows
+from duelsampler.members.gp.kernel import Layout, Rows, Variance
 from duelsampler.model import priors
 from duelsampler.model.observations import Observations
 from duelsampler.model.propagation import Propagation
@@ -41,6 +41,8 @@ _OWN_BASIS = _Basis(600, 224)
 
 
 class Process(GaussianMember[ProcessBelief]):
+    description = "a Gaussian process, fitted by expectation propagation"
+
     @staticmethod
     def log_odds(task: Task) -> float | None:
         return 0.0 if task.outcomes is None and not task.space.is_list else None
@@ -83,14 +85,13 @@ class Process(GaussianMember[ProcessBelief]):
         hinted = priors.HINT_TRUST * rows.features[:, self._layout.hinted].sum(axis=1, keepdims=True)
         return hinted + np.column_stack(means), np.column_stack(variances)
 
-    def held_out(self, rows: Array) -> Array:
-        chances = np.logaddexp.reduce([_left_out(fit)[rows] for fit in self.fits]) - math.log(len(self.fits))
-        return np.asarray(chances - self.flattery / self.task.seen.weight.sum())
+    def _margin_variances(self, pairs: Array) -> Array:
+        first = np.zeros(1, int)
+        rows = Rows(self._layout, Observations.between(pairs, first, first, self.task.seen.team))
+        return np.array([np.median(Variance(fit.belief.projection.kernel, rows).spatial) for fit in self.fits])
 
-    @property
-    def flattery(self) -> float:
-        """The sizes were learned from the held-out answers too, so each that those pin down costs a nat, as in AIC."""
-        return float(len(self.doubt) - np.trace(self.doubt))
+    def held_out(self, rows: Array) -> Array:
+        return np.asarray(np.logaddexp.reduce([_left_out(fit)[rows] for fit in self.fits]) - math.log(len(self.fits)))
 
 
 def _left_out(fit: Propagation[ProcessBelief]) -> Array:

@@ -40,7 +40,7 @@ class ItemPrior(Prior["ItemBelief"]):
         self.groups = 1, len(team.judges), len(team.contexts), len(team.judges) * len(team.contexts)
         self.parts = [0, *(part for part in (1, 2) if self.groups[part] > 1)]
         self.parts += [3] * (len(self.parts) == 3 and self.groups[3] <= _MOST_CELLS)
-        self._stride = max(*self.groups, len(seen) + 1, seen.scale.max(initial=0) + 1, len(task.hints))
+        self._stride = 1 + max(*self.groups, len(seen) + 1, seen.scale.max(initial=0) + 1, len(task.hints))
         self._keys = np.union1d(self._entries(seen)[1], [*range(self.count), *self._hint_keys]).astype(int)
         place, self.item = np.divmod(self._keys, self.count)
         self.part, self.group = np.divmod(place, self._stride)
@@ -56,7 +56,9 @@ class ItemPrior(Prior["ItemBelief"]):
         """The design matrix's rows, its columns' keys, and its values."""
         items = seen.points[:, 0].astype(int)[seen.ends]
         signs = np.column_stack([np.ones(len(seen)), -1.0 * ~seen.rated])
-        groups = 0 * seen.judge, seen.judge, seen.context, seen.judge * self.groups[2] + seen.context
+        cells = np.where(np.minimum(seen.judge, seen.context) < 0, -1, seen.judge * self.groups[2] + seen.context)
+        # Strangers share the last group, which no answer touches.
+        groups = [np.maximum(own, -1) % self._stride for own in (0 * cells, seen.judge, seen.context, cells)]
         keys = [(part * self._stride + groups[part][:, None]) * self.count + items for part in self.parts]
         keys += [np.tile(self._hint_keys, (len(seen), 1)), (_OFFSET * self._stride + seen.scale[:, None]) * self.count]
         hinted = (self.hints[items] * signs[..., None]).sum(axis=1)

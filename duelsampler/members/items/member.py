@@ -38,6 +38,8 @@ class ItemDraws(Draws):
 
 
 class Items(GaussianMember[ItemBelief]):
+    description = "a normal score for each item, fitted by expectation propagation"
+
     @staticmethod
     def log_odds(task: Task) -> float | None:
         return 0.0 if task.outcomes is None and task.space.is_list else None
@@ -115,5 +117,5 @@ class Items(GaussianMember[ItemBelief]):
         ]
         return means, np.column_stack(variances)
 
-    def held_out(self, rows: Array) -> Array:
-        return self.whole.log_chance(*self.whole.cavity)[rows, 0]
+    def _margin_variances(self, pairs: Array) -> Array:
+        return np.full(len(self.fits), 2.0)

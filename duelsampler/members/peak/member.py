@@ -13,21 +13,24 @@ from duelsampler.members.peak.draws import PeakDraws, Rows
 from duelsampler.members.peak.joint import Joint
 from duelsampler.members.peak.request import DRAWS_PER_CHAIN, QUICK, THOROUGH, Fit, Request
 from duelsampler.members.peak.shape import Layout
+from duelsampler.members.peak.shifts import draw_strangers
 from duelsampler.model import priors, response
 from duelsampler.model.annealing import anneal
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY
 from duelsampler.model.team import Shares
+from duelsampler.model.traits import log_indifference
 from duelsampler.space.parameters import Array
 from duelsampler.worker.client import CLIENT
 from duelsampler.worker.job import FitError
 
 OPENING = 12  # answers that need no TensorFlow
-_PLENTY = 500  # rows for each parameter. With more, assuming one peak buys nothing.
+_PLENTY = 500  # answers for each parameter. With more, assuming one peak buys nothing.
 _MOST_ROWS = {False: (280, 14), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
 _MANY_ROWS = 600  # With more, a thorough fit has one round, and is not tried again.
-# A fit is poor if its chains disagree, and few found a good reading of the answers or most are still improving.
-_POOR_R_HAT, _FEW_CHAINS, _STILL_CLIMBING = 1.5, 0.3, 0.8
+_MOVES = {False: 4, True: 8}  # at each stage of annealing
+_MOST_ANNEALED = 200  # rows, for the evidence. With more, the Gaussian process sees any preference by itself.
+_POOR_R_HAT = 1.5
 
 
 def _chain_weights(fit: Array) -> Array:
@@ -49,7 +52,7 @@ class Peak(Member):
             return None
         if not task.model.doubts_one_peak:
             return math.inf
-        if not space.ordered or len(task.seen) > _PLENTY * len(space.names):
+        if not space.ordered or task.seen.answers() > _PLENTY * len(space.names):
             return None
         few, growth = priors.PEAK_LOG_ODDS
         return few + growth * math.log(max(len(space.names) / 3, 1))
@@ -69,6 +72,13 @@ class Peak(Member):
             self._request = Request(joint, self._constants, joint.data(space, seen.apart()), effort, (task.seed, 1))
             self._pending = CLIENT.submit(self._request)
 
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        model = self.task.model
+        shape = "a function with one peak" if model.doubts_one_peak else f"a {type(model).__name__.lower()}"
+        method = "sequential Monte Carlo" if self._pending is None else "variational inference and Hamiltonian moves"
+        return f"{shape}, fitted by {method}"
+
     def prepare(self) -> None:
         """Has the fit compiled for this team and a somewhat larger one."""
         space, nothing = self.task.space, self._seen.take(slice(0))
@@ -77,19 +87,15 @@ class Peak(Member):
             CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
 
     def _derived(self, latent: Array) -> PeakDraws:
-        derived = self._joint.derive(NUMPY, self._joint.split(NUMPY, latent), self._constants)
+        derived = self._joint.derive(NUMPY, blocks := self._joint.split(NUMPY, latent), self._constants)
+        derived |= {"spread": blocks["spread"]} if "spread" in blocks else {}
         if not latent.shape[1] or not all(np.isfinite(values).all() for values in derived.values()):
             raise FitError("it diverged")
         return PeakDraws(self._joint, self.task.space, derived)
 
-    def _annealed(self) -> PeakDraws:
-        joint, constants, seen, rng = (
-            self._joint,
-            self._constants,
-            self._seen,
-            np.random.default_rng([self.task.seed, 0]),
-        )
-        latent, rows = joint.draw_prior(rng, self.task.count, constants), Rows(joint, self.task.space, seen)
+    def _annealed(self, seen: Observations, count: int, moves: int) -> tuple[Array, float]:
+        joint, constants, rng = self._joint, self._constants, np.random.default_rng([self.task.seed, 0])
+        latent, rows = joint.draw_prior(rng, count, constants), Rows(joint, self.task.space, seen)
 
         def density(latent: Array) -> tuple[Array, Array]:
             blocks = joint.split(NUMPY, latent)
@@ -98,23 +104,22 @@ class Peak(Member):
             total = seen.weight @ rows.log_likelihood(joint.derive(NUMPY, blocks, constants))
             return np.asarray(log_prior), np.nan_to_num(total.astype(float), nan=-1e30, neginf=-1e30)
 
-        return self._derived(anneal(density, latent, 8 if self.task.thorough else 4, rng)[0] if len(seen) else latent)
+        return anneal(density, latent, moves, rng) if len(seen) else (latent, 0.0)
 
     def _weighed(self, fit: Fit) -> tuple[PeakDraws, bool]:
         """The draws, with poor chains counting for less, and whether the whole fit is poor."""
         found, seen = self._derived(fit.latent), self._seen.sample(_MANY_ROWS)
         some = np.arange(len(found)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
         terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.take(some.ravel()).derived)
-        weights = _chain_weights(progress := (seen.weight @ terms).reshape(some.shape).astype(float))
-        lost = weights.mean() < _FEW_CHAINS or (progress[-1] > progress[0]).mean() > _STILL_CLIMBING
+        weights = _chain_weights((seen.weight @ terms).reshape(some.shape).astype(float))
         marks = (np.arange(len(weights)) + 0.5) / len(weights) * weights.sum()
         chains = np.searchsorted(np.cumsum(weights)[:-1], marks)
         kept = (len(weights) * np.arange(DRAWS_PER_CHAIN)[:, None] + chains).ravel()
-        return found.take(kept), self.task.thorough and fit.r_hat > _POOR_R_HAT and bool(lost)
+        return found.take(kept), self.task.thorough and fit.r_hat > _POOR_R_HAT
 
     def finish(self) -> None:
         if self._pending is None:
-            self.found = self._annealed()
+            self.found = self._derived(self._annealed(self._seen, self.task.count, _MOVES[self.task.thorough])[0])
         else:
             self.found, self.unsettled = self._weighed(self._pending.result())
         if self.unsettled and len(self._seen) <= _MANY_ROWS:
@@ -126,7 +131,17 @@ class Peak(Member):
         return self.found.take(spread_over(len(self.found), count)).of_audience(self._seen.team, shares)
 
     def margins(self, asked: Observations) -> tuple[Array, float]:
-        return np.subtract(*Rows(self._joint, self.task.space, asked).ends(self.found.derived)), 0.0
+        derived = self.found.derived
+        if min(asked.judge.min(), asked.context.min()) < 0:
+            rng = np.random.default_rng([self.task.seed, 15])
+            strangers = draw_strangers(asked.team, derived["spread"], self._constants, rng)
+            derived = derived | {"shift": np.concatenate([derived["shift"], strangers])}
+        return np.subtract(*Rows(self._joint, self.task.space, asked).ends(derived)), 0.0
+
+    def evidence(self) -> float | None:
+        if len(seen := self.task.seen.independent) > _MOST_ANNEALED:
+            return None
+        return self._annealed(seen, DRAWS, _MOVES[True])[1] - log_indifference(seen)
 
     def held_out(self, rows: Array) -> Array:
         """By importance sampling. The more answers there are, the fewer draws it takes to undo one."""

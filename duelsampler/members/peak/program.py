@@ -15,7 +15,9 @@ import tensorflow as tf
 
 from duelsampler.members.peak.joint import CHUNK
 from duelsampler.members.peak.request import CHAINS, SPARE_NOISE, Effort, Fit, Request
+from duelsampler.model.observations import normal_scores
 from duelsampler.model.ops import Tensors
+from duelsampler.space.parameters import Array
 from duelsampler.worker.cache import Cache
 from duelsampler.worker.job import FitError, importing_tensorflow
 
@@ -23,6 +25,12 @@ _GRAPH, _CONSTANTS, _RESULT = "graph", "constants", "result"  # an entry's files
 _OUTPUTS = ("draws", "watched", "mean", "log_scale", "elbo")
 _SOURCES = Path(__file__).parent, Path(__file__).parents[2] / "model"  # all that is traced
 _TRACING = threading.Lock()  # Two threads that import TFP at once could each see half of it.
+
+
+def _rank_normalised(chains: Array) -> Array:
+    """Vehtari et al. (2021). Without it, one stray chain in a hundred would decide R-hat."""
+    columns = chains.reshape(-1, chains.shape[2]).T
+    return np.transpose([normal_scores(column.tolist()) for column in columns]).reshape(chains.shape).astype(np.float32)
 
 
 def _padded_data(request: Request, capacity: int) -> Tensors:
@@ -127,7 +135,7 @@ class CompiledFit:
         alive = (np.isfinite(watched).all(axis=2) & (watched[..., 0] > -1e29)).all(axis=0)
         if alive.sum() < 2:
             raise FitError("it diverged")
-        convergence = self._run({"chains": watched[:, alive]}, "r_hat", "effective_size")
+        convergence = self._run({"chains": _rank_normalised(watched[:, alive])}, "r_hat", "effective_size")
         return Fit(
             latent=draws[:, alive].reshape(-1, draws.shape[2]).T.copy(),
             mean=mean.T,

@@ -1,6 +1,7 @@
 """How each judge and context moves the peak.
 
-A *group* is a judge, a context or a cell (one judge in one context), and has a row in that order.
+A *group* is a judge, a context or a cell (one judge in one context), and has a row in that order. Strangers' rows
+come after them, three for each, and are counted from the end.
 """
 
 from __future__ import annotations
@@ -8,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from duelsampler.model import priors
-from duelsampler.model.ops import Ops, Tensor, Tensors
-from duelsampler.model.team import Shares, Team
+from duelsampler.model.ops import NUMPY, Ops, Tensor, Tensors
+from duelsampler.model.team import STRANGERS, Shares, Team
 from duelsampler.space.parameters import Array
 
 _MOST_CELLS = 256
@@ -31,7 +32,9 @@ def group_rows(team: Team, judge: Array, context: Array) -> Array:
     """(N, 3): the groups of each judge and context."""
     judges, contexts, cells = _counts(team)
     cell = (judge * contexts + context) * bool(cells)
-    return np.column_stack([judge, judges + context, judges + contexts + cell]).astype(np.float32)
+    strangers = 3 * np.column_stack([judge, context, np.minimum(judge, context)]) + np.arange(3)
+    rows = np.column_stack([judge, judges + context, judges + contexts + cell])
+    return np.where(strangers < 0, strangers, rows).astype(np.float32)
 
 
 def group_kinds(team: Team, rows: int) -> Array:
@@ -58,6 +61,14 @@ def derive_shifts(ops: Ops, latent: Tensors, constants: Tensors) -> Tensor:
     odd, (linear, square) = ops.maximum(own, 0.0), priors.ODDNESS
     spread = ops.dot(constants["kind"], spreads) * ops.exp(linear * own + square * odd * odd)
     return latent["shift"] * ops.minimum(spread, priors.WIDEST_SHIFT)[:, None] * constants["real_dim"]
+
+
+def draw_strangers(team: Team, spread: Array, constants: Tensors, rng: np.random.Generator) -> Array:
+    """Their shifts, given the latent `spread` (3, S)."""
+    kinds = np.tile(np.diag(_counts(team) > 1), (STRANGERS, 1)).astype(np.float32)
+    normal = rng.standard_normal((len(kinds), 1 + len(constants["real_dim"]), spread.shape[1]), np.float32)
+    latent = {"spread": spread, "oddness": normal[:, 0], "shift": normal[:, 1:]}
+    return np.asarray(derive_shifts(NUMPY, latent, constants | {"kind": kinds}))
 
 
 def offsets(ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:

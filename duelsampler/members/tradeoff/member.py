@@ -17,7 +17,7 @@ from duelsampler.model import priors, response
 from duelsampler.model.annealing import anneal
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY, Tensors
-from duelsampler.model.team import Shares
+from duelsampler.model.team import STRANGERS, Shares
 from duelsampler.model.traits import log_indifference
 from duelsampler.space.parameters import Array
 
@@ -58,6 +58,9 @@ class TasteDraws(Draws):
     def utility(self, points: Array) -> Array:
         return _liking(self.functions.levels(points, self.which), self.taste["weights"], self.taste)
 
+    def own_utility(self, points: Array) -> Array:
+        return np.asarray(_liking(self.functions.own_levels(points, self.which), self.taste["weights"], self.taste)[0])
+
 
 class _Functions:
     """Levels at any setting. The outcomes' models are fitted only if an untried one is asked about."""
@@ -79,8 +82,18 @@ class _Functions:
         hints = (np.broadcast_to(hint.utility(points)[:, None, None], levels[:, :1].shape) for hint in self.hints)
         return np.hstack([levels, *hints], dtype=np.float32)
 
+    def own_levels(self, points: Array, which: Array) -> Array:
+        """(1, outcomes and then proxies, S): of each draw at a point of its own."""
+        measured, known = self._outcomes.known(points)
+        drawn = [units[which] * d.take(which).own_utility(points) + offsets[which] for d, units, offsets in self._draws]
+        levels = np.array([*drawn, *(hint.utility(points) for hint in self.hints)], np.float32)
+        levels[: len(drawn), measured] = known.T
+        return levels[None]
+
 
 class TradeOff(Member):
+    description = "a weighted norm of the measured outcomes, fitted by sequential Monte Carlo"
+
     @staticmethod
     def log_odds(task: Task) -> float | None:
         return None if task.outcomes is None else 0.0
@@ -105,7 +118,8 @@ class TradeOff(Member):
         typical = np.zeros((len(self.task.seen.team.judges), latent.shape[1]), np.float32)
         return {name: of(NUMPY, normal.get(name, typical), self._allowed) for name, of in response.TRAITS.items()} | {
             "weights": priors.TRADE_WEIGHT.spread * normal["weights"],
-            "own": normal["own"] * priors.OWN_WEIGHT.of(NUMPY, normal["spread"]),
+            "own": normal["own"] * (spread := priors.OWN_WEIGHT.of(NUMPY, normal["spread"])),
+            "spread": spread,
             "enough": priors.GOOD_ENOUGH[0] + priors.GOOD_ENOUGH[1] * normal["enough"],
             "trust": np.minimum(priors.TRADE_TRUST.of(NUMPY, normal["trust"]), 1),
             "height": priors.TRADE_HEIGHT.of(NUMPY, normal["height"]),
@@ -121,7 +135,9 @@ class TradeOff(Member):
     def _ends(self, seen: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
         weights = taste["weights"]
         if not seen.team.alone:
-            weights = weights + taste["own"][seen.judge] + taste["own"][len(seen.team.judges) + seen.context]
+            judges = np.where(seen.judge < 0, 2 * seen.judge, seen.judge)
+            contexts = np.where(seen.context < 0, 2 * seen.context + 1, len(seen.team.judges) + seen.context)
+            weights = weights + taste["own"][judges] + taste["own"][contexts]
         return _liking(levels[:, 0], weights, taste), _liking(levels[:, 1], weights, taste)
 
     def _fit(self, seen: Observations) -> tuple[Tensors, float]:
@@ -138,12 +154,8 @@ class TradeOff(Member):
         latent, log_evidence = anneal(density, latent, _MOVES if len(seen) else 0, rng)
         return self._derive(latent), log_evidence - log_indifference(seen)
 
-    @cached_property
-    def _evidence(self) -> float:
-        return self._fit(self.task.seen.independent)[1]
-
     def evidence(self) -> float:
-        return self._evidence
+        return self._fit(self.task.seen.independent)[1]
 
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> TasteDraws:
         taste = dict(self._taste)
@@ -152,4 +164,7 @@ class TradeOff(Member):
         return TasteDraws(taste, self._functions, np.arange(self.task.count)).thinned(count)
 
     def margins(self, asked: Observations) -> tuple[Array, float]:
-        return np.subtract(*self._ends(asked, self._levels(asked), self._taste)), 0.0
+        taste, rng = self._taste, np.random.default_rng([self.task.seed, 15])
+        strangers = taste["spread"] * rng.standard_normal((2 * STRANGERS, *taste["weights"].shape), np.float32)
+        taste = taste | {"own": np.concatenate([taste["own"], strangers])}  # Their rows are counted from the end.
+        return np.subtract(*self._ends(asked, self._levels(asked), taste)), 0.0
