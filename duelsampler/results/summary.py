@@ -44,8 +44,10 @@ def _outlook(advice: Recommendation, verdict: Verdict) -> str:
         if standing.close() >= CONFIDENCE:
             return f"{others} may be nearly as good. Keep this one, or choose among them on other grounds."
         return f"{others} may be as good or better. Compare them directly, or keep going."
-    if standing.close() >= CONFIDENCE:
+    if standing.close() >= CONFIDENCE and standing.hidden > 1 - CONFIDENCE:
         return "Nothing near it is noticeably better, but other regions are little tried. Keep going."
+    if standing.close() >= CONFIDENCE:
+        return "A noticeably better one is unlikely, and more answers would confirm that."
     better = "noticeably" if posterior.grain >= JND / 2 else "slightly"
     may = "may well" if standing.close() < _FAR_FROM_SETTLED else "could still"
     return f"A {better} better one {may} exist. More answers will narrow it down."

@@ -86,6 +86,7 @@ def test_a_context_that_came_with_its_own_items_has_no_other_s():
 def test_a_small_difference_is_called_small_and_not_absent(wins, losses):
     advice = told([("a", "b")] * wins + [("b", "a")] * losses).recommend()
     assert "the best setting found is item = a, though the differences are small" in advice.summary
+    assert "regions" not in advice.summary
     assert advice.choices["item"]["a"] > 0.99
     assert not any(words in " ".join(advice.warnings) for words in ("random", "no preference", "chance"))
 
