@@ -24,6 +24,7 @@ _MOST_CELLS = 256
 _INVERTED = {False: 128, True: 900}  # Up to this many latents, in a quick and a thorough fit, variances are exact.
 _FACTORED = 2500  # Up to this many, a dense factor is the quickest way to draw.
 _PASSES = 4
+_BATCH = 8192
 _TOLERANCE, _MOST_STEPS = 1e-3, 300
 
 
@@ -99,11 +100,16 @@ class ItemBelief(Belief):
 
         return np.asarray(dtrtri(np.linalg.cholesky(self._matrix.toarray()), lower=1)[0])
 
+    def _batches(self) -> list[slice]:
+        """Of rows. All of them at once, times the latents or the draws, would fill the memory."""
+        return [slice(start, start + _BATCH) for start in range(0, len(self._precision) or 1, _BATCH)]
+
     def _inverted(self) -> tuple[Array, Array, float]:
         """The variances of the latents and of the margins, and the log determinant."""
-        loadings = self.prior.design @ self._root.T
+        loadings = (self.prior.design[rows] @ self._root.T for rows in self._batches())
+        margins = np.concatenate([np.einsum("ij,ij->i", own, own) for own in loadings])
         log_determinant = np.log(self._before).sum() - 2 * np.log(np.diag(self._root)).sum()
-        return (self._root**2).sum(axis=0), np.einsum("ij,ij->i", loadings, loadings), log_determinant
+        return (self._root**2).sum(axis=0), margins, log_determinant
 
     def _passed(self) -> tuple[Array, Array, float]:
         """The same by belief propagation, which is exact on a tree, and close where each item has many rivals."""
@@ -157,5 +163,8 @@ class ItemBelief(Belief):
             drawn = self._root.T @ noise
             return np.asarray(drawn * np.sqrt((self._root**2).sum(axis=0) / (drawn**2).mean(axis=1))[:, None])
         # Papandreou and Yuille (2010): the mean, had the prior's mean and every site been jolted at random.
-        jolts = np.sqrt(self._precision)[:, None] * rng.standard_normal((len(self._precision), count))
-        return self.covariance_times(noise / np.sqrt(self._before)[:, None] + self.prior.design.T @ jolts)
+        jolts = noise / np.sqrt(self._before)[:, None]
+        for rows in self._batches():
+            spread = np.sqrt(self._precision[rows])[:, None]
+            jolts += self.prior.design[rows].T @ (spread * rng.standard_normal((len(spread), count)))
+        return self.covariance_times(jolts)
