@@ -19,6 +19,7 @@ from duelsampler.model import response
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import Tensors
 from duelsampler.model.team import Shares
+from duelsampler.model.traits import log_indifference
 from duelsampler.space.parameters import Array
 from duelsampler.worker.job import FitError
 
@@ -39,7 +40,7 @@ class Ensemble:
     def __init__(self, task: Task) -> None:
         self.task, self.seen, self._checked = task, task.seen, task.seen.first(_MOST_CHECKED[task.thorough])
         self._odds = {kind(task): odds for kind in MEMBERS if (odds := kind.log_odds(task)) is not None}
-        self._started, self._scores = list(self._odds), dict[Member, float]()
+        self._started, self._held_out = list(self._odds), dict[Member, Array]()
         self.trouble: str | None = None
         for member in reversed(self._started):
             try:
@@ -56,7 +57,8 @@ class Ensemble:
                 continue
             if len(self._started) > 1 and len(self.seen):
                 held_out = np.maximum(member.held_out(self._checked), _WORST_MISS)
-                self._scores[member] = float(self.seen.weight[self._checked] @ held_out)
+                self._held_out[member] = self.seen.weight[self._checked] * held_out
+        self._scores = {member: float(rows.sum()) for member, rows in self._held_out.items()}
 
     def prepare(self) -> None:
         for member in self._started:
@@ -96,6 +98,15 @@ class Ensemble:
                 nats = member.evidence()
                 found, count = (found, count - 1) if nats is None else ([*found, nats], count)
         return float(np.logaddexp.reduce(found) - math.log(count)) if found else 0.0
+
+    @cached_property
+    def foresight(self) -> float:
+        """By how many nats the best member predicts held-out duels better than the judges' habits alone do."""
+        if not self._held_out:
+            return 0.0
+        duels = ~self.seen.rated[self._checked]
+        by_habit = log_indifference(self.seen.take(self._checked), charged=False)
+        return float(max(rows[duels].sum() for rows in self._held_out.values()) - by_habit)
 
     @cached_property
     def lapses(self) -> Array:

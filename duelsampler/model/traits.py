@@ -61,11 +61,14 @@ class Traits:
         return np.array([np.interp(marks, *judge) for judge in zip(below, values, strict=True)])
 
 
-def log_indifference(seen: Observations) -> float:
-    """The log evidence for judges to whom all settings are alike. Ratings are measured against those already."""
+def log_indifference(seen: Observations, charged: bool = True) -> float:
+    """The log evidence for judges to whom all settings are alike. Ratings are measured against those already.
+
+    Unless `charged` for learning their traits, it is only the log likelihood.
+    """
     seen = seen.take(~seen.rated)
     traits, zeros = Traits(seen), np.zeros((len(seen), 1))
     for _ in range(3):
         traits.learn(zeros, zeros, zeros + 1)
     chances = response.log_chance(NUMPY, zeros, zeros, response.said_in(seen), response.of_rows(traits.values, seen))
-    return float(seen.weight @ chances[:, 0] - traits.cost)
+    return float(seen.weight @ chances[:, 0] - charged * traits.cost)

@@ -24,6 +24,7 @@ from duelsampler.space.space import Setting
 CONFIDENCE, TOLERANCE = 0.9, 0.75  # the defaults of `should_stop`
 _ENOUGH_TO_DOUBT = 30  # answers
 _DAMNING = -2.0  # nats of evidence, to which attentive people seldom sink
+_FORESEEN = 10.0  # nats, which about one run of coin flips in fifty ever reaches
 _RARE_LUCK, _PLAIN_LUCK = 0.02, 0.05  # p-values
 _MANY_TIES = 10, 0.9  # answers, and their share
 _SLIGHT = 1.5 * JND  # of regret
@@ -55,12 +56,12 @@ class Standing:
     @cached_property
     def signal(self) -> Signal:
         """Whether the answers show a preference at all."""
-        seen, evidence = self.posterior.ensemble.seen, self.posterior.ensemble.evidence
+        seen = (ensemble := self.posterior.ensemble).seen
         if not len(seen):
             return Signal.NONE
         if seen.answers() >= _MANY_TIES[0] and np.average(seen.tie, weights=seen.weight) > _MANY_TIES[1]:
             return Signal.TIES
-        if evidence >= priors.CONVINCING:
+        if self._foreseen or (evidence := ensemble.evidence) >= priors.CONVINCING:
             return Signal.CLEAR
         if self.slight:
             return Signal.SLIGHT
@@ -70,9 +71,14 @@ class Standing:
     @property
     def any_preference(self) -> float:
         """The chance that the judges have one."""
-        if self.slight:
+        if self._foreseen or self.slight:
             return 1.0
         return 0.5 + 0.5 * math.tanh((math.log(priors.PREFERENCE_ODDS) + self.posterior.ensemble.evidence) / 2)
+
+    @property
+    def _foreseen(self) -> bool:
+        """Well-chosen duels are toss-ups when asked, so evidence grows slowly even while the peak is being found."""
+        return self.posterior.ensemble.foresight >= _FORESEEN
 
     @cached_property
     def _luck(self) -> float:

@@ -158,3 +158,12 @@ def test_every_one_of_many_choices_is_shown_and_the_run_ends():
             break
     assert optimizer.should_stop()
     assert merits[optimizer.recommend().params["picture"]] >= 28
+
+
+@pytest.mark.slow
+def test_a_peak_that_is_found_among_many_idle_parameters_is_not_called_a_guess():
+    optimizer = plain({name: ds.Float(0, 1) for name in "xyabcdefghij"})
+    play(optimizer, 60)
+    advice = optimizer.recommend()
+    assert cone(advice.params) > -0.05
+    assert "only a guess" not in advice.summary
