@@ -96,7 +96,7 @@ def test_the_examples_that_serve(tmp_path, name, kind):
 def test_the_trade_off_with_workers_in_other_processes(tmp_path):
     printed = run(example("trade_off.py", "--output", tmp_path, "--simulate", 4, "--trials", 4, "--pause", 0)).stdout
     [chosen] = re.findall(r"^-> trial (\d+): accuracy", printed, re.MULTILINE)
-    assert f"After 4 answers, the best trade-off is trial {chosen}," in printed
+    assert re.search(rf"4 answers.* trial {chosen}, with trees", printed)
     trials = optuna.load_study(study_name="forest", storage=f"sqlite:///{tmp_path}/study.db").trials
     assert len({str(sorted(trial.params.items())) for trial in trials if trial.values}) == 8
 

@@ -65,4 +65,5 @@ class Credence:
         """From (2, S)."""
         lead = draws[0] - draws[1]
         low, high = self.interval(lead[None], level)[:, 0].tolist()
-        return Difference(float(lead.mean(dtype=float)), low, high, float(self.chances_best(draws)[0]))
+        score = float(lead.mean(dtype=float))
+        return Difference(score, min(low, score), max(high, score), float(self.chances_best(draws)[0]))

@@ -56,10 +56,11 @@ def _outlook(advice: Recommendation, verdict: Verdict) -> str:
 def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str:
     standing = verdict.standing
     posterior, pick = standing.posterior, setting_phrase(advice.params, advice)
-    task, guess = posterior.ensemble.task, f"For now, {pick} is only a guess."
+    pick = f"trial {advice.trial}, with {pick}" if posterior.front else pick
+    task, guess = posterior.ensemble.task, f"For now, {pick}{',' * bool(posterior.front)} is only a guess."
     answers = counted(int(task.seen.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
     if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
-        return f"Going by the proxies alone, {pick} is the place to start. A few answers from a person will check that."
+        return f"Going by the proxies alone, the place to start is {pick}. A few answers from a person will check that."
     unsure = {
         Signal.NONE: f"No two settings have been compared yet. {guess} Answer some duels.",
         Signal.TIES: f"Nearly every answer is a tie. {guess} Try wider ranges, or make differences easier to notice.",
@@ -70,7 +71,7 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
         return unsure[standing.signal]
     if not len(posterior.own):
         return (
-            f"Going by the others' answers, {pick} is the place to start. "
+            f"Going by the others' answers, the place to start is {pick}. "
             "There are no answers of its own yet for this judge or context, so collect some."
         )
     if len(standing.unlinked):
@@ -85,7 +86,7 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
             "Choose on other grounds, or try wider ranges."
         )
     kind = "compromise" if compromise else "trade-off" if posterior.front else "setting found"
-    what = f"After {answers}, the best {kind} is {f'trial {advice.trial}, with ' * bool(posterior.front)}{pick}"
+    what = f"After {answers}, the best {kind} is {pick}"
     if advice.params == verdict.sources.start:
         what += ", which is the start"
     elif verdict.start_failed:

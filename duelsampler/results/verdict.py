@@ -101,6 +101,7 @@ class Verdict:
         for (setting, trial), (score, low, high, chance), reason in zip(named, figures, reasons, strict=True):
             answers = running.answers[key := setting_key(setting)]
             trial = running.trials.get(key) if trial is None else trial
+            low, high = min(low, score), max(high, score)  # A long tail can carry the mean outside.
             scores.append(Score(dict(setting), score, low, high, chance, answers, trial, reason))
         follows = np.arange(len(scores)) != (self.pick.leader if is_default else None)
         return tuple(scores[row] for row in np.lexsort((-means, follows, ~is_in)))
@@ -147,7 +148,7 @@ class Verdict:
             draws = self.posterior.scores(self._rivals if self._rivals is not None and self.space.is_list else points)
             means = draws.mean(axis=1, dtype=float)
             gap = self.credence.difference(draws[[means.argmax(), means.argmin()]], level)
-            found[name] = gap.score, max(gap.low, 0.0), max(gap.high, gap.score)
+            found[name] = gap.score, max(gap.low, 0.0), gap.high
         return found
 
     @property

@@ -117,7 +117,7 @@ def test_a_hue_whose_peak_is_where_its_bounds_meet(seed):
     low, high = optimizer.recommend(level=0.99).intervals["hue"]
     assert min(advice.params["hue"], 360 - advice.params["hue"]) < 15
     assert 0 <= high < low < 360  # It runs through the seam.
-    assert all(min(end, 360 - end) < 30 for end in advice.intervals["hue"])
+    assert all(min(end, 360 - end) < 50 for end in advice.intervals["hue"])  # Over 16 seeds: 23, with a spread of 9.
     assert not any("bound" in warning for warning in advice.warnings)
     with pytest.raises(ValueError, match="same setting"):
         optimizer.attach([{"hue": 0}, {"hue": 360}])

@@ -27,10 +27,11 @@ from duelsampler.worker.job import FitError
 OPENING = 12  # answers that need no TensorFlow
 _PLENTY = 500  # answers for each parameter. With more, assuming one peak buys nothing.
 _MOST_ROWS = {False: (280, 14), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
-_MANY_ROWS = 600  # With more, a thorough fit has one round, and is not tried again.
+_MANY_ROWS = 600  # With more, a thorough fit has one round.
 _MOVES = {False: 4, True: 8}  # at each stage of annealing
 _MOST_ANNEALED = 200  # rows, for the evidence. With more, the Gaussian process sees any preference by itself.
 _POOR_R_HAT = 1.5
+_UNSTEADY = 0.25  # of an interval's width, by which twice the work moves one of its ends
 
 
 def _chain_weights(fit: Array) -> Array:
@@ -40,6 +41,12 @@ def _chain_weights(fit: Array) -> Array:
     """
     shortfall = np.quantile(fit.mean(axis=0), 0.9) - fit.mean(axis=0) - 2 * np.median(fit.std(axis=0, ddof=1)) - 1
     return np.asarray(np.exp(-np.maximum(shortfall, 0) / 2))
+
+
+def _moved(before: PeakDraws, after: PeakDraws) -> bool:
+    """Many short chains may each stay in a part of the posterior, and still cover it well together."""
+    old, new = (np.quantile(draws.peaks, [0.05, 0.95], axis=0) for draws in (before, after))
+    return bool((np.abs(new - old) > _UNSTEADY * (new[1] - new[0])).any())
 
 
 class Peak(Member):
@@ -122,9 +129,10 @@ class Peak(Member):
             self.found = self._derived(self._annealed(self._seen, self.task.count, _MOVES[self.task.thorough])[0])
         else:
             self.found, self.unsettled = self._weighed(self._pending.result())
-        if self.unsettled and len(self._seen) <= _MANY_ROWS:
+        if self.unsettled:
             again = replace(self._request, effort=self._request.effort.doubled())
-            self.found, self.unsettled = self._weighed(CLIENT.submit(again).result())
+            first, (self.found, is_poor) = self.found, self._weighed(CLIENT.submit(again).result())
+            self.unsettled = is_poor and _moved(first, self.found)
         self.traits = {name: self.found.derived[name][: len(self._seen.team.judges)] for name in response.TRAITS}
 
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> PeakDraws:
