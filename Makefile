@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m 'not slow' $(ARGS)
 
 test-all: setup .venv/bin/python3.14
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(MAKE) test ARGS="-m '' $(ARGS)"
 
 check: .venv/dev
 	$(BIN)/ruff check .

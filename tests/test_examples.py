@@ -88,11 +88,13 @@ def judge_once(command, file):
 
 
 @pytest.mark.parametrize(("name", "kind"), [("judge_photograph.py", "image"), ("equaliser.py", "audio")])
+@pytest.mark.slow
 def test_the_examples_that_serve(tmp_path, name, kind):
     assert judge_once(example(name), tmp_path / "run.json").startswith(kind)
     assert len(ds.Optimizer.load(tmp_path / "run.json").history) == 1
 
 
+@pytest.mark.slow
 def test_the_trade_off_with_workers_in_other_processes(tmp_path):
     printed = run(example("trade_off.py", "--output", tmp_path, "--simulate", 4, "--trials", 4, "--pause", 0)).stdout
     [chosen] = re.findall(r"^-> trial (\d+): accuracy", printed, re.MULTILINE)
@@ -101,6 +103,7 @@ def test_the_trade_off_with_workers_in_other_processes(tmp_path):
     assert len({str(sorted(trial.params.items())) for trial in trials if trial.values}) == 8
 
 
+@pytest.mark.slow
 def test_a_language_model_judges_and_then_a_person(tmp_path):
     try:
         model = snapshot_download("distilbert/distilgpt2", allow_patterns=["*.json", "merges.txt", "*.safetensors"])
@@ -112,6 +115,7 @@ def test_a_language_model_judges_and_then_a_person(tmp_path):
     assert (saved.roles, [answer.judge for answer in saved.history]) == ({"model": "proxy"}, [*["model"] * 3, None])
 
 
+@pytest.mark.slow
 def test_the_optunahub_example():
     registry = ROOT / "integrations/optunahub/package"
     printed = run([sys.executable, registry / "samplers/duel_sampler/example.py", registry]).stdout
@@ -156,5 +160,6 @@ duelsampler.web.serve = judged
     [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_in(page)],
     ids=lambda p: p.name,
 )
+@pytest.mark.slow
 def test_the_code_in_the_docs_runs(page, tmp_path):
     assert "Traceback" not in run(python(JUDGE + code_in(page), compile_ahead=False), cwd=tmp_path).stderr

@@ -49,6 +49,7 @@ def test_a_good_proxy_saves_answers(make_in_memory):
 
 
 @pytest.mark.parametrize("workshop", [OnOptuna, OnAx])
+@pytest.mark.slow
 def test_an_objective_helps_only_as_far_as_the_judge_agrees(workshop):
     for peak, within in ((PEAK, 0.15), (ELSEWHERE, 0.35)):
         shop = workshop(ONE)
@@ -62,6 +63,7 @@ def test_an_objective_helps_only_as_far_as_the_judge_agrees(workshop):
 
 @pytest.mark.parametrize("workshop", [OnOptuna, OnAx])
 @pytest.mark.parametrize(("price", "low", "high"), [(0.5, 0, 0.3), (0.005, 0.6, 1)])
+@pytest.mark.slow
 def test_new_trials_go_to_the_wanted_part_of_the_front(workshop, price, low, high):
     def wanted(outcomes):
         return outcomes["accuracy"] - price * outcomes["size (MB)"]

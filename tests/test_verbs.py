@@ -13,6 +13,7 @@ from tests.support import cone, plain, play
 A, B, C = {"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}, {"x": 0.5, "y": 0.5}
 
 
+@pytest.mark.slow
 def test_finds_the_peak(make_in_memory):
     duels = make_in_memory()
     asked = play(duels, 25)
@@ -151,6 +152,7 @@ def test_with_no_answers_the_prior_speaks(make):
     assert not duels.should_stop()
 
 
+@pytest.mark.slow
 def test_reading_does_not_change_what_is_asked(make_in_memory):
     quiet, watched = make_in_memory(), make_in_memory()
     for _ in range(7):

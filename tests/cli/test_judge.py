@@ -85,6 +85,7 @@ def tuning():
     return path
 
 
+@pytest.mark.slow
 def test_two_flags_of_imagemagick_over_two_days(cli, judged, tuning):
     def first_day(judge):
         assert judge.post("status")["question"] == "Which is nearer to the reference?"
@@ -114,6 +115,7 @@ def test_the_owner_sees_why_the_program_fails(judged, tuning):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_table_is_read_while_the_page_is_served_and_a_signal_loses_nothing(cli, tuning, stop):
     command = [sys.executable, "-m", "duelsampler", "judge", tuning, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:

@@ -40,6 +40,7 @@ def better(row):
     return max("ab", key=lambda letter: cone({name: float(row[f"{letter}_{name}"]) for name in "xy"}))
 
 
+@pytest.mark.slow
 def test_a_day_of_tasting(cli, stored):
     run, reopen = stored
     cli(f"ask {run} -n 12 -o forms.csv")

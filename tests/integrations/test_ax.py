@@ -55,6 +55,7 @@ def test_digits_and_logits():
     assert all(round(setting["x"], 3) == setting["x"] for setting in settings)
 
 
+@pytest.mark.slow
 def test_a_hierarchical_space():
     kind = Choice("kind", ["a", "b"], "str", is_ordered=False, dependent_parameters={"a": ["x"], "b": ["y"]})
     duels = DuelExperiment(client := ax_client([kind, Range("x", (0, 1), "float"), Range("y", (0, 1), "float")]))

@@ -36,6 +36,7 @@ def limited(*constraints, measure=lambda setting: {"latency": setting["y"]}):
     return DuelExperiment(client, run_trial), made
 
 
+@pytest.mark.slow
 def test_a_latency_bound_that_cuts_off_the_peak():
     duels, made = limited("latency <= 0.5")
     asked = play(duels, 30)
@@ -98,6 +99,7 @@ def by_cloning(duels):
 
 
 @pytest.mark.parametrize("change", [by_the_verb, by_update_range, by_cloning])
+@pytest.mark.slow
 def test_a_range_moves_off_the_peak(tmp_path, change):
     client = ax_client()
     client.attach_baseline({"x": 0.1, "y": 0.1})
@@ -123,6 +125,7 @@ def test_a_range_moves_off_the_peak(tmp_path, change):
 @pytest.mark.parametrize(
     ("ordered", "values"), [(True, ["small", "large", "huge"]), (False, ["large", "new"]), (False, ["large"])]
 )
+@pytest.mark.slow
 def test_choices_are_dropped_added_or_fixed(ordered, values):
     sizes = ["small", "medium", "large"]
     duels = on_ax([Choice("size", sizes, "str", is_ordered=ordered), Y])

@@ -86,6 +86,7 @@ def a_bit_of_everything(duels):
 
 
 @pytest.mark.parametrize("kind", ["json", "sqlite", "mariadb"])
+@pytest.mark.slow
 def test_a_round_trip_in_mid_duel(tmp_path, database, kind):
     config = None if kind == "json" else database(kind)
     client = ax_client(seed=None, constraints=["x + y <= 2"], storage_config=config)
@@ -188,6 +189,7 @@ def test_a_failed_write_changes_nothing(database):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+@pytest.mark.slow
 def test_two_programs_share_a_database(database, kind):
     first = on_ax(storage_config=(config := database(kind)))
     play(first, 1)
@@ -214,6 +216,7 @@ def test_two_programs_share_a_database(database, kind):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+@pytest.mark.slow
 def test_a_worker_with_only_axs_calls_and_a_judge_who_answers_while_it_chooses(database, kind, monkeypatch):
     """Ax then gives the worker's trial the number that the answer's batch has just taken."""
 
@@ -290,6 +293,7 @@ def test_a_batch_that_is_read_before_its_answer_is_left_alone(database, monkeypa
     ],
     ids=["save all", "same number", "save one", "cut off"],
 )
+@pytest.mark.slow
 def test_answers_survive_what_another_program_writes_through_ax(database, harm):
     duels = on_ax(storage_config=(config := database()))
     duel = duels.attach([{"x": 0.1, "y": 0.1}, {"x": 0.2, "y": 0.2}])

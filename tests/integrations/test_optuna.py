@@ -19,6 +19,7 @@ from tests.support import ROOT, cone, on_optuna, play, suggest_square
 DECLARED = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 
 
+@pytest.mark.slow
 class TestOptunasOwnSuite(
     pytest_samplers.BasicSamplerTestCase,
     pytest_samplers.RelativeSamplerTestCase,
@@ -108,6 +109,7 @@ def test_people_who_call_study_ask_themselves():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.slow
 def test_optimize_uses_only_the_order(sign):
     direction = "minimize" if sign > 0 else "maximize"
     tuned, warped = new_study(direction=direction), new_study(direction=direction)
@@ -131,6 +133,7 @@ def test_odd_values_do_no_harm():
     assert len({tuple(trial.params.values()) for trial in tuned.trials}) == 36
 
 
+@pytest.mark.slow
 def test_a_conditional_space():
     def run_trial(trial):
         trial.suggest_float("x" if trial.suggest_categorical("kind", ["a", "b"]) == "a" else "y", 0, 1)

@@ -29,6 +29,7 @@ def judge(study, rounds):
         study.report_preference(cards[1:], cards[0])
 
 
+@pytest.mark.slow
 def test_it_continues_a_study_that_the_gp_sampler_began(location):
     storage = location("sqlite")
     judge(create_study(n_generate=3, storage=storage, study_name="s"), 2)
@@ -120,6 +121,7 @@ def eventually(condition):
     return False
 
 
+@pytest.mark.slow
 def test_clicks_skips_and_undos_in_the_real_dashboard(dashboard, new_page):
     study, url = dashboard
     duels, page = DuelStudy(study), new_page(url)

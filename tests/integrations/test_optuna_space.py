@@ -27,6 +27,7 @@ def near_eight(setting):
 
 
 @pytest.mark.parametrize("strategy", ["auto", "thompson"])
+@pytest.mark.slow
 def test_a_narrowed_range(strategy):
     study = new_study(strategy=strategy)
     play(wide := DuelStudy(study, up_to(10)), 12, near_eight)
@@ -77,6 +78,7 @@ def ordered_pair(trial):
     trial.suggest_int("high", trial.suggest_int("low", 0, 1000), 1000)
 
 
+@pytest.mark.slow
 def test_a_bound_that_is_another_parameter():
     duels = DuelStudy(study := new_study(), ordered_pair)
     play(duels, 30, lambda s: -np.hypot(s["low"] - 500, s["high"] - 520) / 1000)
@@ -179,6 +181,7 @@ def test_a_parameter_that_the_code_has_dropped():
         assert {name for setting in [*duels.ask().options, duels.recommend().params] for name in setting} == {"x"}
 
 
+@pytest.mark.slow
 def test_the_rest_is_best_for_a_fixed_parameter(location):
     def ridge(setting):
         return -abs(setting["x"] - setting["y"]) - 0.3 * abs(setting["y"] - 0.8)

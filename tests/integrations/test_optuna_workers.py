@@ -26,6 +26,7 @@ WORKER = """
 
 
 @pytest.mark.parametrize("kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "postgres")) for k in SHARED])
+@pytest.mark.slow
 def test_eight_processes_lose_none_of_400_answers(location, kind):
     duels = on_optuna(storage=open_storage(where := location(kind)))
     command = python(WORKER, where, 50, 10, compile_ahead=False)
@@ -38,6 +39,7 @@ def test_eight_processes_lose_none_of_400_answers(location, kind):
 
 
 @pytest.mark.parametrize("kind", SHARED)
+@pytest.mark.slow
 def test_kill_9_loses_no_answer(location, kind):
     duels, told = on_optuna(storage=open_storage(where := location(kind))), []
     command = python(WORKER, where, 1000, 1, compile_ahead=False)
@@ -94,6 +96,7 @@ def test_a_trial_that_gets_ready_during_a_read_is_not_taken_for_an_edit(location
     assert reading.is_set()
 
 
+@pytest.mark.slow
 def test_an_ask_makes_the_same_queries_however_long_the_study(location):
     storage, counts = optuna.storages.RDBStorage(location("postgres")), []
     duels, queries = on_optuna(storage=storage), []

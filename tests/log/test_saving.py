@@ -21,6 +21,7 @@ from tests.support import SAMPLES, plain, play, python
         {"candidates": [{"x": i / 20, "y": i * 7 % 20 / 20} for i in range(20)]},
     ],
 )
+@pytest.mark.slow
 def test_a_loaded_run_goes_on_as_the_saved_one(tmp_path, settings):
     optimizer = plain(**settings)
     play(optimizer, 6)

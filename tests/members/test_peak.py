@@ -84,6 +84,7 @@ def assert_matches(draws, mean, spread, within=0.25, narrowest=0.8, widest=1.2):
 
 @pytest.mark.parametrize("dims", [1, 2])
 @pytest.mark.parametrize(("shape", "scale"), [("cone", 100), ("parabola", 100), ("bell", 10)])
+@pytest.mark.slow
 def test_the_papers_models_match_quadrature(shape, scale, dims):
     names = "xy"[:dims]
     optimizer = plain(dict.fromkeys(names, ds.Float(0, 1)), model=shape)
@@ -130,6 +131,7 @@ def six_dimensions():
     return optimizer
 
 
+@pytest.mark.slow
 def test_the_default_model_matches_a_long_run_in_six_dimensions(six_dimensions):
     # With one variational step, the chains set out from the prior, and owe the Gaussians nothing.
     request = request_for(six_dimensions, LONG._replace(variational_steps=1), seed=1)

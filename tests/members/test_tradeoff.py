@@ -14,6 +14,7 @@ def concave(trial):
 
 
 @pytest.mark.parametrize(("weight", "seed"), [(1.0, 0), (1.6, 1), (0.6, 2)])
+@pytest.mark.slow
 def test_trials_go_to_the_wanted_part_of_a_concave_front(weight, seed):
     study = optuna.create_study(directions=["minimize"] * 2, sampler=DuelSampler(seed=seed))
     duels, wanted = DuelStudy(study), np.arctan(weight)

@@ -36,6 +36,7 @@ def said(kind, draw, merit, rng):
 @pytest.mark.parametrize(
     "kind", ["pick", "tie", "ranking", "best of four", "strength", "seconds", "rating", "side", "judges", "failure"]
 )
+@pytest.mark.slow
 def test_shuffling_the_log_changes_nothing(kind, space):
     rng = np.random.default_rng(0)
 

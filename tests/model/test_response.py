@@ -101,6 +101,7 @@ def test_one_slip_of_the_finger_does_not_decide():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_highest_of_several_narrow_peaks_is_found_in_noisy_ratings(seed):
     run, rng, peaks = plain(LINE), np.random.default_rng(seed), {0.47: 1.0, 0.1: 0.75, 0.8: 0.7}
     for turn, x in enumerate(rng.random(4000).tolist()):

@@ -35,6 +35,7 @@ def test_contradictions(model, wins):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.slow
 def test_one_option_wins_forty_times_running(model):
     optimizer = plain(model=model, strategy="thompson", start=A)
     play(optimizer, 40, lambda setting: setting == A)
@@ -43,6 +44,7 @@ def test_one_option_wins_forty_times_running(model):
 
 
 @pytest.mark.parametrize("model", ["auto", "cone"])
+@pytest.mark.slow
 def test_a_peak_in_a_corner(model):
     optimizer = plain(model=model)
     asked = play(optimizer, 30, lambda s: s["x"] - s["y"])
@@ -61,6 +63,7 @@ def test_tiny_and_huge_bounds_and_a_single_value():
     assert len(set(str(advice).splitlines()[2].split()[2:])) == 3  # The two ends print differently.
 
 
+@pytest.mark.slow
 def test_a_fit_that_diverges_still_gives_a_duel():
     optimizer = plain(model=ds.Parabola(scale=1e300))
     with pytest.warns(RuntimeWarning, match="diverged"):

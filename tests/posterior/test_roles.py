@@ -26,6 +26,7 @@ def with_proxy(kind, seed, values=False):
 
 
 @pytest.mark.parametrize("values", [False, True], ids=["answers", "values"])
+@pytest.mark.slow
 def test_a_good_proxy_saves_most_answers(values):
     misses = []
     for seed in range(3):
@@ -40,6 +41,7 @@ def test_a_good_proxy_saves_most_answers(values):
 @pytest.mark.parametrize(
     "kind", ["elsewhere", *(pytest.param(k, marks=pytest.mark.slow) for k in ("reversed", "random"))]
 )
+@pytest.mark.slow
 def test_a_misleading_proxy_with_ten_times_the_answers_does_not_carry_the_result(kind):
     results = []
     for seed in range(3):
@@ -53,6 +55,7 @@ def test_a_misleading_proxy_with_ten_times_the_answers_does_not_carry_the_result
         assert PROXIES[kind](run.recommend(judge="model").params) > -0.05
 
 
+@pytest.mark.slow
 def test_an_excluded_judge_teaches_nothing_until_taken_back():
     run, control = plain(), plain()
     for each in (run, control):
@@ -79,6 +82,7 @@ def test_a_judge_who_picks_the_first_option_four_times_in_five_is_reported(role)
 
 
 @pytest.mark.parametrize("space", ["items", "ranges"])
+@pytest.mark.slow
 def test_a_coin_flipper_is_discounted_and_has_no_taste(space):
     differ = []
     for seed in range(4):

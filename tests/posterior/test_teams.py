@@ -20,6 +20,7 @@ def answer(duels, peak, count, seed=0, **names):
 
 
 @pytest.mark.parametrize(("kind", "words"), [("judge", "tastes differ"), ("context", "differs by context")])
+@pytest.mark.slow
 def test_opposite_peaks_are_each_found(kind, words):
     optimizer, peaks = plain(), {"one": NEAR, "other": FAR}
     for turn in range(25):
@@ -36,6 +37,7 @@ def test_opposite_peaks_are_each_found(kind, words):
     assert all(share > 0.75 for share in advice.judges.values())
 
 
+@pytest.mark.slow
 def test_a_newcomer_starts_from_the_others_and_then_moves_off():
     optimizer = plain()
     for seed, judge in enumerate("abcd"):
@@ -51,6 +53,7 @@ def test_a_newcomer_starts_from_the_others_and_then_moves_off():
     assert miss(optimizer.recommend(judge="a").params, NEAR) < 0.15
 
 
+@pytest.mark.slow
 def test_a_context_for_every_duel_still_finds_the_shared_peak():
     optimizer = plain()
     for prompt in range(30):
@@ -65,6 +68,7 @@ def rated(scales):
     return optimizer.recommend()
 
 
+@pytest.mark.slow
 def test_ratings_are_compared_only_within_a_judge():
     advice = rated([lambda value: value, lambda value: value])
     assert cone(advice.params) > -0.12
@@ -75,6 +79,7 @@ def test_ratings_are_compared_only_within_a_judge():
     )
 
 
+@pytest.mark.slow
 def test_a_slider_is_a_straight_line_and_teaches_more_than_a_pair():
     widths, misses = [], []
     for seed in range(5):

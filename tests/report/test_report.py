@@ -19,6 +19,7 @@ def opened(new_page, path):
     return new_page(path.as_uri(), offline=True)
 
 
+@pytest.mark.slow
 def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path):
     duels, rng = make_in_memory(), np.random.default_rng(0)
     for index in range(16):
@@ -40,6 +41,7 @@ def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path)
     assert all(page.get_by_role("cell", name=name).count() == 1 for name in ("Ana", "Ben", "cafe", "street"))
 
 
+@pytest.mark.slow
 def test_markup_stays_text_and_nothing_overflows_a_sheet_of_paper(new_page, tmp_path):
     space = {MARKUP: ds.Categorical([MARKUP, "w" * 150]), **{f"long_parameter_{n}": ds.Float(0, 1) for n in range(4)}}
     start = {name: MARKUP if name == MARKUP else 0.5 for name in space}

@@ -17,6 +17,7 @@ def two_hills(setting):
     return max(-np.hypot(setting["x"] - 0.15, setting["y"] - 0.2), -np.hypot(setting["x"] - 0.85, setting["y"] - 0.8))
 
 
+@pytest.mark.slow
 def test_a_second_favourite_is_a_result_and_no_warning():
     optimizer, single = plain(), plain()
     attach_random(optimizer, 120, lambda a, b, rng: {"winner": int(two_hills(b) > two_hills(a))})
@@ -62,6 +63,7 @@ def test_a_start_at_the_peak_is_not_said_to_be_beaten():
     assert plain().recommend().beats_start is None
 
 
+@pytest.mark.slow
 def test_coin_flips_get_no_confident_sentence():
     claims = []
     for seed in range(6):
@@ -77,6 +79,7 @@ def test_coin_flips_get_no_confident_sentence():
 
 
 @pytest.mark.parametrize("kind", ["ratings", "rankings", "best of six", "sliders"])
+@pytest.mark.slow
 def test_no_kind_of_random_answer_gets_a_confident_sentence(kind):
     optimizer, rng = plain(), np.random.default_rng(0)
     for _ in range(12):
@@ -105,6 +108,7 @@ def test_many_coin_flips_are_called_random():
     assert said(optimizer.recommend(), "look random")
 
 
+@pytest.mark.slow
 def test_a_one_sided_judge_is_named_and_a_newcomer_is_not_scored():
     optimizer = plain()
     for _ in range(20):
@@ -128,6 +132,7 @@ def test_a_judge_who_never_errs_is_let_go():
     assert cone(optimizer.recommend().params) > -0.03
 
 
+@pytest.mark.slow
 def test_a_peak_behind_a_wall_of_failures():
     optimizer = plain()
     for _ in range(40):
@@ -147,6 +152,7 @@ def test_no_choice_is_recommended_when_all_have_failed():
     assert "none can be recommended" in advice.summary
 
 
+@pytest.mark.slow
 def test_every_one_of_many_choices_is_shown_and_the_run_ends():
     merits = np.random.default_rng(0).permutation(30)
     optimizer, shown = plain({"picture": ds.Categorical(list(range(30)))}), set()

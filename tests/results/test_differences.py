@@ -50,6 +50,7 @@ def test_figures_are_about_people_like_the_judges_unless_the_panel_is_asked_for(
     assert "You can stop here" in panel.summary
 
 
+@pytest.mark.slow
 def test_listeners_who_differ_seldom_make_equal_systems_look_unequal():
     rngs = map(np.random.default_rng, range(20))
     chances = [panel_of(rng.normal(size=8), 20, rng).recommend().choices["item"]["a"] for rng in rngs]
@@ -113,6 +114,7 @@ def test_two_flawless_judges_with_opposite_tastes_are_not_called_careless():
     assert not any("by chance" in warning for warning in advice.warnings)
 
 
+@pytest.mark.slow
 def test_effects_hold_what_each_parameter_is_worth():
     duels = plain(SQUARE | {"fixed": ds.Categorical(["one"])})
     rng = np.random.default_rng(0)

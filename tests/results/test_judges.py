@@ -52,6 +52,7 @@ def test_rankings_teach_more_than_pairs():
     [lambda s: s["x"] > 0.35, lambda s: s["x"] > 0.25, lambda s: np.hypot(s["x"] - 0.4, s["y"] - 0.7) < 0.15],
     ids=["a wall past the peak", "a wall before the peak", "a hole over the peak"],
 )
+@pytest.mark.slow
 def test_failures_are_avoided_even_beside_the_peak(broken):
     likings = []
     for seed in range(3):
@@ -80,6 +81,7 @@ def test_every_option_may_fail():
     assert warned(optimizer, "has failed")
 
 
+@pytest.mark.slow
 def test_slips_do_not_mislead():
     optimizer, rng = plain(), np.random.default_rng(0)
     for _ in range(50):
@@ -113,6 +115,7 @@ def test_recorded_comparisons_may_list_the_winner_first():
     assert not optimizer.recommend().warnings
 
 
+@pytest.mark.slow
 def test_a_judge_who_only_clicks_is_found():
     optimizer, rng = plain(), np.random.default_rng(0)
     for turn in range(90):
@@ -124,6 +127,7 @@ def test_a_judge_who_only_clicks_is_found():
     assert cone(advice.params) > -0.06
 
 
+@pytest.mark.slow
 def test_warnings_about_parameters():
     optimizer = plain()
     play(optimizer, 40, lambda s: s["x"])

@@ -12,6 +12,7 @@ def options_of(asked):
 
 
 @pytest.mark.parametrize("settings", [{}, {"reuse": True}, {"strategy": "thompson"}])
+@pytest.mark.slow
 def test_a_narrowed_range_is_kept_to(settings):
     def utility(setting):
         return -abs(setting["x"] - 8)

@@ -6,6 +6,7 @@ from duelsampler.space.space import Space
 from tests.support import SQUARE, plain, play
 
 
+@pytest.mark.slow
 def test_a_peak_on_the_edge_is_found():
     optimizer = plain(constraints=[ds.Linear({"x": 1, "y": 1}, upper=1)])
     asked = play(optimizer, 30, lambda s: -np.hypot(s["x"] - 0.6, s["y"] - 0.8), noise=0.003)

@@ -134,6 +134,7 @@ def test_start_and_reuse():
         assert sum(any(option in before.options for before in asked[:index]) for option in duel.options) == 1
 
 
+@pytest.mark.slow
 def test_candidates():
     pool = [dict(zip(SQUARE, row, strict=True)) for row in np.random.default_rng(0).random((10_000, 2)).tolist()]
     optimizer = plain(candidates=pool)

@@ -54,6 +54,7 @@ PROXIES = {
 
 
 @pytest.mark.parametrize(("engine", "proxy"), list(zip(["firefox", "chromium"], PROXIES, strict=True)))
+@pytest.mark.slow
 def test_behind_nginx(proxy, tmp_path, start, visit):
     outer, inner = free_port(), free_port()
     (tmp_path / "nginx.conf").write_text(NGINX % (outer, PROXIES[proxy] % inner))

@@ -37,11 +37,13 @@ def test_every_verb_by_its_key(start, visit):
 
 @in_chromium
 @pytest.mark.parametrize("make_in_memory", ["optuna", "ax"], indirect=True)
+@pytest.mark.slow
 def test_every_verb_on_the_frameworks(make_in_memory, start, visit):
     every_verb(duels := make_in_memory(), visit(start(duels).owner + "?judge=first+seat"))
 
 
 @everywhere
+@pytest.mark.slow
 def test_flipping_moves_no_button_and_only_what_is_on_show_can_be_picked(start, visit):
     tab = visit(start(duels := plain(), lambda setting: Image.new("RGB", (600, 400))).owner).ready()
     before = tab.boxes("#actions button")
@@ -65,6 +67,7 @@ def test_flipping_moves_no_button_and_only_what_is_on_show_can_be_picked(start, 
 
 
 @everywhere
+@pytest.mark.slow
 def test_a_stray_press_answers_nothing(start, visit):
     tab = visit(start(duels := plain()).owner)
     first = tab.options()
@@ -76,6 +79,7 @@ def test_a_stray_press_answers_nothing(start, visit):
     assert [winner(answer) for answer in duels.history] == [first[0], second[1]]
 
 
+@pytest.mark.slow
 def test_two_tabs_keep_their_own_duels_and_undo_after_typing_a_name(start, visit):
     url = start(duels := plain()).judge
     tabs = {name: visit(url).ready() for name in ("ann", "bo")}
@@ -112,6 +116,7 @@ def test_undo_takes_back_the_pick_and_leaves_the_broken_mark(start, visit):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_keys_mean_the_same_on_every_layout(start, visit):
     tab = visit(start(duels := plain()).owner)
     french = [("1", "Digit1", True), ("2", "Digit2", True), ("&", "Digit1"), ("é", "Digit2")]
@@ -133,6 +138,7 @@ LOG_NOTICES = """(window.notices = [], addEventListener("mouseup", () => setTime
 
 
 @in_chromium
+@pytest.mark.slow
 def test_each_quick_click_counts_or_is_told_why_not(start, visit):
     duels = plain({"n": ds.Int(0, 99)})
     for n in range(12):
@@ -225,6 +231,7 @@ RESUMING = """
 
 
 @in_chromium
+@pytest.mark.slow
 def test_a_killed_server_loses_neither_an_answer_nor_a_seat(tmp_path, visit):
     arguments = RESUMING, (path := tmp_path / "run.json"), free_port()
     with killed_afterwards(*arguments) as (_, url):

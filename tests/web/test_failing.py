@@ -20,6 +20,7 @@ def judge(url, count, utility):
 
 
 @pytest.mark.parametrize(("error", "seed"), [(ds.Unacceptable, 0), (ZeroDivisionError, 1), (ZeroDivisionError, 2)])
+@pytest.mark.slow
 def test_a_favourite_beside_a_region_that_cannot_be_rendered(error, seed, start):
     def render(setting):
         if setting["x"] > 0.6:

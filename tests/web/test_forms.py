@@ -60,6 +60,7 @@ def test_a_personal_run_asks_for_each_judges_own_peak(personal, start):
 
 
 @everywhere
+@pytest.mark.slow
 def test_ranking(start, visit):
     def stored():
         last = duels.history[-1]
@@ -82,6 +83,7 @@ def test_ranking(start, visit):
 
 
 @everywhere
+@pytest.mark.slow
 def test_the_slider(start, visit):
     tab = visit(start(duels := plain(), answer="slider").owner)
     shown = tab.options()
@@ -103,6 +105,7 @@ def test_the_slider(start, visit):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_the_seven_point_scale_by_keys_mouse_and_touch(start, visit):
     tab = visit(start(duels := plain(), answer="graded").owner)
     tab.press("1", "4", "5", "←", "←", "Enter")

@@ -28,6 +28,7 @@ def off_screen(tab):
 
 
 @pytest.mark.parametrize("kind", RENDERS)
+@pytest.mark.slow
 def test_everything_is_on_screen_and_four_options_are_never_three_and_one(kind, start, visit):
     tab = visit(start(plain(), RENDERS[kind], n_options=4).owner).ready()
     for size in (PHONE, PHONE[::-1], TABLET, LAPTOP):
@@ -80,6 +81,7 @@ def test_by_touch_on_a_phone(start, visit):
 
 
 @everywhere
+@pytest.mark.slow
 def test_by_tab_and_enter_alone(start, visit):
     tab = visit(start(duels := plain()).owner)
     shown = tab.options()
@@ -105,6 +107,7 @@ def test_by_tab_and_enter_alone(start, visit):
     ("kind", "answer", "scheme"),
     [("picture", "pick", "light"), ("sound", "slider", "dark"), ("text", "rank", "dark"), ("sound", "rank", "light")],
 )
+@pytest.mark.slow
 def test_the_accessibility_checker_finds_nothing(kind, answer, scheme, start, visit):
     render = RENDERS[kind]
     tab = visit(start(plain(), render, answer=answer, contexts=["cafe"], reference={"x": 0, "y": 0}).judge).ready()

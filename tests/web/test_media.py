@@ -57,6 +57,7 @@ TOP_ROW = """((context) => {
 
 @everywhere
 @pytest.mark.parametrize("names", [list(RAMPS)[:8], list(RAMPS)[8:]], ids=["first", "second"])
+@pytest.mark.slow
 def test_every_form_of_one_picture_gives_the_same_pixels(names, tmp_path, start, visit):
     duels = plain({"form": ds.Categorical(names)})
     duels.attach([{"form": name} for name in names])
@@ -146,6 +147,7 @@ def heard(desktop):
 
 
 @everywhere
+@pytest.mark.slow
 def test_switching_sounds_changes_what_is_audible(start, visit, heard):
     duels = plain({"hertz": ds.Ordinal([400, 800])})
     links = start(duels, lambda setting: (RATE, tone(setting["hertz"])), reference=(RATE, tone(1200)))
@@ -244,6 +246,7 @@ WITH_PYPLOT = """
     """
 
 
+@pytest.mark.slow
 def test_pyplot_draws_on_the_main_thread_and_media_links_outlast_a_restart(tmp_path):
     arguments = WITH_PYPLOT, tmp_path / "run.json", free_port()
     with killed_afterwards(*arguments) as (server, url), ThreadPoolExecutor() as judges:

@@ -66,6 +66,7 @@ def test_judging_in_a_cell_leaves_the_kernel_free(tmp_path, visit, monkeypatch):
     assert [winner(answer) for answer in ds.Optimizer.load(tmp_path / "run.json").history] == [first[0], second[1]]
 
 
+@pytest.mark.slow
 def test_running_the_cell_again_closes_the_earlier_page():
     first = notebook(duels := plain(), as_text)
     shown = api(first.url, "duel").json()["options"]

@@ -4,6 +4,8 @@ import re
 import threading
 import time
 
+import pytest
+
 import duelsampler as ds
 from duelsampler import tables
 from duelsampler.view import RunView
@@ -26,6 +28,7 @@ def test_the_judges_link_can_only_judge(start):
 
 
 @everywhere
+@pytest.mark.slow
 def test_a_judge_leaves_and_only_the_owner_finishes(tmp_path, start, visit):
     links = start(duels := plain())
     owner, judge = visit(links.owner).ready(), visit(links.judge).ready()
@@ -63,6 +66,7 @@ def team_run():
 
 
 @in_chromium
+@pytest.mark.slow
 def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
     tab = visit(start(duels := team_run(), lambda s, context: f"{s['x']:.2f}", contexts=["cafe", "street"]).owner)
     tab.ready().click("Results")
@@ -92,6 +96,7 @@ def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_the_report_and_the_table_are_downloaded_even_after_the_end(tmp_path, start, visit):
     play(duels := plain(), 3)
     tab = visit((url := start(duels, question="Which is <b>warmer</b>?").owner) + "results")
@@ -121,6 +126,7 @@ def test_results_show_the_best_trial_where_only_trials_can_be_rendered(start):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_users_text_stays_text(start, visit):
     markup = "<img src=x>"
     duels = plain({markup: ds.Float(0, 1)})
@@ -136,6 +142,7 @@ def test_users_text_stays_text(start, visit):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_it_says_when_more_answers_would_change_little(start, visit):
     duels = plain({"n": ds.Int(0, 3)})
     play(duels, 30, lambda setting: -abs(setting["n"] - 1))

@@ -25,6 +25,7 @@ def sit(url, name, misses=False, seconds=2):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_a_sitting_outlasts_a_reload_and_a_restart(tmp_path, start, visit):
     options = {"instructions": "Look <b>closely</b>.", "practice": 2, "per_judge": 2, "done_code": "C0DE"}
     options |= {"port": free_port(), "save_to": tmp_path / "run.json"}

@@ -6,11 +6,14 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from duelsampler.members.peak.member import OPENING
 from duelsampler.worker.client import CLIENT
 from tests.support import attach_random, plain, play, python, run, truthful
 
 
+@pytest.mark.slow
 def test_another_process_asks_the_same_duels_silently_and_survives_a_fork():
     code = """
         import os, random, sys
@@ -59,6 +62,7 @@ def test_a_script_may_exit_while_tensorflow_loads():
     assert run(python("import duelsampler as ds; ds.Optimizer({'x': ds.Float(0, 1)}).ask()")).stderr == ""
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced():
     optimizer = plain(seed=123)
     play(optimizer, OPENING + 2)
@@ -67,6 +71,7 @@ def test_a_killed_worker_is_replaced():
     assert CLIENT.worker.process.pid != killed
 
 
+@pytest.mark.slow
 def test_an_interrupt_reaches_the_caller_and_spares_the_worker():
     """A notebook interrupts its kernel's process group, and some tools each of the kernel's children too."""
     code = """

@@ -96,6 +96,7 @@ def test_the_worker_reports_a_request_that_it_cannot_read(client):
         client.submit(replace(request_for(answered(), QUICK), seed=(Unreadable(),))).result()
 
 
+@pytest.mark.slow
 def test_the_opening_needs_no_worker(client, monkeypatch):
     expected = [duel.options for duel in play(plain(), peak.OPENING + 1, n_options=4)]
     client.stop()
@@ -104,6 +105,7 @@ def test_the_opening_needs_no_worker(client, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["auto", "cone"])
+@pytest.mark.slow
 def test_a_failed_fit_has_a_stand_in_that_uses_all_answers_and_is_then_forgotten(client, monkeypatch, model):
     optimizer, control = answered(60, model=model), answered(60, model=model)
     for run in (optimizer, control):
@@ -149,6 +151,7 @@ def test_the_cache_changes_no_fit(client, monkeypatch, tmp_path):
     assert any(name.endswith(".pb") for name in Cache(tmp_path / "fits").read(mended.stem))  # machine code
 
 
+@pytest.mark.slow
 def test_cached_code_that_computes_something_else_is_not_used(client, monkeypatch, tmp_path):
     request = request_for(answered(model="parabola"), QUICK)
     CLIENT.submit(request).result()
@@ -205,6 +208,7 @@ def test_a_user_without_a_home_folder_has_no_cache(monkeypatch):
     assert default_folder() is None
 
 
+@pytest.mark.slow
 def test_the_temporary_folder_may_have_an_apostrophe_and_a_space(client, monkeypatch, tmp_path):
     request = request_for(answered(model="parabola"), QUICK)
     expected = CLIENT.submit(request).result().latent
