@@ -23,6 +23,7 @@ from benchmarks import (
     regret,
     speed,
     studies,
+    tables,
     teams,
     tradeoffs,
     workers,
@@ -30,8 +31,9 @@ from benchmarks import (
 from benchmarks.problems import PROBLEMS, REPORTED
 from benchmarks.runs import Runner
 
-PARTS = ["prediction", "studies", "replay", "regret", "judges", "messages", "choices", "ranking", "differences"]
-PARTS += ["proxies", "tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers", "page"]
+PARTS = ["prediction", "studies", "replay", "regret", "tables", "judges", "messages", "choices", "ranking"]
+PARTS += ["differences", "proxies", "tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers"]
+PARTS += ["page"]
 
 
 def main() -> None:
@@ -54,9 +56,10 @@ def main() -> None:
     for folder in (output, images):
         folder.mkdir(parents=True, exist_ok=True)
     runner = Runner(2 if arguments.quick else arguments.seeds, output, not arguments.cached_peers, arguments.workers)
-    few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6", "table-vehicle-5")]
+    few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6")]
     parts = {
         "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),
+        "tables": lambda: tables.report(runner),
         "judges": lambda: judges.report(runner),
         "paper": lambda: paper.report(runner, images),
         "prediction": lambda: prediction.report(runner, arguments.colours, arguments.animation, arguments.sound),

@@ -67,7 +67,7 @@ def play(method: str, name: str, seed: int) -> Row:
         peer = PEERS[method](instance.landscape, seed)
         for turn in range(scenario.questions):
             peer.tell(points := peer.ask(), _answer(scenario, instance, points, turn)["winner"])
-        return {"regret": float(instance.landscape.regret(peer.recommend()) / instance.jnd)}
+        return {"regret": float(instance.regret(peer.recommend()))}
 
     optimizer = Ours(instance.landscape, seed).optimizer
     for turn in range(scenario.questions):

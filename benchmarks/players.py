@@ -9,6 +9,8 @@ import numpy as np
 import duelsampler as ds
 from benchmarks.problems import Array, Axis, Instance, Landscape
 
+MODES = {"ours": {}, "reuse": {"reuse": True}, "thompson": {"strategy": "thompson"}}
+
 
 def _parameter(axis: Axis) -> Any:
     if not axis.levels:
@@ -27,7 +29,7 @@ def to_points(duel: ds.Duel) -> Array:
 class Ours:
     def __init__(self, landscape: Landscape, seed: int, **settings: Any) -> None:
         space = {f"x{i}": _parameter(axis) for i, axis in enumerate(landscape.axes)}
-        self.optimizer = ds.Optimizer(space, seed=seed, **settings)
+        self.optimizer, self._axes = ds.Optimizer(space, seed=seed, **settings), landscape.axes
 
     def ask(self) -> Array:
         self.duel = self.optimizer.ask()
@@ -35,6 +37,21 @@ class Ours:
 
     def tell(self, points: Array, winner: int) -> None:
         self.optimizer.tell(self.duel, winner=winner)
+
+    def hear(self, points: Array, winner: int) -> None:
+        """An answer to a duel that another player chose."""
+        options = [
+            {f"x{i}": int(value) if self._axes[i].levels else value for i, value in enumerate(point)}
+            for point in points.tolist()
+        ]
+        self.optimizer.tell(self.optimizer.attach(options), winner=winner)
+
+    def favourite(self) -> Array:
+        """By the quick fit."""
+        from duelsampler.log.duels import Audience  # The first release, which also plays, has no such module.
+
+        engine, log = self.optimizer.backend.read()
+        return to_point(engine.space.decode(engine.verdict(log, Audience(panel=True), thorough=False).point))
 
     def recommend(self) -> Array:
         return to_point(self.optimizer.recommend().params)
@@ -46,7 +63,7 @@ def score(advice: ds.Recommendation, instance: Instance) -> dict[str, Any]:
     axes = [i for i, axis in enumerate(landscape.axes) if axis.ordered and i not in landscape.irrelevant]
     low, high = np.array([advice.intervals[f"x{i}"] for i in axes]).T
     return {
-        "regret": float(landscape.regret(to_point(advice.params)) / instance.jnd),
+        "regret": float(instance.regret(to_point(advice.params))),
         "covered": float(np.mean((low <= landscape.optimum[axes]) & (landscape.optimum[axes] <= high))),
         "width": float(np.mean((high - low) / [max(landscape.axes[i].levels - 1, 1) for i in axes])),
     }

@@ -6,7 +6,6 @@ A point is an array with one entry an axis: a number in [0, 1] on a continuous a
 from __future__ import annotations
 
 import functools
-import itertools
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -205,6 +204,20 @@ def hartmann(rng: np.random.Generator, dims: int) -> Landscape:
     return Landscape([Axis()] * dims, utility, optimum)
 
 
+def bumps(rng: np.random.Generator, dims: int) -> Landscape:
+    """Four overlapping hills, each long in some parameters and narrow in others."""
+    from scipy.optimize import minimize
+
+    centres, heights = rng.uniform(0.1, 0.9, (4, dims)), np.append(1, rng.uniform(0.3, 0.9, 3))
+    steepness = np.exp(rng.uniform(np.log(3), np.log(120), (4, dims))) / dims
+
+    def utility(x: Array) -> Array:
+        return np.exp(-(steepness * (x[..., None, :] - centres) ** 2).sum(-1)) @ heights
+
+    tops = (minimize(lambda x: -utility(x), centre, bounds=[(0, 1)] * dims) for centre in centres)
+    return Landscape([Axis()] * dims, utility, min(tops, key=lambda top: top.fun).x)
+
+
 def ackley(rng: np.random.Generator, dims: int) -> Landscape:
     """On a box four wide, as in the qEUBO paper, but with the optimum moved off the centre."""
     peak = rng.uniform(0.2, 0.8, dims)
@@ -214,26 +227,6 @@ def ackley(rng: np.random.Generator, dims: int) -> Landscape:
         return 20 * np.exp(-0.2 * np.sqrt((z**2).mean(-1))) + np.exp(np.cos(2 * np.pi * z).mean(-1))
 
     return Landscape([Axis()] * dims, utility, peak)
-
-
-@functools.cache
-def _table(dataset: str) -> Landscape:
-    from hpo_benchmarks import HPOBench, HPOLib
-
-    regression = dataset in HPOLib.available_dataset_names
-    bench = (HPOLib if regression else HPOBench)(dataset)
-    axes = [Axis(len(v), not isinstance(v[0], str)) for v in bench.search_space.values()]
-    shape = [axis.levels for axis in axes]
-    # The public call returns one training run at random; the utility is the mean of them all.
-    keys = ("".join(map(str, index)) for index in itertools.product(*map(range, shape)))
-    means = np.array([np.mean(bench._dataset[key][bench.metric_names[0]]) for key in keys])
-    values = (-np.log(means) if regression else means).reshape(shape)
-    optimum = np.array(np.unravel_index(values.argmax(), shape), float)
-    return Landscape(axes, lambda x: values[tuple(np.moveaxis(x.astype(int), -1, 0))], optimum)
-
-
-def table(dataset: str) -> Callable[[np.random.Generator, int], Landscape]:
-    return lambda rng, dims: _table(dataset)
 
 
 @dataclass(frozen=True)
@@ -270,6 +263,10 @@ class Instance:
         """The difference in utility that the judge gets right three times in four."""
         return float(ndtri(0.75)) * 2**0.5 * self.noise
 
+    def regret(self, points: Array) -> Array:
+        """In just-noticeable differences."""
+        return self.landscape.regret(points) / self.jnd
+
     def perceive(self, points: Array) -> Array:
         return self.landscape.utility(points) + self.noise * self.rng.standard_normal(len(points))
 
@@ -285,7 +282,6 @@ REPORTED = [
     Problem("mixed", mixed, 5, 0.2),
     Problem("hartmann", hartmann, 6, 0.1, "several hills"),
     Problem("ackley", ackley, 6, 0.2, "several hills"),
-    Problem("table-vehicle", table("vehicle"), 5, 0.1, "tables"),
     Problem("narrow-hill", two_hills, 2, 0.1, "narrow hill"),
     Problem("narrow-hill", two_hills, 3, 0.1, "narrow hill"),
     # At this noise a judge who meets a random pair twice agrees with themself about three times in four.
@@ -295,20 +291,21 @@ REPORTED = [
 
 # The model's priors and the acquisition are tuned on these alone.
 TUNING = [
-    Problem("bell", bell, 2, 0.1),
-    Problem("cliff", cliff, 1, 0.2),
+    Problem("bell", bell, 2, 0.2),
     Problem("cliff", cliff, 4, 0.1),
+    Problem("skewed", lopsided, 3, 0.15),
     Problem("additive", additive, 8, 0.2),
     Problem("heavy-tail", heavy_tail, 4, 0.15),
     Problem("ridge", functools.partial(tilted, power=1), 3, 0.2),
     Problem("cone", cone, 6, 0.5),
     Problem("sparse", mostly_irrelevant, 12, 0.1),
-    Problem("edge", on_bound, 2, 0.3),
+    Problem("edge", on_bound, 3, 0.3),
     Problem("types", mixed, 7, 0.1),
     Problem("hartmann", hartmann, 3, 0.1, "several hills"),
+    Problem("bumps", bumps, 5, 0.1, "several hills"),
+    Problem("ackley", ackley, 4, 0.2, "several hills"),
     Problem("two-hills", two_hills, 2, 0.1, "narrow hill"),
     Problem("tastes", favourites, 3, 0.6, "noisy hills"),
-    Problem("table-protein", table("protein_structure"), 9, 0.1, "tables"),
 ]
 
 _FOR_SCENARIOS = [Problem("tilted", tilted, 4, 0.2), Problem("listener", bell, 4, 0.2)]

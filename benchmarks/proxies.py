@@ -31,7 +31,7 @@ def _setting(point: Array) -> dict[str, float]:
 def _answer(player: Ours, instance: Instance, count: int) -> float:
     for _ in range(count):
         player.tell(points := player.ask(), int(instance.perceive(points).argmax()))
-    return float(instance.landscape.regret(player.recommend()) / instance.jnd)
+    return float(instance.regret(player.recommend()))
 
 
 def _with_proxy(name: str, seed: int) -> Row:
@@ -70,7 +70,7 @@ def _started(name: str, seed: int) -> Row:
     )
     return {
         "regret": regret,
-        "start": float(landscape.regret(to_point(_setting(start))) / instance.jnd),
+        "start": float(instance.regret(start)),
         "away": float(away),
     }
 

@@ -10,11 +10,10 @@ from matplotlib.figure import Figure
 
 import duelsampler as ds
 from benchmarks.peers import PEERS
-from benchmarks.players import Ours, score
+from benchmarks.players import MODES, Ours, score
 from benchmarks.problems import BROAD_HILL, PROBLEMS, REPORTED, Array, Landscape, Problem
 from benchmarks.runs import Row, Runner, column, log_regret, mean_text, share_text, standard_error, table
 
-OURS = {"ours": {}, "reuse": {"reuse": True}, "thompson": {"strategy": "thompson"}}
 _SAID = ["at a bound", "makes no difference", "other hills", "answers look random", "one-sided judge"]
 
 
@@ -34,7 +33,7 @@ def _warning_outcomes(
         [(False, given("look random"))],
         [(False, given("one-sided"))],
     ]
-    return dict(zip(_SAID, outcomes, strict=True)) if problem.group != "tables" else {}
+    return dict(zip(_SAID, outcomes, strict=True))
 
 
 def play(method: str, name: str, seed: int) -> Row:
@@ -43,15 +42,15 @@ def play(method: str, name: str, seed: int) -> Row:
     landscape = instance.landscape
     if method in PEERS:
         warnings.simplefilter("ignore")
-    player = PEERS[method](landscape, seed) if method in PEERS else Ours(landscape, seed, **OURS[method])
+    player = PEERS[method](landscape, seed) if method in PEERS else Ours(landscape, seed, **MODES.get(method, {}))
     for count in range(1, problem.duels + 1):
         points = player.ask()
         player.tell(points, int(instance.perceive(points).argmax()))
-        shown.append(landscape.regret(points) / instance.jnd)
+        shown.append(instance.regret(points))
         if method in ("ours", "reuse") and row["stopped"] is None and player.optimizer.should_stop():
-            row = {"stopped": count, "right": bool(landscape.regret(player.recommend()) < instance.jnd)}
-    if method in PEERS:
-        return {"regret": float(landscape.regret(player.recommend()) / instance.jnd), "shown": float(np.mean(shown))}
+            row = {"stopped": count, "right": bool(instance.regret(player.recommend()) < 1)}
+    if method not in MODES:
+        return {"regret": float(instance.regret(player.recommend())), "shown": float(np.mean(shown))}
     advice = player.optimizer.recommend()
     outcomes = _warning_outcomes(problem, landscape, advice)
     return row | score(advice, instance) | {"shown": float(np.mean(shown)), "warnings": outcomes}
@@ -91,7 +90,7 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
         runs = [row for row in rows if row["method"] == method]
         easy = [run for run in runs if run["problem"] in [p.name for p in peaked if p.dims <= 2 and p.noise <= 0.1]]
         worst = max(peaked, key=lambda problem: _log_ratio(rows, "regret", method, problem)[0])
-        others = ("several hills", "noisy hills", "narrow hill", "tables")
+        others = ("several hills", "noisy hills", "narrow hill")
         return [
             _ratio(rows, "regret", method, peaked),
             _ratio(rows, "regret", method, [worst]),
@@ -110,7 +109,6 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
         "Regret ratio, several hills",
         "Regret ratio, several favourites and a noisy judge",
         "Regret ratio, a narrow high hill",
-        "Regret ratio, tuning table",
         "Ratio for the options shown, one peak",
         "90% intervals that hold the optimum",
         "The same, worst family of all",
@@ -119,7 +117,7 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
         "It fires in 40 duels (1 or 2 parameters, sharp judge)",
     ]
     header = ["", "`reuse=False`", "`reuse=True`", '`strategy="thompson"`']
-    return table(header, zip(measures, *map(figures, OURS), strict=True))
+    return table(header, zip(measures, *map(figures, MODES), strict=True))
 
 
 def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:

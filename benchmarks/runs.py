@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import multiprocessing
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import duelsampler
+from benchmarks.variants import ROOT, copy_of
 
 Row = dict[str, Any]
 Job = tuple[str, str, int]  # method, problem, seed
@@ -23,16 +24,10 @@ Play = Callable[[str, str, int], Row]
 FIRST_SEED = 1000  # Tuning used the seeds below this.
 FLOOR = 0.1  # No judge could notice a tenth of a just-noticeable difference.
 PEER_CACHE = Path(__file__).with_name("peers.jsonl")
+FIRST_RELEASE = "e1d16f5"
 _PACKAGES = {"botorch": "botorch", "dashboard": "optuna-dashboard", "random": "numpy", "baseline": "torch"}
-_NUMERICS = ("space", "model", "members", "posterior", "acquisition", "results")
-
-
-def _version(method: str) -> str:
-    if method in _PACKAGES:
-        return f"{_PACKAGES[method]} {version(_PACKAGES[method])}"
-    package = Path(duelsampler.__file__).parent
-    sources = [package / "engine.py", *sorted(path for name in _NUMERICS for path in package.glob(f"{name}/**/*.py"))]
-    return "duelsampler " + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+_PACKAGES |= {"tpe": "optuna", "random search": "optuna"}
+_PEERS = {*_PACKAGES, "first"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +36,24 @@ class Runner:
     output: Path
     run_peers: bool
     workers: int
+    variant: str = str(ROOT)
+
+    @cached_property
+    def _ours(self) -> Path:
+        """A copy, so that the code can be edited while it runs."""
+        return copy_of(self.variant, self.output)
+
+    def version(self, method: str = "ours") -> str:
+        if method in _PACKAGES:
+            return f"{_PACKAGES[method]} {version(_PACKAGES[method])}"
+        return f"duelsampler {FIRST_RELEASE if method == 'first' else self._ours.name}"
+
+    def _play(self, play: Play, jobs: list[Job], folder: Path) -> Iterator[tuple[Job, Row]]:
+        with ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn")) as pool:
+            sys.path.insert(0, str(folder))  # Each new process begins with this path.
+            futures = {pool.submit(play, *job): job for job in jobs}
+            sys.path.pop(0)
+            yield from ((futures[future], future.result()) for future in as_completed(futures))
 
     def rows(self, play: Play, cases: Iterable[tuple[str, str]], share: float = 1.0) -> list[Row]:
         """Each method and problem, on this share of the usual number of seeds."""
@@ -49,22 +62,22 @@ class Runner:
 
     def run(self, play: Play, jobs: Sequence[Job]) -> list[Row]:
         """`play(method, problem, seed)` for each job, unless this version has run it already."""
-        versions = {method: _version(method) for method in {job[0] for job in jobs}}
+        versions = {method: self.version(method) for method in {job[0] for job in jobs}}
         ours, done = self.output / "runs.jsonl", {}
         for cache in (PEER_CACHE, ours):
             for row in map(json.loads, cache.read_text().splitlines() if cache.exists() else []):
                 if row["version"] == versions.get(row["method"]):
                     done[row["method"], row["problem"], row["seed"]] = row
-        missing = [job for job in jobs if job not in done and (self.run_peers or job[0] not in _PACKAGES)]
-        with ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn")) as pool:
-            futures = {pool.submit(play, *job): job for job in missing}
-            for count, future in enumerate(as_completed(futures), 1):
-                method, problem, seed = job = futures[future]
-                done[job] = {"method": method, "problem": problem, "seed": seed, "version": versions[method]}
-                done[job] |= future.result()
-                with (PEER_CACHE if method in _PACKAGES else ours).open("a") as cache_file:
+        missing = [job for job in jobs if job not in done and (self.run_peers or job[0] not in _PEERS)]
+        for of_first in {job[0] == "first" for job in missing}:
+            own = [job for job in missing if (job[0] == "first") == of_first]
+            folder = copy_of(FIRST_RELEASE, self.output) if of_first else self._ours
+            for count, (job, row) in enumerate(self._play(play, own, folder), 1):
+                method, problem, seed = job
+                done[job] = {"method": method, "problem": problem, "seed": seed, "version": versions[method]} | row
+                with (PEER_CACHE if method in _PEERS else ours).open("a") as cache_file:
                     cache_file.write(json.dumps(done[job]) + "\n")
-                print(f"{count}/{len(missing)}: {method} on {problem}, seed {seed}", flush=True)
+                print(f"{count}/{len(own)}: {method} on {problem}, seed {seed}", file=sys.stderr)
         return [done[job] for job in jobs if job in done]
 
 
@@ -84,6 +97,14 @@ def mean_text(values: Sequence[float], style: str = ".2f") -> str:
 def geometric_text(logs: Sequence[float]) -> str:
     """The geometric mean ± its standard error, from the logarithms."""
     return f"{(mean := np.exp(np.mean(logs))):.2f} ± {mean * standard_error(logs):.2f}" if len(logs) else "–"
+
+
+def ratio_text(ours: Sequence[Any], theirs: Sequence[Any]) -> str:
+    """Of two geometric means, from unpaired logarithms for each problem. The problems count alike."""
+    if not len(ours) or not all(map(len, [*ours, *theirs])):
+        return "–"
+    ratio = np.exp(np.mean([np.mean(own) - np.mean(other) for own, other in zip(ours, theirs, strict=True)]))
+    return f"{ratio:.2f} ± {ratio * np.linalg.norm([*map(standard_error, [*ours, *theirs])]) / len(ours):.2f}"
 
 
 def log_regret(regrets: Any) -> Any:
