@@ -48,10 +48,12 @@ class Ours:
 
     def favourite(self) -> Array:
         """By the quick fit."""
-        from duelsampler.log.duels import Audience  # The first release, which also plays, has no such module.
+        # The first release, which also plays, has no such modules.
+        from duelsampler.log.duels import Audience
+        from duelsampler.members.effort import QUICK
 
         engine, log = self.optimizer.backend.read()
-        return to_point(engine.space.decode(engine.verdict(log, Audience(panel=True), thorough=False).point))
+        return to_point(engine.space.decode(engine.verdict(log, Audience(panel=True), QUICK).point))
 
     def recommend(self) -> Array:
         return to_point(self.optimizer.recommend().params)

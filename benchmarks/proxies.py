@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 
-from benchmarks.players import Ours, to_point, to_points
+from benchmarks.players import Ours, to_points
 from benchmarks.problems import PROBLEMS, Array, Instance, Problem, additive
 from benchmarks.runs import Row, Runner, column, geometric_text, log_regret, mean_text, share_text, table
 

@@ -15,6 +15,7 @@ from duelsampler.acquisition.situation import Situation, TooFewSettings
 from duelsampler.acquisition.thompson import thompson
 from duelsampler.config import Config
 from duelsampler.log.duels import EVERYONE, Audience, Log
+from duelsampler.members.effort import QUICK, THOROUGH, Effort
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.fits import Fits
 from duelsampler.posterior.posterior import Posterior
@@ -39,21 +40,21 @@ class Engine:
     def sources(self, log: Log) -> Sources:
         return self._fits.sources(log)
 
-    def verdict(self, log: Log, audience: Audience = EVERYONE, thorough: bool = True) -> Verdict:
+    def verdict(self, log: Log, audience: Audience = EVERYONE, effort: Effort = THOROUGH) -> Verdict:
         """What every result is read from."""
-        return self._verdict(self.sources(log), audience, thorough)
+        return self._verdict(self.sources(log), audience, effort)
 
-    def _verdict(self, sources: Sources, audience: Audience, thorough: bool) -> Verdict:
+    def _verdict(self, sources: Sources, audience: Audience, effort: Effort) -> Verdict:
         def quick() -> Verdict:
-            return self._verdict(sources, replace(audience, panel=True), thorough=False)
+            return self._verdict(sources, replace(audience, panel=True), QUICK)
 
-        posterior = self._fits.posterior(sources, audience, thorough)
+        posterior = self._fits.posterior(sources, audience, effort)
         arguments = posterior, sources, audience, self.config.strategy, quick
-        return self._fits.kept(("verdict", thorough), posterior, lambda: Verdict(*arguments))
+        return self._fits.kept(("verdict", effort), posterior, lambda: Verdict(*arguments))
 
     def _guide(self, situation: Situation) -> Posterior:
         """What duels are chosen by. It is about the judges who will answer them."""
-        posterior = self._fits.posterior(self.sources(situation.log), replace(situation.audience, panel=True), False)
+        posterior = self._fits.posterior(self.sources(situation.log), replace(situation.audience, panel=True), QUICK)
         posterior.ensemble.prepare()
         return posterior
 
@@ -125,13 +126,13 @@ class Engine:
 
     def closeness(self, log: Log, audience: Audience = EVERYONE) -> float:
         """From 0 to 1: how near `should_stop` is to firing. It costs no more than an ask."""
-        return self.verdict(log, replace(audience, panel=True), thorough=False).standing.closeness
+        return self.verdict(log, replace(audience, panel=True), QUICK).standing.closeness
 
     def should_stop(self, log: Log, confidence: float, tolerance: float, audience: Audience = EVERYONE) -> bool:
         if not log.answer_count and not log.ratings:
             return False
         # The quick fit, which the next ask needs anyway, rules out most calls.
-        quick = self.verdict(log, replace(audience, panel=True), thorough=False).standing
+        quick = self.verdict(log, replace(audience, panel=True), QUICK).standing
         if not quick.may_be_settled(confidence, tolerance):
             return False
         return self.verdict(log, audience).standing.settled(confidence, tolerance)

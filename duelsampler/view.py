@@ -12,6 +12,7 @@ from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.log.duels import Audience, Duel, Log
 from duelsampler.log.records import RecordedLog
+from duelsampler.members.effort import QUICK
 from duelsampler.posterior.sources import Sources
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.standing import CONFIDENCE, TOLERANCE
@@ -113,4 +114,4 @@ class RunView:
         engine, log = self._whole[0], self.whole_log.snapshot()
         log.closed = dict(itertools.islice(log.closed.items(), round(share * len(log.closed))))
         log.ratings, log.measured = (part[: round(share * len(part))] for part in (log.ratings, log.measured))  # type: ignore[assignment]
-        return Engine(engine.space, engine.config).verdict(log, self.audience, thorough=False)
+        return Engine(engine.space, engine.config).verdict(log, self.audience, QUICK)

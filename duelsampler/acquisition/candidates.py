@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from duelsampler.acquisition.brief import Brief
@@ -14,7 +16,10 @@ from duelsampler.space.space import Space, among, distinct
 
 _FEW_SETTINGS = 100  # So few that each is a candidate.
 _MOST = 128
-_ACROSS = 0.5, 1.2  # how far, against the earlier point's own distance
+_PAIRS, _RIVALS = 64, 32  # about the favourite, and draws of the optimum
+_STRIDES = math.log(0.35), math.log(2.8)  # log-uniform, against the way from one draw's optimum to another's
+_LEAST_STRIDE = 0.003  # In a column on which all draws agree, only a look to the side can show them wrong.
+_OPPOSITE = 0.5, 1.2  # how far past the favourite a new point lies, against the reused one's distance
 
 
 def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
@@ -29,7 +34,7 @@ def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Gen
         danger, stale = posterior.failures.danger(points), among(points, brief.avoid)
         good = (danger < brief.daring) & ~stale
         if good.sum() >= needed:
-            return points[good][:_MOST]
+            return points[good][: 2 * _MOST]
     if len(points) < brief.new:
         raise TooFewSettings(
             f"The space has only {len(points) + len(brief.fixed)} different settings that may be shown, "
@@ -61,41 +66,46 @@ def neighbours(space: Space, points: Array, rng: np.random.Generator) -> Array:
     return space.settle(changed)
 
 
-def pool(posterior: Posterior, home: Array, rng: np.random.Generator) -> Array:
-    """Points worth showing: optima, and the same pushed further out, where the slope is easier to feel."""
+def _strides(posterior: Posterior, home: Array, count: int, rng: np.random.Generator) -> Array:
+    """(count, ordered columns): from one draw's optimum to another's, made longer or shorter."""
+    space = posterior.space
+    first, second = (unwrap(space, rng.choice(posterior.optima, count), home) for _ in range(2))
+    offsets = np.nan_to_num(first - second)[:, : len(space.ordered)]
+    offsets += _LEAST_STRIDE * rng.standard_normal(offsets.shape)
+    return np.asarray(offsets * np.exp(rng.uniform(*_STRIDES, (count, 1))))
+
+
+def _moved(posterior: Posterior, home: Array, offsets: Array, rng: np.random.Generator) -> Array:
+    """From home, with the choices of a draw's optimum in some of the categorical columns."""
+    points = np.tile(home, (len(offsets), 1))
+    optima, split = rng.choice(posterior.optima, len(offsets)), offsets.shape[1]
+    swapped = (rng.random(points.shape) < rng.random((len(points), 1))) & ~np.isnan(optima)
+    points[:, split:] = np.where(swapped, optima, points)[:, split:]
+    points[:, :split] += offsets
+    return posterior.space.settle(points)
+
+
+def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Generator) -> tuple[Array, Array | None]:
+    """Points worth showing, and the pairs of them to choose among, unless any will do.
+
+    Two options on opposite sides of the favourite tell on which side the peak lies, whatever its shape.
+    """
     space, split = posterior.space, len(posterior.space.ordered)
     if not split:
-        return np.vstack([home, drawn_optima(posterior, 96, rng), space.sample(rng, 8)])
+        return np.vstack([home, drawn_optima(posterior, _PAIRS + _RIVALS, rng), space.sample(rng, 8)]), None
     if space.size <= _FEW_SETTINGS:
-        return np.vstack([home, space.sample(rng, 12 * int(space.size))])
-    centre = np.where(np.isnan(home), posterior.centre(), home)
-    draws = drawn_optima(posterior, 32, rng)
-    stretch = np.exp(rng.uniform(np.log(0.7), np.log(2.2), (len(draws), 1)))
-    # In many dimensions, an answer says more if the options differ in only a few.
-    varied = rng.random(draws.shape) < rng.uniform(0, 1.2, (len(draws), 1))
-    varied[np.arange(len(draws)), rng.integers(draws.shape[1], size=len(draws))] = True
-    pushed = np.where(varied, unwrap(space, draws, centre), centre)
-    mirrored = np.tile(centre, (len(draws), 1))
-    offsets = stretch * (pushed - centre)[:, :split]
-    pushed[:, :split], mirrored[:, :split] = centre[:split] + offsets, centre[:split] - offsets
-    # A bound that is within reach is worth trying exactly.
-    for points in (pushed[::2, :split], mirrored[::2, :split]):
-        for bound in space.bounds:
-            np.copyto(points, bound, where=np.abs(points - bound) < np.minimum(np.abs(offsets[::2]) / 2, 0.05))
-    # Two workers that ask at once must not both get the favourite itself.
-    nearly_home = posterior.centre(rng.uniform(0.9, 1.1, len(posterior))) - posterior.centre()
-    nearly_home[split:] = 0
-    near = space.settle(np.vstack([centre + nearly_home, pushed, mirrored]))
-    return np.vstack([near, draws[:16], neighbours(space, np.tile(near[0], (8, 1)), rng), space.sample(rng, 6)])
-
-
-def opposites(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Generator) -> Array:
-    """Across the favourite from each earlier point. A duel between the two says on which side the peak lies."""
-    space, split = posterior.space, len(posterior.space.ordered)
-    across = np.tile(np.where(np.isnan(home), posterior.centre(), home), (len(earlier), 1))
-    offsets = np.nan_to_num(unwrap(space, earlier, home) - home)[:, :split]
-    across[:, :split] -= offsets * rng.uniform(*_ACROSS, (len(earlier), 1))
-    return space.settle(across)
+        return np.vstack([home, space.sample(rng, 12 * int(space.size))]), None
+    home, optima = np.where(np.isnan(home), posterior.centre, home), drawn_optima(posterior, _RIVALS, rng)
+    strides = _strides(posterior, home, _PAIRS, rng)
+    if len(earlier):
+        away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
+        offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
+        return np.vstack([_moved(posterior, home, offsets, rng), optima]), None
+    # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
+    around = _moved(posterior, home, np.vstack([strides, -strides, strides[:1] / 1000]), rng)
+    sides, rivals = np.arange(2 * _PAIRS).reshape(2, -1).T, len(around) + np.arange(_RIVALS)
+    against_home = np.column_stack([np.full(_RIVALS, len(around) - 1), rivals])
+    return np.vstack([around, optima]), np.vstack([sides, against_home, rivals.reshape(-1, 2)])
 
 
 def _listed(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from duelsampler.acquisition.candidates import drawn_optima
+from duelsampler.members.search import offspring
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import among, distinct
@@ -30,11 +31,10 @@ def most_promising(posterior: Posterior, finished: Array, waiting: Array, rng: n
     rivals = rivals[np.argsort(-_best_leads(posterior.sketch(rivals, _DRAWS // 2)), kind="stable")[:_MOST_RIVALS]]
     utility = posterior.sketch(np.vstack([rivals, waiting]), _DRAWS)
     bar, parents = utility.max(axis=0), rivals[utility[: len(rivals)].argmax(axis=0)]
-    if posterior.peaked.any():
-        pool = np.vstack([pool, drawn_optima(posterior, _POOL // 2, rng)])
+    pool = np.vstack([pool, drawn_optima(posterior, _POOL // 2, rng)])
     best, gains = pool[:0], np.zeros(0)
     for _ in range(_ROUNDS):
-        pool = np.vstack([pool, failures.back_off(posterior.offspring(parents, _POOL, rng), -1.0, rng)])
+        pool = np.vstack([pool, failures.back_off(offspring(space, parents, _POOL, rng), -1.0, rng)])
         leads = posterior.sketch(pool, _DRAWS) - bar
         gain = np.where(among(pool, taken), -np.inf, np.maximum(leads, _SLOPE * leads).mean(axis=1))
         best, gains = np.vstack([best, pool]), np.append(gains, gain)

@@ -10,7 +10,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
-from duelsampler.acquisition.worth import NormalWorth, Worth, doubts
+from duelsampler.acquisition.knowledge_gradient import NormalWorth, Worth, doubts
 from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.posterior.estimate import close_enough
 from duelsampler.posterior.hidden import HiddenHills
@@ -18,12 +18,10 @@ from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import point_keys
 
-_MOST_EARLIER = 48
+_MOST_EARLIER = 32
 _MOST_OPEN = 16
-_APPEAL = 0.3  # Of two equally telling duels, show the better settings.
+_APPEAL = 0.2  # Of two equally telling duels, show the better settings.
 _REMEMBERED = 200
-# Among this many settings, many pairs are nearly the best, so a sample of them holds one.
-_MANY_SETTINGS, _MOST_PAIRS = 10_000, 1536
 
 
 def _boldness(posterior: Posterior, brief: Brief) -> float:
@@ -65,10 +63,10 @@ def _novelty(posterior: Posterior, brief: Brief, keys: list[bytes]) -> Array:
     return novelty
 
 
-def _best_earlier(posterior: Posterior, brief: Brief, count: int) -> Array:
-    if len(brief.earlier) <= count:
+def _best_earlier(posterior: Posterior, brief: Brief) -> Array:
+    if len(brief.earlier) <= _MOST_EARLIER:
         return np.arange(len(brief.earlier))
-    return np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:count]
+    return np.argsort(-posterior.sketch(brief.earlier, 16).mean(axis=1))[:_MOST_EARLIER]
 
 
 def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
@@ -76,13 +74,11 @@ def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generato
         points, chances = candidates.contenders(posterior, rng)
         return _most_telling(posterior, brief, _scores_worth(posterior, points, chances), points, rng)
     worth, hills = Worth(posterior, doubts(posterior, brief.home)), _hills_to_search(posterior, brief, rng)
-    fresh = candidates.pool(posterior, brief.home, rng)
-    if len(brief.earlier) and posterior.space.ordered:
-        near = brief.earlier[_best_earlier(posterior, brief, _MOST_EARLIER // 2)]
-        fresh = np.vstack([candidates.opposites(posterior, brief.home, near, rng), fresh])
+    near = brief.earlier[_best_earlier(posterior, brief)]
+    fresh, pairs = candidates.pool(posterior, brief.home, near, rng)
     if hills:
-        fresh = np.vstack([hills.likely_places(32), fresh[::6]])
-    return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, hills)
+        fresh, pairs = np.vstack([hills.likely_places(32), fresh[::8]]), None
+    return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, hills, pairs)
 
 
 def for_every_score(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
@@ -106,10 +102,12 @@ def _most_telling(
     rng: np.random.Generator,
     appeal_of_better: float = 0.0,
     hills: HiddenHills | None = None,
+    pairs: Array | None = None,
 ) -> Choice:
     for duel in brief.open_duels[-_MOST_OPEN:]:
         worth.discount(posterior.utility(duel))
-    shortlist = _best_earlier(posterior, brief, _MOST_EARLIER)
+    shortlist = _best_earlier(posterior, brief)
+    offered = point_keys(fresh)
     fresh = candidates.usable(posterior, brief, fresh, rng) if brief.new else fresh[:0]
     points = np.vstack([brief.fixed, brief.earlier[shortlist], fresh])
     chosen_rows, earlier_rows, fresh_rows = np.split(
@@ -141,10 +139,13 @@ def _most_telling(
     chosen, slots = list(chosen_rows), [earlier_rows] * bool(len(shortlist)) + [fresh_rows] * brief.new
     if not chosen:
         first, second = np.meshgrid(slots.pop(0), slots.pop(0), indexing="ij")
-        pairs = np.column_stack([first[first < second], second[first < second]])
-        if posterior.space.size > _MANY_SETTINGS and len(pairs) > _MOST_PAIRS:
-            pairs = pairs[rng.choice(len(pairs), _MOST_PAIRS, replace=False)]
-        chosen = best(pairs, not slots)
+        sets = np.column_stack([first[first < second], second[first < second]])
+        if pairs is not None:  # Some of the points that were offered are not usable.
+            row_of = {key: row for row, key in enumerate(keys)}
+            kept = np.array([row_of.get(key, -1) for key in offered])[pairs]
+            kept = kept[(kept.min(axis=1) >= 0) & (kept[:, 0] != kept[:, 1])]
+            sets = kept if len(kept) > len(pairs) // 2 else sets
+        chosen = best(sets, not slots)
     while slots:
         rows = slots.pop(0)
         worth.discount(utility[chosen[-2:]])

@@ -8,7 +8,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief
-from duelsampler.acquisition.worth import Worth, doubts
+from duelsampler.acquisition.knowledge_gradient import Worth, doubts
 from duelsampler.model.geometry import chart, unwrap
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
@@ -76,7 +76,7 @@ def along_line(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> 
     if not space.ordered:
         raise ValueError("A line needs a parameter whose values have an order, and this space has only choices.")
     anchor = brief.fixed[0] if len(brief.fixed) else posterior.failures.back_off(brief.home[None], brief.daring, rng)[0]
-    anchor = np.where(np.isnan(anchor), posterior.centre(), anchor)
+    anchor = np.where(np.isnan(anchor), posterior.centre, anchor)
     directions = zip(*_directions(posterior, anchor, rng), strict=True)
     straight = np.array([_line(posterior, brief, anchor, *direction, count) for direction in directions])
     lines = space.settle(np.concatenate(straight)).reshape(straight.shape)

@@ -9,7 +9,7 @@ import numpy as np
 
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.brief import Brief, Choice
-from duelsampler.acquisition.worth import Worth, doubts
+from duelsampler.acquisition.knowledge_gradient import Worth, doubts
 from duelsampler.model.response import JND
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -10,20 +11,22 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from duelsampler.log.duels import EVERYONE, Audience
+from duelsampler.members.effort import Effort
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import Tensors
 from duelsampler.model.priors import Uniform
 from duelsampler.model.team import STRANGERS, Shares
 from duelsampler.space.parameters import Array
-from duelsampler.space.space import Space
+from duelsampler.space.space import Space, distinct, point_keys
 
 if TYPE_CHECKING:
     from duelsampler.members.peak.shape import Model
+    from duelsampler.members.search import Optima, Search
     from duelsampler.members.tradeoff.outcomes import Outcomes
 
-DRAWS = 384  # of a quick fit. A thorough one has three times as many.
 # With more rows than this, answers are only checked in part, and a fit leans to those of its audience.
 MANY_ROWS = 400
+_CONTENDERS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +41,15 @@ class Hint:
 
 @dataclass(frozen=True)
 class Task:
-    """A quick fit chooses duels. A thorough one is for what the user is told."""
-
     model: Model
     space: Space
     seen: Observations
     seed: int
-    thorough: bool
+    effort: Effort
     hints: Sequence[Hint] = ()  # the most trusted first
     outcomes: Outcomes | None = None  # where the answers are about a trade-off
     measured: bool = False  # The ratings are an instrument's, and so have little noise.
     focus: Audience = EVERYONE  # whose answers come first, where a member can't read them all
-
-    @property
-    def count(self) -> int:
-        return DRAWS * (3 if self.thorough else 1)
 
 
 class Draws(ABC):
@@ -69,15 +66,23 @@ class Draws(ABC):
     def utility(self, points: Array) -> Array:
         """(N, S), in units of the judge's noise."""
 
-    @property
-    def peaks(self) -> Array | None:
-        """(S, columns): each draw's highest point, allowed or not, if that is known without a search."""
-        return None
+    def optima(self, search: Search) -> Optima:
+        """Each draw's best allowed point."""
+        return search.from_scratch(self)
 
-    @property
-    def stiffness(self) -> Array | None:
-        """(S, columns), with `peaks`: how much a miss in each column costs. Each row sums to 1."""
-        return None
+    def stiffness(self, space: Space) -> Array:
+        """(S, columns): how much a miss in each column costs. Each row sums to 1."""
+        return np.full((len(self), len(space.names)), 1 / len(space.names))
+
+    def unknowns(self, space: Space, optima: Array, home: Array) -> Array:
+        """(S, Q): what duels should settle, as each draw has it. Here, how the likely optima stand among each other."""
+        optima = np.random.default_rng(0).permutation(optima)
+        # Unordered choices tell nothing of each other, so each needs a column of its own.
+        optima = optima[: _CONTENDERS if space.ordered and space.size > 2 * _CONTENDERS else None]
+        chances = np.array(list(Counter(point_keys(optima)).values())) / len(optima)
+        utility = self.utility(optima[distinct(optima)]).T
+        utility = utility - (utility @ chances)[:, None]
+        return np.asarray((utility - utility.mean(axis=0)) * np.sqrt(chances))
 
     def own_utility(self, points: Array) -> Array:
         """(S): of each draw at a point of its own."""

@@ -26,7 +26,6 @@ from duelsampler.worker.job import FitError
 # Those that work in the background come first. One of the rest suits every task, and can't fail.
 MEMBERS: tuple[type[Member], ...] = (Peak, Process, Items, TradeOff)
 
-_MOST_CHECKED = {False: 600, True: 2400}  # rows, in a quick fit and in a thorough one
 _WORST_MISS = math.log(0.002)  # One wild answer must not decide between the members.
 _NEGLIGIBLE = 0.02
 _DECISIVE = 6.0  # nats of evidence, beyond which more would change nothing that is said
@@ -38,7 +37,7 @@ _LAPSES = 200  # draws
 class Ensemble:
     @np.errstate(all="ignore")  # A fit that overflows is reported as one that diverged.
     def __init__(self, task: Task) -> None:
-        self.task, self.seen, self._checked = task, task.seen, task.seen.first(_MOST_CHECKED[task.thorough])
+        self.task, self.seen, self._checked = task, task.seen, task.seen.first(task.effort.held_out_rows)
         self._odds = {kind(task): odds for kind in MEMBERS if (odds := kind.log_odds(task)) is not None}
         self._started, self._held_out = list(self._odds), dict[Member, Array]()
         self.trouble: str | None = None

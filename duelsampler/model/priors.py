@@ -51,16 +51,14 @@ TYPICAL_MARGIN = LogNormal(1.6, 0.6)  # the margin that is felt in an answer of 
 # The peak family
 HEIGHT = LogNormal(10.0, 1.0)  # of the peak above a typical setting
 HEIGHT_GROWTH = 0.15  # the power of the number of parameters by which that grows
-WIDTH = LogNormal(0.7, 0.5)  # where the tip gives way to the tail, as a share of the way to a typical setting
+WIDTH = 0.6  # where the tip gives way to the tail, as a share of the way to a typical setting
 TIP = LogNormal(0.85, 0.35)  # 0.5 is a cone, and 1 a parabola
 LEVELLING = (1.2, 1.5)  # The tail's power is 1 less this times a softplus of that times a normal. Under 0 it is a bell.
 REACH = LogNormal(1.1, 0.45)  # how far from the centre the peak tends to lie, in normal deviates
 RELEVANCE = LogNormal(1.0, 0.8)  # of each parameter
-IDLE_BELOW = (-2.2, 0.6)  # A parameter fades out below this normal deviate, plus that times the log of their number.
+IDLE_BELOW = (-1.9, 0.65)  # A parameter fades out below this normal deviate, plus that times the log of their number.
 SKEW = LogNormal(0.45, 0.6)  # the spread of the log of how much steeper one side is
 TILT = LogNormal(0.4, 1.0)  # how much parameters act together
-WARP = LogNormal(0.12, 1.0)  # how much the contours are bent
-WARP_FREQUENCIES = (3.0, 9.0)  # radians across a range
 CHOICE_OFFSET = LogNormal(0.3, 1.0)  # what a worse choice costs wherever the other parameters are
 BEYOND_BOUND = 0.12  # How far past a bound the unconstrained peak may lie.
 

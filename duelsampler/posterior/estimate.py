@@ -11,43 +11,35 @@ from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, distinct
 
 SAFE = -1.0  # the most `danger` that a recommendation may have
-_CONCAVE_BEYOND = 3.0  # grains of regret
-_EDGE, _AT_EDGE = (
-    -0.5,
-    0.25,
-)  # With this share of the optima in more danger than that, the best lies against the failures.
+_EDGE, _AT_EDGE = -0.5, 0.25  # With this share of the optima in more danger, the best lies against the failures.
 _FINEST = 0.005  # Settings closer than this share of every range count as the same, however sharp the judge.
 
 
 def _loss(posterior: Posterior, points: Array) -> Array:
     """Expected regret on a concave scale, so that a likely hill beats the valley between two."""
-    return np.asarray(np.log1p(posterior.regret(points) / (_CONCAVE_BEYOND * posterior.grain)).mean(axis=1))
+    return np.asarray(np.log1p(posterior.regret(points) / posterior.grain).mean(axis=1))
 
 
-def _settled(posterior: Posterior, points: list[Array]) -> Array:
-    return posterior.space.settle(np.array(points), np.tile(posterior.stiffness.mean(axis=0), (len(points), 1)))
-
-
-def _shifted(posterior: Posterior, point: Array, softness: float) -> Array:
-    """Mean shift: the centre of the draws that nearly agree with this point."""
-    regret = posterior.regret(point[None])[0]
-    return posterior.centre(1 / (regret + softness * np.median(regret) + 1e-9))
-
-
-def _likely_optima(posterior: Posterior, count: int) -> Array:
-    optima = np.random.default_rng([posterior.seed, 4]).permutation(posterior.optima)
-    optima = optima[distinct(optima)[: 6 * count]]
-    return optima[np.argsort(-posterior.sketch(optima, 64).mean(axis=1), kind="stable")[:count]]
+def _towards_optima(posterior: Posterior, point: Array, count: int, rng: np.random.Generator) -> Array:
+    """Copies of the point, each with some columns moved part of the way to a draw's optimum."""
+    space, split = posterior.space, len(posterior.space.ordered)
+    point = np.where(np.isnan(point), posterior.centre, point)
+    optima = unwrap(space, rng.choice(posterior.optima, count), point)
+    moved = np.where((rng.random(optima.shape) < rng.random((count, 1))) & ~np.isnan(optima), optima, point)
+    moved[:, :split] += rng.random((count, 1)) ** 0.5 * (point - moved)[:, :split]
+    return space.settle(moved, np.tile(posterior.stiffness.mean(axis=0), (count, 1)))
 
 
 def favourite(posterior: Posterior) -> Array:
-    """A quick estimate, to build duels around."""
-    centres = [posterior.centre()]
-    if not posterior.peaked.all():
-        best = _likely_optima(posterior, 6)
-        centres += [posterior.centre(posterior.peaked + 1e-9), *best, _shifted(posterior, best[0], 0.5)]
-    candidates = _settled(posterior, centres)
-    return np.asarray(candidates[_loss(posterior, candidates).argmin()])
+    """The point with the least expected regret, of the optima's mean, some optima, and the best one's neighbours."""
+    rng, count = np.random.default_rng([posterior.seed, 4]), len(posterior) // 16
+    centre = posterior.space.settle(posterior.centre[None], posterior.stiffness.mean(axis=0)[None])
+    optima = rng.permutation(posterior.optima)[: 4 * count]
+    points = np.vstack([centre, optima[distinct(optima)[:count]]])
+    for _ in range(posterior.effort.estimate_rounds):
+        best = points[_loss(posterior, points).argmin()]
+        points = np.vstack([best, _towards_optima(posterior, best, count, rng)])
+    return np.asarray(points[_loss(posterior, points).argmin()])
 
 
 def against_failures(posterior: Posterior) -> bool:
@@ -57,25 +49,15 @@ def against_failures(posterior: Posterior) -> bool:
 
 
 def estimate(posterior: Posterior) -> Array:
-    """The point to recommend."""
-    space, failures = posterior.space, posterior.failures
-    candidates = _likely_optima(posterior, 48)
-    best, centre = candidates[_loss(posterior, candidates).argmin()], posterior.centre()
-    # The median can sit right on a bound, where the mean never does.
-    optima = unwrap(space, np.nan_to_num(posterior.optima, nan=0.5), centre)
-    centres = [centre, posterior.centre(posterior.peaked + 1e-9), np.median(optima, axis=0)]
-    for softness in (0.5, 2.0):
-        point = best
-        for _ in range(3):
-            point = _shifted(posterior, point, softness)
-            centres.append(point)
-    candidates = np.vstack([_settled(posterior, centres), candidates])
-    if failures:  # On the edge, only a tried setting is safe.
-        untried = failures.among_havens(candidates, posterior.stiffness.mean(axis=0))
-        untried = failures.back_off(untried, SAFE, np.random.default_rng([posterior.seed, 4]))
-        candidates = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.havens])
-    excess = np.clip(failures.danger(candidates) - SAFE, 0, 1e6)
-    return np.asarray(candidates[np.lexsort((_loss(posterior, candidates), excess))[0]])
+    """The favourite, or where settings fail, the best point that is safe. On the edge, only a tried one is."""
+    point, failures = favourite(posterior), posterior.failures
+    if not failures:
+        return point
+    untried = failures.among_havens(point[None], posterior.stiffness.mean(axis=0))
+    untried = failures.back_off(untried, SAFE, np.random.default_rng([posterior.seed, 4]))
+    points = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.havens])
+    excess = np.clip(failures.danger(points) - SAFE, 0, 1e6)
+    return np.asarray(points[np.lexsort((_loss(posterior, points), excess))[0]])
 
 
 def intervals(space: Space, optima: Array, point: Array, level: float) -> Array:

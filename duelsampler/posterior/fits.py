@@ -11,13 +11,14 @@ import numpy as np
 from duelsampler.config import Config
 from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.members.base import MANY_ROWS, Hint, Task
+from duelsampler.members.effort import QUICK, Effort
 from duelsampler.members.ensemble import Ensemble
 from duelsampler.members.tradeoff.outcomes import Outcomes
 from duelsampler.model import priors
+from duelsampler.model.failures import Failures
 from duelsampler.model.geometry import unwrap
 from duelsampler.model.observations import Observations
 from duelsampler.posterior.estimate import favourite
-from duelsampler.posterior.failures import Failures
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import Said, Sources
 from duelsampler.space.parameters import Array
@@ -78,27 +79,27 @@ class Fits:
         outcomes = self.kept("outcomes", arguments, lambda: Outcomes(*arguments))
         return outcomes if len(outcomes.trials) > 1 else None
 
-    def _ensemble(self, sources: Sources, proxy: str | None, audience: Audience, thorough: bool) -> Ensemble:
+    def _ensemble(self, sources: Sources, proxy: str | None, audience: Audience, effort: Effort) -> Ensemble:
         said, config, outcomes = sources.said.get(proxy, Said()), self._config, self._outcomes(sources)
         hints = self._hints(sources) if proxy is None else []
         # One fit serves every audience whose names are in the log.
         newcomers = {audience.judge} - {None, *said.judges}, {audience.context} - {None, *said.contexts}
-        focus = replace(audience, panel=False) if not thorough and len(said) > MANY_ROWS else EVERYONE
+        focus = replace(audience, panel=False) if not effort.thorough and len(said) > MANY_ROWS else EVERYONE
 
         def fit() -> Ensemble:
             seen = Observations.of(self._space, said.answers, said.ratings, audience, said.measured)
             return Ensemble(
-                Task(config.model, self._space, seen, config.seed, thorough, hints, outcomes, said.measured, focus)
+                Task(config.model, self._space, seen, config.seed, effort, hints, outcomes, said.measured, focus)
             )
 
-        ensemble = self.kept(slot := ("ensemble", proxy, thorough), (newcomers, focus, said.key, hints, outcomes), fit)
+        ensemble = self.kept(slot := ("ensemble", proxy, effort), (newcomers, focus, said.key, hints, outcomes), fit)
         if ensemble.trouble:  # The next call tries again.
             self._latest.pop(slot, None)
         return ensemble
 
     def _hints(self, sources: Sources) -> list[Hint]:
         """The proxy that knows most comes first, and the start last."""
-        hints, ensembles = [], {name: self._ensemble(sources, name, EVERYONE, False) for name in sources.said if name}
+        hints, ensembles = [], {name: self._ensemble(sources, name, EVERYONE, QUICK) for name in sources.said if name}
         for name, ensemble in sorted(ensembles.items(), key=lambda item: -item[1].evidence):
             if len(ensemble.seen):
                 hints.append(self.kept(("hint", name), ensemble, lambda: _of_proxy(name, ensemble)))  # noqa: B023
@@ -106,16 +107,16 @@ class Fits:
             hints.append(self.kept("start", start, lambda: _near(self._space, start)))
         return hints
 
-    def posterior(self, sources: Sources, audience: Audience, thorough: bool) -> Posterior:
+    def posterior(self, sources: Sources, audience: Audience, effort: Effort) -> Posterior:
         """Of the people. Or of a proxy that the audience names, which has the whole fit to itself."""
         if not self._space.names:
             raise ValueError("The space has only one setting so far, so there is nothing to compare.")
         proxy = sources.proxy(audience.judge)
         within = replace(audience, judge=None) if proxy else audience
-        ensemble = self._ensemble(sources, proxy, within, thorough)
+        ensemble = self._ensemble(sources, proxy, within, effort)
 
         def posterior() -> Posterior:
             failed = [mark.setting for mark in sources.ruled_out(audience.judge).values()]
             return Posterior(ensemble, within, Failures(self._space, failed, sources.tried()))
 
-        return self.kept(("posterior", thorough), (ensemble, audience, sources), posterior)
+        return self.kept(("posterior", effort), (ensemble, audience, sources), posterior)

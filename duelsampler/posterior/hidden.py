@@ -19,7 +19,6 @@ from duelsampler.space.parameters import Array
 _DRAWS = 32
 _PLACES = 768
 _KEPT = 128
-_MOST_ROWS = {False: 240, True: 1600}  # in a quick fit, and in a thorough one
 _APART = 1.5  # widths between a hill and the known peak
 _FLOOR = 0.15  # of an answer's variance, so that a nearly certain one does not look telling
 
@@ -46,7 +45,7 @@ class HiddenHills:
         away &= posterior.failures.danger(places) < -1
         if not away.any():
             return
-        seen = posterior.own.sample(_MOST_ROWS[task.thorough])
+        seen = posterior.own.sample(task.effort.sampled_rows)
         said, traits = response.said_in(seen), response.of_rows(posterior.ensemble.traits, seen)
         utility = posterior.sketch(np.vstack([home, places[:32], seen.points]), _DRAWS)
         top, typical = utility[:33].max(axis=0), np.median(utility[1:33], axis=0)

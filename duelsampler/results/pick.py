@@ -22,7 +22,7 @@ class Pick:
     def __init__(self, posterior: Posterior, panel: Posterior, running: Running, sources: Sources) -> None:
         """`posterior` gives the scores. An estimate between the tried settings comes from the surer `panel`."""
         self._posterior, self._panel, self._running, self._sources = posterior, panel, running, sources
-        self._space, self._thorough = posterior.space, posterior.ensemble.task.thorough
+        self._space = posterior.space
 
     @property
     def from_scores(self) -> bool:
@@ -101,7 +101,7 @@ class Pick:
     @cached_property
     def point(self) -> Array:
         """The recommendation. If it is a scored setting at all, it is the first."""
-        if not self._thorough:
+        if not self._posterior.effort.thorough:
             return favourite(self._panel)
         if not self.from_scores or self.leader is None:
             point = estimate(self._panel.among(self._made)) if self.keeps_to_tried else self._estimate

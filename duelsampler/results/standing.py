@@ -121,7 +121,7 @@ class Standing:
     def hidden(self) -> float:
         """The chance of a higher hill that no duel has met."""
         posterior = self.posterior
-        searches = range(_SEARCHES if posterior.ensemble.task.thorough else 1)
+        searches = range(_SEARCHES if posterior.effort.thorough else 1)
         rngs = (np.random.default_rng([posterior.seed, 9, search]) for search in searches)
         return float(np.mean([HiddenHills(posterior, self.point, rng).chance for rng in rngs]))
 

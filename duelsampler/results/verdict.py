@@ -67,7 +67,7 @@ class Verdict:
     @cached_property
     def standing(self) -> Standing:
         ranked = [*itertools.compress(self.running.scored, self.pick.in_running)] if self.strategy == "rank" else None
-        quick = (lambda: self._quick().standing) if self.posterior.ensemble.task.thorough else None
+        quick = (lambda: self._quick().standing) if self.posterior.effort.thorough else None
         return Standing(self._panel, self.point, ranked, quick)
 
     @cached_property

@@ -153,7 +153,7 @@ def test_each_draw_s_optimum_is_about_as_high_as_a_long_search_finds():
     optimizer = plain(dict.fromkeys(names, ds.Float(0, 1)))
     attach_random(optimizer, 6, lambda a, b, rng: {"winner": int(b["x0"] > a["x0"])}, names=names)
     posterior, rng = optimizer.backend.engine.verdict(optimizer.backend.log()).posterior, np.random.default_rng(0)
-    *_, (draws, place) = posterior.by_member()
+    *_, (draws, optima) = posterior.by_member()
     heights = []
     for index in range(0, len(draws), len(draws) // 12):
         draw = draws.take(np.array([index]))
@@ -164,5 +164,5 @@ def test_each_draw_s_optimum_is_about_as_high_as_a_long_search_finds():
             points = np.vstack(
                 [best, np.clip(best + step * rng.normal(size=(200, 8)) * (rng.random((200, 8)) < 0.3), 0, 1)]
             )
-        heights.append([draw.utility(found).max() - typical for found in (posterior.optima[place][[index]], points)])
+        heights.append([draw.utility(found).max() - typical for found in (optima[[index]], points)])
     assert np.divide(*np.mean(heights, axis=0)) > 0.85

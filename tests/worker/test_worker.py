@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import duelsampler as ds
+from duelsampler.members.effort import QUICK, THOROUGH
 from duelsampler.members.peak import member as peak
-from duelsampler.members.peak.request import QUICK, THOROUGH
 from duelsampler.worker import process
 from duelsampler.worker.cache import Cache, default_folder
 from duelsampler.worker.client import CLIENT, Client
@@ -56,7 +56,7 @@ def test_a_broken_tensorflow_is_reported(client, monkeypatch, tmp_path, tensorfl
     if "sleep" in tensorflow:
         monkeypatch.setattr(process, "_SECONDS_TO_FIT", 0.5)
     with pytest.raises(FitError, match=cause):
-        client.submit(request_for(answered(), QUICK)).result()
+        client.submit(request_for(answered(), QUICK.schedule)).result()
     assert client.worker.process.poll() is not None
 
 
@@ -93,7 +93,7 @@ class Unreadable:
 
 def test_the_worker_reports_a_request_that_it_cannot_read(client):
     with pytest.raises(FitError, match="No module named 'no_such_module'"):
-        client.submit(replace(request_for(answered(), QUICK), seed=(Unreadable(),))).result()
+        client.submit(replace(request_for(answered(), QUICK.schedule), seed=(Unreadable(),))).result()
 
 
 @pytest.mark.slow
@@ -127,7 +127,7 @@ def test_a_failed_fit_has_a_stand_in_that_uses_all_answers_and_is_then_forgotten
 @pytest.mark.slow
 def test_the_cache_changes_no_fit(client, monkeypatch, tmp_path):
     """One worker finds the entry that another wrote, and a third finds it damaged."""
-    request = request_for(answered(model="parabola"), QUICK)
+    request = request_for(answered(model="parabola"), QUICK.schedule)
     expected = CLIENT.submit(request).result().latent
 
     def fit():
@@ -153,7 +153,7 @@ def test_the_cache_changes_no_fit(client, monkeypatch, tmp_path):
 
 @pytest.mark.slow
 def test_cached_code_that_computes_something_else_is_not_used(client, monkeypatch, tmp_path):
-    request = request_for(answered(model="parabola"), QUICK)
+    request = request_for(answered(model="parabola"), QUICK.schedule)
     CLIENT.submit(request).result()
     shared, own = Cache(default_folder()), Cache(tmp_path / "fits")
     for entry in default_folder().glob("*.zip"):
@@ -165,9 +165,9 @@ def test_cached_code_that_computes_something_else_is_not_used(client, monkeypatc
 
 
 def test_one_compiled_program_serves_every_seed_effort_and_number_of_answers():
-    CLIENT.submit(request_for(answered(), QUICK)).result()
+    CLIENT.submit(request_for(answered(), QUICK.schedule)).result()
     machine_code = set(Path(CLIENT.worker._scratch).iterdir())  # XLA adds a file whenever it compiles.
-    CLIENT.submit(replace(request_for(answered(100), THOROUGH), seed=(77,))).result()
+    CLIENT.submit(replace(request_for(answered(100), THOROUGH.schedule), seed=(77,))).result()
     assert set(Path(CLIENT.worker._scratch).iterdir()) <= machine_code
 
 
@@ -210,7 +210,7 @@ def test_a_user_without_a_home_folder_has_no_cache(monkeypatch):
 
 @pytest.mark.slow
 def test_the_temporary_folder_may_have_an_apostrophe_and_a_space(client, monkeypatch, tmp_path):
-    request = request_for(answered(model="parabola"), QUICK)
+    request = request_for(answered(model="parabola"), QUICK.schedule)
     expected = CLIENT.submit(request).result().latent
     (folder := tmp_path / "o'brien s").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(folder))

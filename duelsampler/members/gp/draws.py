@@ -13,6 +13,7 @@ from duelsampler.model import priors
 from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
+from duelsampler.space.space import Space
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class ProcessDraws(Draws):
                 parts.append((kernel, weights[:, own]))
             which = which - weights.shape[1]
         return replace(self, parts=parts)
+
+    def stiffness(self, space: Space) -> Array:
+        """By the kernels' lengths."""
+        rows = [np.tile(np.exp(-2 * kernel.sizes[8:]), (weights.shape[1], 1)) for kernel, weights in self.parts]
+        return np.asarray((stiffness := np.vstack(rows)) / stiffness.sum(axis=1, keepdims=True))
 
     def _design(self, kernel: Kernel, charted: Array, features: Array) -> Array:
         scaled = kernel.scaled(charted)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from duelsampler.members.base import Task
+from duelsampler.members.effort import Basis
 from duelsampler.members.gaussian import GaussianMember
 from duelsampler.members.gp.belief import ProcessBelief, ProcessPrior
 from duelsampler.members.gp.draws import ProcessDraws, draw_weights
@@ -18,26 +18,11 @@ from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
-
-class _Basis(NamedTuple):
-    exact: int  # Up to this many rows, all are in the basis. With more it shrinks, so that the work stays the same,
-    least: int  # down to this.
-
-    def of(self, seen: Observations, favoured: Array | None = None) -> Observations:
-        return seen.sample(max(round(math.sqrt(self.exact**3 / max(len(seen), 1))), self.least), favoured)
+_OWN_BASIS = Basis(600, 224)
 
 
-class _Effort(NamedTuple):
-    rows: int  # that the sizes are learned from
-    climbs: int
-    learning: _Basis
-    whole: _Basis
-    fits: int  # with different sizes, while the rows are few
-
-
-_QUICK = _Effort(600, 7, _Basis(140, 80), _Basis(320, 160), 4)
-_THOROUGH = _Effort(4000, 16, _Basis(420, 224), _Basis(1000, 320), 12)
-_OWN_BASIS = _Basis(600, 224)
+def _basis(size: Basis, seen: Observations, favoured: Array | None = None) -> Observations:
+    return seen.sample(max(round(math.sqrt(size.exact**3 / max(len(seen), 1))), size.least), favoured)
 
 
 class Process(GaussianMember[ProcessBelief]):
@@ -48,25 +33,25 @@ class Process(GaussianMember[ProcessBelief]):
         return 0.0 if task.outcomes is None and not task.space.is_list else None
 
     def __init__(self, task: Task) -> None:
-        effort, seen, self._layout = _THOROUGH if task.thorough else _QUICK, task.seen, Layout(task)
-        some = seen.independent.sample(effort.rows)
-        prior = ProcessPrior(self._layout, some, basis := effort.learning.of(some))
+        effort, seen, self._layout = task.effort, task.seen, Layout(task)
+        some = seen.independent.sample(effort.learning_rows)
+        prior = ProcessPrior(self._layout, some, basis := _basis(effort.learning_basis, some))
         whole = learned = Propagation(prior, self._layout.start).run(effort.climbs)
         if basis is not seen:
-            basis = effort.whole.of(seen, seen.of_audience(seen.team.shares(task.focus)))
+            basis = _basis(effort.whole_basis, seen, seen.of_audience(seen.team.shares(task.focus)))
             whole = Propagation(ProcessPrior(self._layout, seen, basis), learned.normal).run()
         # The more rows there are, the less doubt is left about the sizes, and the more each fit costs.
-        count = min(effort.fits, 2 * (effort.whole.exact // max(len(seen), 1)))
+        count = min(effort.hyper_draws, 2 * (effort.whole_basis.exact // max(len(seen), 1)))
         self._own: dict[bytes, list[tuple[ProcessBelief, Array]]] = {}
         super().__init__(task, learned, whole, count or 1)
 
     def _beliefs(self, own: Array) -> list[tuple[ProcessBelief, Array]]:
         """With their pulls. Where the basis is a sample, a few judges' own rows get a basis that has more of them."""
         fits, seen = self.fits, self.task.seen
-        if fits[0].belief.projection.exact or not self.task.thorough or not 0 < own.mean() < 0.5:
+        if fits[0].belief.projection.exact or not self.task.effort.thorough or not 0 < own.mean() < 0.5:
             return [(fit.belief, fit.centred_pull) for fit in fits]
         if (key := own.tobytes()) not in self._own:
-            prior = ProcessPrior(self._layout, seen, _OWN_BASIS.of(seen, own))
+            prior = ProcessPrior(self._layout, seen, _basis(_OWN_BASIS, seen, own))
             self._own = {key: [(prior.belief(fit.sizes, fit.precision), fit.centred_pull) for fit in fits]}
         return self._own[key]
 

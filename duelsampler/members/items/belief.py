@@ -21,7 +21,6 @@ from duelsampler.space.parameters import Array
 HINT, _OFFSET = 4, 5  # parts, after the team's four
 _OFFSET_VARIANCE = 1e3
 _MOST_CELLS = 256
-_INVERTED = {False: 128, True: 900}  # Up to this many latents, in a quick and a thorough fit, variances are exact.
 _FACTORED = 2500  # Up to this many, a dense factor is the quickest way to draw.
 _PASSES = 4
 _BATCH = 8192
@@ -33,7 +32,7 @@ class ItemPrior(Prior["ItemBelief"]):
 
     def __init__(self, task: Task, seen: Observations) -> None:
         self.seen, self.count, team = seen, task.space.choice_counts[0], seen.team
-        self.thorough, every = task.thorough, np.arange(self.count, dtype=float)[:, None]
+        self.effort, every = task.effort, np.arange(self.count, dtype=float)[:, None]
         self.hints = np.array([hint.utility(every) for hint in task.hints]).reshape(-1, self.count).T
         sizes = team_sizes(task)
         hinted = sizes[0][0] * priors.HINT_PART.median, sizes[0][1] | {"hint": priors.HINT_PART.spread}
@@ -87,7 +86,7 @@ class ItemBelief(Belief):
         self.prior, self.of_parts, self._precision, design = prior, of_parts, precision, prior.design
         self._before = of_parts[prior.part]
         self._matrix = (design.T @ (diags_array(precision) @ design) + diags_array(1 / self._before)).tocsr()
-        self._exact = len(self._before) <= _INVERTED[prior.thorough]
+        self._exact = len(self._before) <= prior.effort.inverted_latents
         self._after, self.variance, log_determinant = self._inverted() if self._exact else self._passed()
         # The offsets are unknown to a judge with no preference too.
         offsets = np.bincount(prior.seen.scale, precision)[1:]

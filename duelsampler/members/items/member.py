@@ -17,9 +17,8 @@ from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
-_CLIMBS = {False: 6, True: 20}  # in a quick fit, and in a thorough one
-_PROBE, _PROBING = 0.5, {False: 5, True: 10}  # standard deviations of the amplitude's prior, and sweeps
-_FITS, _FEW_ROWS = 8, 1000  # A thorough fit of few rows tries this many sizes.
+_PROBE = 0.5  # standard deviations of the amplitude's prior
+_FEW_ROWS = 1000  # With more, little doubt is left about the sizes.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
 
 
@@ -46,17 +45,17 @@ class Items(GaussianMember[ItemBelief]):
 
     def __init__(self, task: Task) -> None:
         seen = task.seen
-        whole = learned = Propagation(ItemPrior(task, seen.independent)).run(_CLIMBS[task.thorough])
+        whole = learned = Propagation(ItemPrior(task, seen.independent)).run(task.effort.climbs)
         if seen.independent is not seen:
             whole = Propagation(ItemPrior(task, seen), learned.normal).run()
-        super().__init__(task, learned, whole, _FITS if task.thorough and len(seen) <= _FEW_ROWS else 1)
+        super().__init__(task, learned, whole, task.effort.hyper_draws if len(seen) <= _FEW_ROWS else 1)
 
     def _stretch(self) -> Array:
         """(L): how the latents move with one standard deviation of the amplitude.
 
         Close matches tell the order, and little of the scale. That shows only once the sites have followed a change.
         """
-        whole, sweeps = self.whole, _PROBING[self.task.thorough]
+        whole, sweeps = self.whole, self.task.effort.climbs
         probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), sweeps, settled=0.0)
         curvature = max((probe.slope() - whole.slope())[0] / _PROBE, 1.0)
         moved = whole.belief.latents(whole.centred_pull) - probe.belief.latents(probe.centred_pull)
@@ -66,7 +65,7 @@ class Items(GaussianMember[ItemBelief]):
     def _latents(self) -> list[tuple[ItemBelief, Array, Array]]:
         """For each fit: the latents' mean (L, 1), and deviations from it."""
         rng, prior = np.random.default_rng([self.task.seed, 12]), self.whole.belief.prior
-        count = min(self.task.count // 2, max(_MOST_NUMBERS // len(prior.part), _FEWEST_DRAWN)) // len(self.fits)
+        count = min(self.task.effort.draws // 2, max(_MOST_NUMBERS // len(prior.part), _FEWEST_DRAWN)) // len(self.fits)
         stretch, found = self._stretch()[:, None], []
         for fit in self.fits:
             mean, normal = prior.latent_mean + fit.belief.latents(fit.centred_pull), rng.standard_normal(count)
@@ -103,7 +102,9 @@ class Items(GaussianMember[ItemBelief]):
                 spread += np.sqrt(np.maximum(unmet @ belief.of_parts[:HINT], 0))[:, None] * rng.standard_normal(
                     spread.shape
                 )
-            if self.task.thorough and groups.max() > 0:  # Nothing says that groups which never met are of one kind.
+            if (
+                self.task.effort.thorough and groups.max() > 0
+            ):  # Nothing says that groups which never met are of one kind.
                 apart = rng.standard_normal((groups.max() + 1, half))[groups] * (groups >= 0)[:, None]
                 spread += priors.UNLINKED_SPREAD * max(belief.of_parts[0] ** 0.5, priors.AMPLITUDE.median) * apart
             tables += [mean + spread, mean - spread]

@@ -50,13 +50,18 @@ def posterior_density(joint: Joint, constants: Tensors, data: Tensors, chunks: T
             priors = [joint.model.log_prior(TENSORFLOW, name, block, constants) for name, block in blocks.items()]
             prior = tf.reduce_sum(_join(priors), axis=0)
 
-        def add_chunk(index: Tensor, total: Tensor, gradient: Tensors) -> tuple[Tensor, Tensor, Tensors]:
-            chunk = {name: values[index] for name, values in data.items()}
+        def of_chunk(chunk: Tensors) -> tuple[Tensor, Tensors]:
             with tf.GradientTape() as inner:
                 inner.watch(derived)
-                terms = joint.log_likelihood(TENSORFLOW, derived, chunk)
-                value = tf.reduce_sum(terms * chunk["weight"][:, None], axis=0)
-            more = inner.gradient(value, derived, unconnected_gradients="zero")
+                value = tf.reduce_sum(joint.log_likelihood(TENSORFLOW, derived, chunk) * chunk["weight"][:, None], 0)
+            return value, inner.gradient(value, derived, unconnected_gradients="zero")
+
+        def add_chunk(index: Tensor, total: Tensor, gradient: Tensors) -> tuple[Tensor, Tensor, Tensors]:
+            chunk = {name: values[index] for name, values in data.items()}
+            # Plain picks take half the work of ties, strengths and times.
+            plain = {name: values for name, values in chunk.items() if name not in ("strength1", "speed")}
+            is_plain = tf.reduce_sum(chunk["tie"] + chunk["strength1"] + chunk["timed"]) < 1
+            value, more = tf.cond(is_plain, lambda: of_chunk(plain), lambda: of_chunk(chunk))
             return index + 1, total + value, tf.nest.map_structure(tf.add, gradient, more)
 
         start = (0, prior, tf.nest.map_structure(tf.zeros_like, derived))

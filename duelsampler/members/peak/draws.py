@@ -10,7 +10,9 @@ import numpy as np
 from duelsampler.members.base import Draws
 from duelsampler.members.peak.joint import Joint
 from duelsampler.members.peak.shifts import mean_shift
+from duelsampler.members.search import Optima, Search
 from duelsampler.model import response
+from duelsampler.model.geometry import unwrap
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY, Tensors
 from duelsampler.model.team import Shares, Team
@@ -72,11 +74,22 @@ class PeakDraws(Draws):
         width, gaps = self.joint.layout.choices, self.derived["gap"]
         return [gaps[i * width : i * width + count] for i, count in enumerate(self.space.choice_counts)]
 
-    @cached_property
-    def stiffness(self) -> Array:
+    def optima(self, search: Search) -> Optima:
+        return search.from_peaks(self, self.peaks)
+
+    def stiffness(self, space: Space) -> Array:
         steepness = self.derived["steepness"][: len(self.space.ordered)]
         stiffness = np.vstack([steepness, *(2 * gap.mean(axis=0) for gap in self._gaps)]).T.astype(float) + 1e-12
         return np.asarray(stiffness / stiffness.sum(axis=1, keepdims=True))
+
+    def unknowns(self, space: Space, optima: Array, home: Array) -> Array:
+        """Where the optimum lies from home, scaled so that its square is regret."""
+        split, optima = len(space.ordered), unwrap(space, optima, home)
+        offsets = [np.nan_to_num(optima[:, :split] - np.nan_to_num(home[:split], nan=0.5))]
+        for column, count in enumerate(space.choice_counts, split):
+            offsets.append(0.5 * (optima[:, [column]] == np.arange(count)) - 0.5 * (home[column] == np.arange(count)))
+        stiffness = np.repeat(self.stiffness(space), [1] * split + list(space.choice_counts), axis=1)
+        return np.asarray(stiffness * np.hstack(offsets) / np.sqrt(stiffness.mean(axis=0)))
 
     @cached_property
     def peaks(self) -> Array:

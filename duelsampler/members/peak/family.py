@@ -1,10 +1,9 @@
-"""The default model's peak family: a continuous family of peaks, bent by a Gaussian process.
+"""The default model's peak family: a continuous family of peaks, which holds the paper's three shapes.
 
-    q = (lopsided distance² + tilt + slope at a bound + choice gaps) * exp(warp(x))
+    q = lopsided distance² + tilt + slope at a bound + choice gaps
     utility = -height * profile(q) - choice gaps
 
-Every term of q is zero at the peak and the warp multiplies it, so the peak is each draw's exact
-maximum, however many lesser hills the warp raises. docs/method.md explains each part.
+Every term of q is zero at the peak, so that is each draw's exact maximum. docs/method.md explains each part.
 """
 
 from __future__ import annotations
@@ -20,26 +19,12 @@ from duelsampler.members.base import Hint
 from duelsampler.members.peak.shape import Blocks, Layout, Model, around_circles, choice_gaps, flatten
 from duelsampler.members.peak.shifts import offsets
 from duelsampler.model import priors
-from duelsampler.model.geometry import chart
 from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.space.constraints import Region
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
-_FEATURES = 24
 _TILTS = 2
-
-
-@functools.lru_cache(maxsize=16)
-def _waves(dims: int, choice_counts: tuple[int, ...]) -> tuple[Array, Array]:
-    """Frequencies and phases of random Fourier features, each of a few parameters."""
-    rng = np.random.default_rng(0)
-    count = dims + len(choice_counts)
-    involved = rng.random((count, _FEATURES)) < 2 / max(count, 1)
-    involved[np.arange(_FEATURES) % count, np.arange(_FEATURES)] = True
-    involved = np.repeat(involved, [1] * dims + list(choice_counts), axis=0)
-    frequencies = involved * rng.standard_normal(involved.shape) * np.geomspace(*priors.WARP_FREQUENCIES, _FEATURES)
-    return frequencies, rng.uniform(0, 2 * np.pi, _FEATURES)
 
 
 @functools.lru_cache(maxsize=16)
@@ -70,21 +55,10 @@ class Flexible(Model):
 
     def blocks(self, layout: Layout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
-        scalars: Blocks = dict.fromkeys(
-            ("reach", "distance", "height", "width", "tip", "tail", "sparsity", "skew_size", "tilt_size", "warp_size"),
-            (),
-        )
-        return (
-            per_dim
-            | scalars
-            | {
-                "tilt": (_TILTS, layout.dims),
-                "warp": (_FEATURES,),
-                "merit": (layout.categoricals, layout.choices),
-                "choice_weight": (layout.categoricals,),
-                "choice_offset": (layout.categoricals,),
-            }
-        )
+        scalars = ("reach", "distance", "height", "tip", "tail", "sparsity", "skew_size", "tilt_size")
+        choices: Blocks = dict.fromkeys(("choice_weight", "choice_offset"), (layout.categoricals,))
+        tables = {"tilt": (_TILTS, layout.dims), "merit": (layout.categoricals, layout.choices)}
+        return per_dim | dict.fromkeys(scalars, ()) | choices | tables
 
     def constants(self, space: Space, layout: Layout, hints: Sequence[Hint] = ()) -> Tensors:
         # With no hint, or along a circle, the peak may be anywhere.
@@ -105,13 +79,8 @@ class Flexible(Model):
         }
 
     def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
-        frequencies, phases = _waves(len(space.ordered) + int(space.circular.sum()), space.choice_counts)
-        angles = (chart(space, points) @ frequencies + phases).astype(np.float32)
         inputs = super().inputs(space, layout, points)
-        return inputs | {
-            "features": np.cos(angles) * (2 / _FEATURES) ** 0.5,
-            "affine": np.hstack([inputs["x"], inputs["active"]]),
-        }
+        return inputs | {"affine": np.hstack([inputs["x"], inputs["active"]])}
 
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
@@ -151,7 +120,6 @@ class Flexible(Model):
         tip = priors.TIP.of(ops, latent["tip"])
         tail = 1 - priors.LEVELLING[0] * ops.softplus(priors.LEVELLING[1] * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
-        log_width = 2 * (math.log(priors.WIDTH.median) + priors.WIDTH.spread * latent["width"])
         height = priors.HEIGHT.of(ops, latent["height"]) * ops.exp(priors.HEIGHT_GROWTH * constants["crowding"])
         slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
         if moves:
@@ -166,12 +134,9 @@ class Flexible(Model):
             "steepness": steepness,
             "below": steepness * shrink / skew,
             "extra": steepness * shrink * (skew - 1 / skew),
-            "warp": latent["warp"] * priors.WARP.of(ops, latent["warp_size"]),
             "tip": tip,
             "tail": tail,
-            "log_width": log_width,
-            "height": height,
-            "gain": height / _profile(ops, -log_width, tip, tail),
+            "gain": height / _profile(ops, 1 + 0 * tip, tip, tail),
         }
 
     def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
@@ -189,13 +154,13 @@ class Flexible(Model):
             q = q + along * along
         if "offset" in derived:
             q = q + ops.dot(inputs["chosen"], derived["gap"])
-        log_q = ops.log(ops.maximum(q, 0.0) + 1e-7) + ops.dot(inputs["features"], derived["warp"])
-        utility = -derived["gain"] * _profile(ops, log_q - derived["log_width"], derived["tip"], derived["tail"])
+        utility = -derived["gain"] * _profile(ops, q, derived["tip"], derived["tail"])
         return utility - ops.dot(inputs["chosen"], derived["offset"]) if "offset" in derived else utility
 
 
-def _profile(ops: Ops, log_q: Tensor, tip: Tensor, tail: Tensor) -> Tensor:
+def _profile(ops: Ops, q: Tensor, tip: Tensor, tail: Tensor) -> Tensor:
     """Rises as q^tip near the peak (0.5 is a cone, 1 a parabola), and levels off if tail < 0 (a bell)."""
+    log_q = ops.log(ops.maximum(q, 0.0) + 1e-7) - 2 * math.log(priors.WIDTH)
     # This is log(1 + q^tip), written so that XLA does not swap in its slow log1p.
     log_rise = ops.log(2 + 2 * ops.exp(ops.minimum(tip * log_q, 30.0))) - math.log(2)
     return (ops.exp(tail * log_rise) - 1) / tail

@@ -6,13 +6,12 @@ import math
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 
-from duelsampler.members.peak.density import TENSORFLOW, Noise, posterior_density
-from duelsampler.members.peak.hamiltonian import run_chains
+from duelsampler.members.peak.density import Noise, posterior_density
 from duelsampler.members.peak.joint import Joint
+from duelsampler.members.peak.langevin import run_chains
 from duelsampler.members.peak.request import SPARE_NOISE
-from duelsampler.members.peak.variational import fit_gaussians, resample
+from duelsampler.members.peak.variational import POWER, fit_gaussians
 from duelsampler.model.ops import Tensor, Tensors
 
 _WINDOWS = 2048
@@ -29,45 +28,25 @@ def _noise(pool: Tensor, stream: int) -> Noise:
     return window
 
 
-def _one_round(joint: Joint, inputs: Tensors) -> Tensors:
+def _one_round(joint: Joint, inputs: Tensors) -> Tensor:
     constants, data = (
         {name.removeprefix(prefix): values for name, values in inputs.items() if name.startswith(prefix)}
         for prefix in ("constant_", "data_")
     )
-    chunks, steps, warm_up, thinning = tf.unstack(inputs["counts"])
-    density = posterior_density(joint, constants, data, chunks)
-    power, seed = inputs["power"], inputs["seed"]
-    noise = _noise(inputs["pool"], 1)
-    fitted = fit_gaussians(density, inputs["start"], steps, power, _noise(inputs["pool"], 0))
-    mean, log_scale, _ = resample(fitted, seed)
-    scale = tf.minimum(tf.sqrt(power) * tf.exp(tf.reduce_mean(log_scale, axis=0)), 1.0)
-    start = mean + tf.exp(log_scale) * noise(0, mean.shape)
-    draws, log_density = run_chains(density, start, scale, warm_up, thinning, seed, noise)
-    latent = tf.transpose(tf.reshape(draws, (-1, draws.shape[2])))
-    peak = joint.derive(TENSORFLOW, joint.split(TENSORFLOW, latent), constants)["peak"]
-    watched = tf.concat([log_density[..., None], tf.reshape(tf.transpose(peak), (*log_density.shape, -1))], axis=2)
-    return {"draws": draws, "watched": watched, "mean": mean, "log_scale": log_scale, "elbo": fitted.elbo}
-
-
-def _convergence(chains: Tensor) -> Tensors:
-    return {
-        "r_hat": tf.sqrt(tfp.mcmc.potential_scale_reduction(chains)),
-        "effective_size": tfp.mcmc.effective_sample_size(chains, filter_beyond_positive_pairs=True, cross_chain_dims=1),
-    }
+    chunks, steps, *counts = tf.unstack(inputs["counts"])
+    density, noise = posterior_density(joint, constants, data, chunks), _noise(inputs["pool"], 1)
+    mean, scale = fit_gaussians(density, inputs["start"], steps, inputs["seed"], _noise(inputs["pool"], 0))
+    return run_chains(density, mean + scale * noise(0, mean.shape), POWER**0.5 * scale, counts, inputs["step"], noise)
 
 
 def trace(joint: Joint, examples: Tensors, name: str) -> bytes:
-    """A serialised graph with two parts, whose inputs and outputs go by name. XLA knows the first as `name`."""
+    """A serialised graph whose inputs go by name, and whose output is "draws". XLA knows it as `name`."""
 
-    def one_round(inputs: Tensors) -> Tensors:
+    def one_round(inputs: Tensors) -> Tensor:
         return _one_round(joint, inputs)
 
     one_round.__name__ = name
     with tf.Graph().as_default() as graph:
         inputs = {key: tf.compat.v1.placeholder(value.dtype, value.shape, key) for key, value in examples.items()}
-        outputs = tf.function(one_round, jit_compile=True, autograph=False)(inputs)
-        draws, _, watched = outputs["watched"].shape
-        outputs |= _convergence(tf.compat.v1.placeholder(tf.float32, (draws, None, watched), "chains"))
-        for key, value in outputs.items():
-            tf.identity(value, name=f"out_{key}")
+        tf.identity(tf.function(one_round, jit_compile=True, autograph=False)(inputs), name="draws")
     return graph.as_graph_def().SerializeToString()

@@ -14,7 +14,7 @@ from duelsampler.members.peak import shifts
 from duelsampler.members.peak.shape import Blocks, Layout, Model
 from duelsampler.model import response
 from duelsampler.model.observations import Observations
-from duelsampler.model.ops import Ops, Tensor, Tensors
+from duelsampler.model.ops import NUMPY, Ops, Tensor, Tensors
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
@@ -65,6 +65,19 @@ class Joint:
     def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:
         draws = [self.model.draw_prior(rng, name, (*s, count), constants) for name, s in self.blocks.items()]
         return np.vstack([block.reshape(block.size // count, count) for block in draws])
+
+    def starts(self, rng: np.random.Generator, count: int, constants: Tensors, data: Tensors) -> Array:
+        """(L, count): each has its peak near a setting that did well. From far off, a narrow hill looks like noise."""
+        from scipy.special import ndtri
+
+        latent = self.draw_prior(rng, count, constants) / 2
+        rows = rng.choice(np.flatnonzero(data.get("value", 0 * data["weight"]).ravel() >= 0), count)
+        lean, (better, worse) = rng.uniform(0.5, 1, (count, 1)), np.moveaxis(data["input_x"][rows], 1, 0)
+        place = np.clip(lean * better + (1 - lean) * worse, 0, 1).T
+        z = np.where(constants["circular"], 2 * place - 1, ndtri(0.12 + 0.76 * place))
+        z = np.clip(np.linalg.solve(constants["root"], z - constants["mean"]), -2, 2)
+        np.copyto(self.split(NUMPY, latent)["z"], z, where=data["input_active"][rows].all(axis=1).T)
+        return latent
 
     def split(self, ops: Ops, latent: Tensor) -> Tensors:
         blocks, start = {}, 0

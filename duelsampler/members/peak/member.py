@@ -8,15 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from duelsampler import checks
-from duelsampler.members.base import DRAWS, Member, Task, spread_over
+from duelsampler.members.base import Member, Task, spread_over
+from duelsampler.members.effort import QUICK, THOROUGH
 from duelsampler.members.peak.draws import PeakDraws, Rows
 from duelsampler.members.peak.joint import Joint
-from duelsampler.members.peak.request import DRAWS_PER_CHAIN, QUICK, THOROUGH, Fit, Request
+from duelsampler.members.peak.request import Fit, Request
 from duelsampler.members.peak.shape import Layout
 from duelsampler.members.peak.shifts import draw_strangers
 from duelsampler.model import priors, response
 from duelsampler.model.annealing import anneal
-from duelsampler.model.observations import Observations
+from duelsampler.model.observations import Observations, normal_scores
 from duelsampler.model.ops import NUMPY
 from duelsampler.model.team import Shares
 from duelsampler.model.traits import log_indifference
@@ -26,21 +27,18 @@ from duelsampler.worker.job import FitError
 
 OPENING = 12  # answers that need no TensorFlow
 _PLENTY = 500  # answers for each parameter. With more, assuming one peak buys nothing.
-_MOST_ROWS = {False: (280, 14), True: (2000, 80)}  # of a quick and a thorough fit: these, and more for each parameter
 _MANY_ROWS = 600  # With more, a thorough fit has one round.
-_MOVES = {False: 4, True: 8}  # at each stage of annealing
 _MOST_ANNEALED = 200  # rows, for the evidence. With more, the Gaussian process sees any preference by itself.
+_MOST_TERMS = 200_000  # rows times draws, in the held-out predictions
+_HEAVIEST_RATIO = 0.99  # the quantile at which importance ratios are cut off
 _POOR_R_HAT = 1.5
 _UNSTEADY = 0.25  # of an interval's width, by which twice the work moves one of its ends
 
 
-def _chain_weights(fit: Array) -> Array:
-    """From 0 to 1. A short chain stays where it began, even if the answers fit far better elsewhere.
-
-    The shortfall counts by half, since a closer fit is also a narrower one, and only beyond what chance explains.
-    """
-    shortfall = np.quantile(fit.mean(axis=0), 0.9) - fit.mean(axis=0) - 2 * np.median(fit.std(axis=0, ddof=1)) - 1
-    return np.asarray(np.exp(-np.maximum(shortfall, 0) / 2))
+def _r_hat(chains: Array) -> float:
+    """Of (draws, chains), rank-normalised as in Vehtari et al. (2021): else one stray chain would decide it."""
+    scores = normal_scores(chains.ravel().tolist()).reshape(chains.shape)
+    return float(scores.std() / (scores.var(axis=0, ddof=1).mean() + 1e-12) ** 0.5)
 
 
 def _moved(before: PeakDraws, after: PeakDraws) -> bool:
@@ -66,24 +64,22 @@ class Peak(Member):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        space, seen, (rows, more) = task.space, task.seen, _MOST_ROWS[task.thorough]
+        space, seen, (rows, more) = task.space, task.seen, task.effort.peak_rows
         most = rows + more * len(space.names) if task.model.doubts_one_peak else len(seen)
         self._read = seen.first(most, seen.of_audience(seen.team.shares(task.focus)))
         self._seen = seen = seen.take(self._read)
         self._joint = joint = Joint(task.model, Layout.of(space, seen.team, bool(seen.scale.any())))
         self._constants, self._pending = joint.constants(space, seen, task.hints), None
         if seen.answers() > OPENING:
-            effort = (
-                QUICK if not task.thorough else THOROUGH if len(seen) <= _MANY_ROWS else THOROUGH._replace(rounds=1)
-            )
-            self._request = Request(joint, self._constants, joint.data(space, seen.apart()), effort, (task.seed, 1))
+            schedule = task.effort.schedule if len(seen) <= _MANY_ROWS else task.effort.schedule._replace(rounds=1)
+            self._request = Request(joint, self._constants, joint.data(space, seen.apart()), schedule, (task.seed, 1))
             self._pending = CLIENT.submit(self._request)
 
     @property
     def description(self) -> str:  # type: ignore[override]
         model = self.task.model
         shape = "a function with one peak" if model.doubts_one_peak else f"a {type(model).__name__.lower()}"
-        method = "sequential Monte Carlo" if self._pending is None else "variational inference and Hamiltonian moves"
+        method = "sequential Monte Carlo" if self._pending is None else "variational inference and Langevin chains"
         return f"{shape}, fitted by {method}"
 
     def prepare(self) -> None:
@@ -91,7 +87,9 @@ class Peak(Member):
         space, nothing = self.task.space, self._seen.take(slice(0))
         for layout in dict.fromkeys(Layout.of(space, nothing.team, self._joint.layout.rated, x) for x in (1, 1.5)):
             joint = Joint(self.task.model, layout)
-            CLIENT.prepare(Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK, (0,)))
+            CLIENT.prepare(
+                Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK.schedule, (0,))
+            )
 
     def _derived(self, latent: Array) -> PeakDraws:
         derived = self._joint.derive(NUMPY, blocks := self._joint.split(NUMPY, latent), self._constants)
@@ -113,25 +111,24 @@ class Peak(Member):
 
         return anneal(density, latent, moves, rng) if len(seen) else (latent, 0.0)
 
-    def _weighed(self, fit: Fit) -> tuple[PeakDraws, bool]:
-        """The draws, with poor chains counting for less, and whether the whole fit is poor."""
-        found, seen = self._derived(fit.latent), self._seen.sample(_MANY_ROWS)
-        some = np.arange(len(found)).reshape(DRAWS_PER_CHAIN, -1)[2::3]
-        terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.take(some.ravel()).derived)
-        weights = _chain_weights((seen.weight @ terms).reshape(some.shape).astype(float))
-        marks = (np.arange(len(weights)) + 0.5) / len(weights) * weights.sum()
-        chains = np.searchsorted(np.cumsum(weights)[:-1], marks)
-        kept = (len(weights) * np.arange(DRAWS_PER_CHAIN)[:, None] + chains).ravel()
-        return found.take(kept), self.task.thorough and fit.r_hat > _POOR_R_HAT
+    def _checked(self, fit: Fit) -> tuple[PeakDraws, bool]:
+        """The draws, and whether their chains disagree."""
+        found = self._derived(fit.latent.reshape(len(fit.latent), -1))
+        if not self.task.effort.thorough:
+            return found, False
+        # A peak on a circle may lie whole turns apart in two chains that agree.
+        peaks = found.derived["peak"][np.flatnonzero(~self.task.space.circular)].reshape(-1, *fit.log_density.shape)
+        return found, max(map(_r_hat, [fit.log_density, *peaks])) > _POOR_R_HAT
 
     def finish(self) -> None:
         if self._pending is None:
-            self.found = self._derived(self._annealed(self._seen, self.task.count, _MOVES[self.task.thorough])[0])
+            effort = self.task.effort
+            self.found = self._derived(self._annealed(self._seen, effort.draws, effort.annealing_moves)[0])
         else:
-            self.found, self.unsettled = self._weighed(self._pending.result())
+            self.found, self.unsettled = self._checked(self._pending.result())
         if self.unsettled:
-            again = replace(self._request, effort=self._request.effort.doubled())
-            first, (self.found, is_poor) = self.found, self._weighed(CLIENT.submit(again).result())
+            again = replace(self._request, schedule=self._request.schedule.doubled())
+            first, (self.found, is_poor) = self.found, self._checked(CLIENT.submit(again).result())
             self.unsettled = is_poor and _moved(first, self.found)
         self.traits = {name: self.found.derived[name][: len(self._seen.team.judges)] for name in response.TRAITS}
 
@@ -149,13 +146,15 @@ class Peak(Member):
     def evidence(self) -> float | None:
         if len(seen := self.task.seen.independent) > _MOST_ANNEALED:
             return None
-        return self._annealed(seen, DRAWS, _MOVES[True])[1] - log_indifference(seen)
+        return self._annealed(seen, THOROUGH.draws // 3, THOROUGH.annealing_moves)[1] - log_indifference(seen)
 
     def held_out(self, rows: Array) -> Array:
         """By importance sampling. The more answers there are, the fewer draws it takes to undo one."""
         seen = self.task.seen.take(rows)
-        found = self.found.thinned(len(self.found) if len(seen) <= 200 else DRAWS if len(seen) <= 500 else DRAWS // 3)
+        found = self.found.thinned(max(_MOST_TERMS // len(seen), QUICK.draws // 2))
         terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.derived)
         undo = -NUMPY.totals((seen.power * self._read[rows])[:, None].astype(np.float32) * terms, seen.answer[:, None])
         ratios = np.exp(undo - undo.max(axis=1, keepdims=True))
+        # Truncated (Ionides, 2008), so that a few stray draws can't decide.
+        ratios = np.minimum(ratios, np.quantile(ratios, _HEAVIEST_RATIO, axis=1, keepdims=True))
         return np.asarray(np.log((ratios * np.exp(terms)).sum(axis=1) / ratios.sum(axis=1) + 1e-30))

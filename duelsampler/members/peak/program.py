@@ -13,24 +13,17 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from duelsampler.members.effort import Schedule
 from duelsampler.members.peak.joint import CHUNK
-from duelsampler.members.peak.request import CHAINS, SPARE_NOISE, Effort, Fit, Request
-from duelsampler.model.observations import normal_scores
+from duelsampler.members.peak.request import CHAINS, SPARE_NOISE, Fit, Request
 from duelsampler.model.ops import Tensors
 from duelsampler.space.parameters import Array
 from duelsampler.worker.cache import Cache
 from duelsampler.worker.job import FitError, importing_tensorflow
 
 _GRAPH, _CONSTANTS, _RESULT = "graph", "constants", "result"  # an entry's files, beside the machine code
-_OUTPUTS = ("draws", "watched", "mean", "log_scale", "elbo")
 _SOURCES = Path(__file__).parent, Path(__file__).parents[2] / "model"  # all that is traced
 _TRACING = threading.Lock()  # Two threads that import TFP at once could each see half of it.
-
-
-def _rank_normalised(chains: Array) -> Array:
-    """Vehtari et al. (2021). Without it, one stray chain in a hundred would decide R-hat."""
-    columns = chains.reshape(-1, chains.shape[2]).T
-    return np.transpose([normal_scores(column.tolist()) for column in columns]).reshape(chains.shape).astype(np.float32)
 
 
 def _padded_data(request: Request, capacity: int) -> Tensors:
@@ -42,14 +35,14 @@ def _padded_data(request: Request, capacity: int) -> Tensors:
     return data
 
 
-def _round_inputs(request: Request, effort: Effort, rng: np.random.Generator) -> Tensors:
+def _round_inputs(request: Request, rng: np.random.Generator) -> Tensors:
     """All that the graph takes, but for the data."""
-    start = request.joint.draw_prior(rng, CHAINS, request.constants).T
+    start = request.joint.starts(rng, CHAINS, request.constants, request.data).T
     chunks = math.ceil(request.rows / CHUNK)
     return {f"constant_{name}": np.asarray(values, np.float32) for name, values in request.constants.items()} | {
         "start": start,
-        "counts": np.array([chunks, effort.variational_steps, effort.warm_up_moves, effort.moves_per_draw], np.int32),
-        "power": np.float32(effort.power),
+        "counts": np.array([chunks, *request.schedule[:4]], np.int32),
+        "step": np.float32(request.schedule.step_size),
         "seed": rng.integers(2**30, size=2, dtype=np.int32),
         "pool": rng.standard_normal(SPARE_NOISE + start.size, np.float32),
     }
@@ -60,9 +53,8 @@ def _probe(example: Request, capacity: int) -> Tensors:
     rng = np.random.default_rng(0)
     data = {name: np.zeros((CHUNK, *values.shape[1:])) for name, values in example.data.items()}
     varied = {name: rng.integers(2, size=data[name].shape) for name in data if name.startswith(("input_", "weight"))}
-    made_up = replace(example, data=data | varied)
-    least = Effort(variational_steps=2, warm_up_moves=1, moves_per_draw=1)
-    return _padded_data(made_up, capacity) | _round_inputs(made_up, least, rng)
+    made_up = replace(example, data=data | varied, schedule=Schedule(2, 1, 2, 1, 0.1, 1))
+    return _padded_data(made_up, capacity) | _round_inputs(made_up, rng)
 
 
 class CompiledFit:
@@ -109,7 +101,7 @@ class CompiledFit:
         try:
             for name in entry.keys() - {_GRAPH}:
                 (scratch / name).write_bytes(entry[name])
-            draws = self._run(inputs, *_OUTPUTS)["draws"]
+            draws = self._run(inputs)
         finally:
             for path in scratch.glob("*.pb"):
                 with contextlib.suppress(OSError):  # It may be another thread's, and gone.
@@ -118,29 +110,14 @@ class CompiledFit:
                         path.unlink()
         return hashlib.blake2b(draws.tobytes()).digest(), code
 
-    def _run(self, inputs: Tensors, *outputs: str) -> Tensors:
-        feed = {f"{name}:0": values for name, values in inputs.items()}
-        return self._session.run({name: f"out_{name}:0" for name in outputs}, feed)
+    def _run(self, inputs: Tensors) -> Array:
+        return np.asarray(self._session.run("draws:0", {f"{name}:0": values for name, values in inputs.items()}))
 
     def fit(self, request: Request) -> Fit:
         rng, data = np.random.default_rng(request.seed), _padded_data(request, self._capacity)
-        rounds = [
-            self._run(data | _round_inputs(request, request.effort, rng), *_OUTPUTS)
-            for _ in range(request.effort.rounds)
-        ]
-        draws, watched = (np.concatenate([one[name] for one in rounds], axis=1) for name in ("draws", "watched"))
-        mean, log_scale, elbo = (
-            np.concatenate([one[name] for one in rounds]) for name in ("mean", "log_scale", "elbo")
-        )
-        alive = (np.isfinite(watched).all(axis=2) & (watched[..., 0] > -1e29)).all(axis=0)
+        rounds = [self._run(data | _round_inputs(request, rng)) for _ in range(request.schedule.rounds)]
+        draws = np.concatenate(rounds, axis=1)[: request.schedule.draws_per_chain]
+        alive = (np.isfinite(draws).all(axis=2) & (draws[..., 0] > -1e29)).all(axis=0)
         if alive.sum() < 2:
             raise FitError("it diverged")
-        convergence = self._run({"chains": _rank_normalised(watched[:, alive])}, "r_hat", "effective_size")
-        return Fit(
-            latent=draws[:, alive].reshape(-1, draws.shape[2]).T.copy(),
-            mean=mean.T,
-            scale=np.exp(log_scale).T,
-            elbo=float(elbo.max()),
-            r_hat=float(np.nanmax(convergence["r_hat"])),
-            effective_size=float(np.nanmin(convergence["effective_size"])),
-        )
+        return Fit(np.moveaxis(draws[:, alive, 1:], 2, 0), draws[:, alive, 0])

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import tensorflow as tf
 import tensorflow_probability as tfp
 
 from duelsampler.members.peak.density import Density, Noise
 from duelsampler.model.ops import Tensor
 
-_FIRST_LOG_SCALE = -1.25
+# The posterior is fitted to this power. Unsharpened, a mean-field Gaussian settles on "the answers are mostly noise",
+# which the chains are slow to leave; widening a sharp fit is quick.
+POWER = 10.0
+_FIRST_LOG_SCALE = -2.0
 _FIRST_RATE = 0.3  # It falls in a line, to a tenth of this.
 _MOMENTUM = 0.7  # Adam's first beta, lower than usual for so few steps
 _SQUARES_MEMORY = 0.2  # The share of the steps that its second beta spans. A short span biases the optimum.
 _ELBO_MEMORY = 0.85
 _ELBO_LIMIT = 1e6
 # The ELBOs are noisy, so they are tempered before the starts are resampled by them.
-_ELBO_TEMPERATURE = 4.0
-
-
-class Gaussians(NamedTuple):
-    mean: Tensor  # (starts, L)
-    log_scale: Tensor  # (starts, L)
-    elbo: Tensor  # (starts)
+_ELBO_TEMPERATURE = 2.0
 
 
 class _Normal(tfp.distributions.Normal):  # type: ignore[misc]
@@ -41,9 +36,8 @@ class _Normal(tfp.distributions.Normal):  # type: ignore[misc]
         return (self.loc + self.scale * self._noise)[None]
 
 
-def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor, noise: Noise) -> Gaussians:
-    """Adam on TFP's ELBO of the density to this `power`."""
-
+def fit_gaussians(density: Density, start: Tensor, steps: Tensor, seed: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
+    """Means and scales, (starts, L), by Adam on TFP's ELBO. The better ones are repeated, in place of the worse."""
     squares_momentum = 1 - 1 / tf.maximum(_SQUARES_MEMORY * tf.cast(steps, tf.float32), 2.0)
 
     # TFP has no Adam, and its own loop wants a Keras optimiser, whose variables a stateless graph can't hold.
@@ -52,7 +46,7 @@ def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor,
             tape.watch(state)
             mean, log_scale = tf.unstack(state)
             surrogate = tfp.distributions.Independent(_Normal(mean, tf.exp(log_scale), noise(index, mean.shape)), 1)
-            loss = tfp.vi.monte_carlo_variational_loss(lambda x: power * density(x[0])[None], surrogate, seed=(0, 0))
+            loss = tfp.vi.monte_carlo_variational_loss(lambda x: POWER * density(x[0])[None], surrogate, seed=(0, 0))
         gradient = tape.gradient(loss, state)
         count = tf.cast(index + 1, tf.float32)
         first += (1 - _MOMENTUM) * (gradient - first)
@@ -67,11 +61,6 @@ def fit_gaussians(density: Density, start: Tensor, steps: Tensor, power: Tensor,
     _, state, _, _, elbo = tf.while_loop(
         lambda index, *_: index < steps, step, (0, state, zeros, zeros, tf.zeros(start.shape[0]))
     )
-    return Gaussians(state[0], state[1], tf.where(tf.math.is_finite(elbo), elbo, -_ELBO_LIMIT) / power)
-
-
-def resample(gaussians: Gaussians, seed: Tensor) -> Gaussians:
-    """As many again, with the better ones repeated and the worse ones left out."""
-    log_share = tf.nn.log_softmax(gaussians.elbo / _ELBO_TEMPERATURE)
+    log_share = tf.nn.log_softmax(tf.where(tf.math.is_finite(elbo), elbo, -_ELBO_LIMIT) / POWER / _ELBO_TEMPERATURE)
     chosen = tfp.experimental.mcmc.resample_systematic(log_share, log_share.shape[0], (), seed=seed)
-    return Gaussians(*(tf.gather(part, chosen) for part in gaussians))
+    return tf.gather(state[0], chosen), tf.gather(tf.exp(state[1]), chosen)

@@ -21,7 +21,6 @@ from duelsampler.model.team import STRANGERS, Shares
 from duelsampler.model.traits import log_indifference
 from duelsampler.space.parameters import Array
 
-_MOST_ROWS = {False: 200, True: 800}  # in a quick fit, and in a thorough one
 _MOVES = 8
 _PERFECT = 3.0  # a level that leaves nothing to wish for
 _KNEE = 0.25  # how gradually, in levels, an outcome becomes good enough
@@ -66,7 +65,7 @@ class _Functions:
     """Levels at any setting. The outcomes' models are fitted only if an untried one is asked about."""
 
     def __init__(self, outcomes: Outcomes, task: Task) -> None:
-        self._outcomes, self._count, self._seed = outcomes, task.count, task.seed
+        self._outcomes, self._count, self._seed = outcomes, task.effort.draws, task.seed
         self.hints = [hint for hint in task.hints if hint.proxy]
 
     @cached_property
@@ -129,7 +128,7 @@ class TradeOff(Member):
 
     def _levels(self, seen: Observations) -> Array:
         """(M, 2, outcomes, 1). A setting that was judged but not measured has its expected levels."""
-        levels = self._functions.levels(seen.points, spread_over(self.task.count, 32))
+        levels = self._functions.levels(seen.points, spread_over(self.task.effort.draws, 32))
         return np.asarray(levels.mean(axis=2, keepdims=True)[seen.ends])
 
     def _ends(self, seen: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
@@ -141,7 +140,7 @@ class TradeOff(Member):
         return _liking(levels[:, 0], weights, taste), _liking(levels[:, 1], weights, taste)
 
     def _fit(self, seen: Observations) -> tuple[Tensors, float]:
-        seen = seen.sample(_MOST_ROWS[self.task.thorough])
+        seen = seen.sample(self.task.effort.sampled_rows)
         rng, said, levels = np.random.default_rng([self.task.seed, 13]), response.said_in(seen), self._levels(seen)
 
         def density(latent: Array) -> tuple[Array, Array]:
@@ -150,7 +149,7 @@ class TradeOff(Member):
             terms = response.log_likelihood(NUMPY, *self._ends(seen, levels, taste), said, traits)
             return -0.5 * (latent**2).sum(axis=0), seen.weight @ terms
 
-        latent = rng.standard_normal((sum(map(math.prod, self._blocks.values())), self.task.count), np.float32)
+        latent = rng.standard_normal((sum(map(math.prod, self._blocks.values())), self.task.effort.draws), np.float32)
         latent, log_evidence = anneal(density, latent, _MOVES if len(seen) else 0, rng)
         return self._derive(latent), log_evidence - log_indifference(seen)
 
@@ -161,7 +160,7 @@ class TradeOff(Member):
         taste = dict(self._taste)
         if len(own := taste.pop("own")):
             taste["weights"] = taste["weights"] + np.tensordot(np.concatenate(shares).astype(np.float32), own, 1)
-        return TasteDraws(taste, self._functions, np.arange(self.task.count)).thinned(count)
+        return TasteDraws(taste, self._functions, np.arange(self.task.effort.draws)).thinned(count)
 
     def margins(self, asked: Observations) -> tuple[Array, float]:
         taste, rng = self._taste, np.random.default_rng([self.task.seed, 15])

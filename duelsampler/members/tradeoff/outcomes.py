@@ -9,6 +9,7 @@ import numpy as np
 
 from duelsampler.log.duels import EVERYONE, Measurement, Rating
 from duelsampler.members.base import Draws, Member, Task
+from duelsampler.members.effort import QUICK
 from duelsampler.members.gp.member import Process
 from duelsampler.members.items.member import Items
 from duelsampler.members.peak.family import Flexible
@@ -75,6 +76,6 @@ class Outcomes:
         for levels in self.levels.T.tolist():
             rated = [Rating(trial.setting, level) for trial, level in zip(self.trials, levels, strict=True)]
             seen = Observations.of(self._space, (), rated, measured=True)
-            task = Task(Flexible(), self._space, seen, self._seed, thorough=False, measured=True)
+            task = Task(Flexible(), self._space, seen, self._seed, QUICK, measured=True)
             fits.append(Items(task) if self._space.is_list else Process(task))
         return fits

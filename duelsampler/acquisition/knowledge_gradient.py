@@ -7,18 +7,13 @@ give it in closed form.
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 
 import numpy as np
 
-from duelsampler.members.base import Draws
 from duelsampler.model import response
-from duelsampler.model.geometry import unwrap
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
-from duelsampler.space.space import distinct, point_keys
 
-_CONTENDERS = 32
 _FLOOR = 0.1  # of an answer's variance. It keeps a nearly certain one from looking valuable through a few stray draws.
 
 
@@ -30,36 +25,11 @@ def _levelled(deviations: Array) -> Array:
     return np.asarray(damped / np.sqrt((damped**2).sum(axis=1).mean() + 1e-30))
 
 
-def _places(posterior: Posterior, rows: slice, home: Array) -> Array:
-    """Where each of these draws' optima lies from home, scaled so that its square is regret."""
-    space, split = posterior.space, len(posterior.space.ordered)
-    optima = unwrap(space, posterior.optima[rows], home)
-    offsets = [np.nan_to_num(optima[:, :split] - np.nan_to_num(home[:split], nan=0.5))]
-    for column, count in enumerate(space.choice_counts, split):
-        offsets.append(0.5 * (optima[:, [column]] == np.arange(count)) - 0.5 * (home[column] == np.arange(count)))
-    stiffness = np.repeat(posterior.stiffness[rows], [1] * split + list(space.choice_counts), axis=1)
-    return np.asarray(stiffness * np.hstack(offsets) / np.sqrt(stiffness.mean(axis=0)))
-
-
-def _contenders(posterior: Posterior, draws: Draws, rows: slice) -> Array:
-    """In each of these draws, how much better than the rest each likely optimum is."""
-    optima = np.random.default_rng(0).permutation(posterior.optima[rows])
-    # Unordered choices tell nothing of each other, so each needs a column of its own.
-    optima = optima[: _CONTENDERS if posterior.space.ordered and posterior.space.size > 2 * _CONTENDERS else None]
-    points, counts = optima[distinct(optima)], Counter(point_keys(optima))
-    chances, utility = np.array(list(counts.values())) / len(optima), draws.utility(points).T
-    utility = utility - (utility @ chances)[:, None]
-    return np.asarray((utility - utility.mean(axis=0)) * np.sqrt(chances))
-
-
 def doubts(posterior: Posterior, home: Array) -> Array:
     """(S, Q): what each draw says about the things to learn. Each member has columns of its own."""
     from scipy.linalg import block_diag
 
-    blocks = (
-        _contenders(posterior, draws, rows) if draws.peaks is None else _places(posterior, rows, home)
-        for draws, rows in posterior.by_member()
-    )
+    blocks = (draws.unknowns(posterior.space, optima, home) for draws, optima in posterior.by_member())
     return np.asarray(block_diag(*map(_levelled, blocks)), np.float32)
 
 
