@@ -41,6 +41,17 @@ def _optimizer() -> Duels:
     return ds.Optimizer(dict.fromkeys(_NAMES, ds.Float(0, 1)), seed=0)
 
 
+def _long_run(items: int = 1000, answers: int = 20_000) -> Duels:
+    """The lower an item's number, the better it is."""
+    optimizer, rng = ds.Optimizer({"item": ds.Categorical(list(range(items)))}, seed=0), np.random.default_rng(0)
+    merits = np.sort(rng.normal(0, 1.5, items))[::-1]
+    for _ in range(answers):
+        pair = rng.choice(items, 2, replace=False)
+        duel = optimizer.attach([{"item": item} for item in pair.tolist()])
+        optimizer.tell(duel, winner=int(np.diff(merits[pair])[0] > rng.standard_normal()))
+    return optimizer
+
+
 def _study(folder: str) -> Duels:
     import optuna
 
@@ -110,6 +121,7 @@ def _lines(quick: bool) -> Iterator[list[str]]:
         if not quick:
             yield ["Optuna on SQLite", *_times(page, _study(folder), None, *sizes)]
             yield ["Ax in memory", *_times(page, _experiment(), None, *sizes)]
+            yield ["1,000 items and 20,000 answers, saved", *_times(page, _long_run(), f"{folder}/long.json", 0, 12)]
 
 
 def _pick(judge: str | None, setting: dict[str, Any]) -> str:

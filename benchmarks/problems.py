@@ -144,6 +144,13 @@ def mixed(rng: np.random.Generator, dims: int) -> Landscape:
     return Landscape(axes, utility, np.append(peak, penalties.argmin()))
 
 
+def on_grid(build: Callable[[np.random.Generator, int], Landscape], levels: int, rng: np.random.Generator, dims: int) -> Landscape:
+    """With integers for parameters, and the peak moved to the nearest of them."""
+    smooth = build(rng, dims)
+    peak = np.round(smooth.optimum * (levels - 1))
+    return Landscape([Axis(levels)] * dims, lambda x: smooth.utility(smooth.optimum + (x - peak) / (levels - 1)), peak)
+
+
 def two_hills(rng: np.random.Generator, dims: int) -> Landscape:
     """A broad low hill and a narrow high one."""
     broad, narrow = rng.uniform(0.1, 0.9, (2, dims))
@@ -301,6 +308,8 @@ TUNING = [
     Problem("sparse", mostly_irrelevant, 12, 0.1),
     Problem("edge", on_bound, 3, 0.3),
     Problem("types", mixed, 7, 0.1),
+    Problem("grid", functools.partial(on_grid, lopsided, 9), 5, 0.15),
+    Problem("grid", functools.partial(on_grid, tilted, 5), 8, 0.2),
     Problem("hartmann", hartmann, 3, 0.1, "several hills"),
     Problem("bumps", bumps, 5, 0.1, "several hills"),
     Problem("ackley", ackley, 4, 0.2, "several hills"),

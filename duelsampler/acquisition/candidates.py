@@ -10,16 +10,23 @@ from duelsampler.acquisition.brief import Brief
 from duelsampler.acquisition.situation import TooFewSettings
 from duelsampler.model.geometry import unwrap
 from duelsampler.model.ops import ndtr
+from duelsampler.posterior.estimate import towards_optima
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, among, distinct
 
 _FEW_SETTINGS = 100  # So few that each is a candidate.
+_FEW_VALUES = 16
 _MOST = 128
-_PAIRS, _RIVALS = 64, 32  # about the favourite, and draws of the optimum
+_PAIRS, _RIVALS, _NEAR = 64, 32, 48  # about the favourite, draws of the optimum, and on a grid points in between
 _STRIDES = math.log(0.35), math.log(2.8)  # log-uniform, against the way from one draw's optimum to another's
 _LEAST_STRIDE = 0.003  # In a column on which all draws agree, only a look to the side can show them wrong.
 _OPPOSITE = 0.5, 1.2  # how far past the favourite a new point lies, against the reused one's distance
+
+
+def coarseness(space: Space) -> float:
+    """The share of the parameters that have only a few values."""
+    return float(np.mean([column.size <= _FEW_VALUES for column in space.columns]))
 
 
 def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
@@ -100,7 +107,8 @@ def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Gener
     if len(earlier):
         away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
         offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
-        return np.vstack([_moved(posterior, home, offsets, rng), optima]), None
+        near = towards_optima(posterior, home, count, rng) if (count := round(_NEAR * coarseness(space))) else optima[:0]
+        return np.vstack([_moved(posterior, home, offsets, rng), optima, near]), None
     # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
     around = _moved(posterior, home, np.vstack([strides, -strides, strides[:1] / 1000]), rng)
     sides, rivals = np.arange(2 * _PAIRS).reshape(2, -1).T, len(around) + np.arange(_RIVALS)

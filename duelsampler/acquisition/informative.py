@@ -21,6 +21,7 @@ from duelsampler.space.space import point_keys
 _MOST_EARLIER = 32
 _MOST_OPEN = 16
 _APPEAL = 0.2  # Of two equally telling duels, show the better settings.
+_LEAST_GAIN = 0.02  # of the best duel's
 _REMEMBERED = 200
 
 
@@ -63,6 +64,12 @@ def _novelty(posterior: Posterior, brief: Brief, keys: list[bytes]) -> Array:
     return novelty
 
 
+def _expected_gain(utility: Array, first: Array, second: Array) -> Array:
+    """Of the better of two options, over the best that is known (EUBO: Lin et al., 2022)."""
+    gain = np.maximum(np.maximum(utility[first], utility[second]).mean(axis=1) - utility.mean(axis=1).max(), 0)
+    return np.asarray(gain + _LEAST_GAIN * gain.max() + 1e-12)
+
+
 def _best_earlier(posterior: Posterior, brief: Brief) -> Array:
     if len(brief.earlier) <= _MOST_EARLIER:
         return np.arange(len(brief.earlier))
@@ -78,7 +85,9 @@ def most_informative(posterior: Posterior, brief: Brief, rng: np.random.Generato
     fresh, pairs = candidates.pool(posterior, brief.home, near, rng)
     if hills:
         fresh, pairs = np.vstack([hills.likely_places(32), fresh[::8]]), None
-    return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, hills, pairs)
+    # On a coarse grid even a neighbour is a telling rival, and nothing lies in between. So there it pays to climb.
+    greed = candidates.coarseness(posterior.space) if len(near) else 0.0
+    return _most_telling(posterior, brief, worth, fresh, rng, _APPEAL, greed, hills, pairs)
 
 
 def for_every_score(posterior: Posterior, brief: Brief, rng: np.random.Generator) -> Choice:
@@ -101,6 +110,7 @@ def _most_telling(
     fresh: Array,
     rng: np.random.Generator,
     appeal_of_better: float = 0.0,
+    greed: float = 0.0,
     hills: HiddenHills | None = None,
     pairs: Array | None = None,
 ) -> Choice:
@@ -129,6 +139,7 @@ def _most_telling(
         else:
             score = np.sum([worth.of(utility, newest, other) * novelty[newest, other] for other in others], axis=0)
             score = (score + 1e-6 * score.max() + 1e-30) * appeal[sets[:, -2:]].prod(axis=1)
+            score = score * _expected_gain(utility, newest, others[-1]) ** greed if greed else score
         clash = (identity[others] == identity[newest]).any(axis=0)
         apart = distances[newest, others[-1]]
         ranked = sets[np.lexsort((-score, apart < min(boldness, 0.8 * apart.max()), clash))][: (~clash).sum() or 1]

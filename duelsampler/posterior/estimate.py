@@ -20,7 +20,7 @@ def _loss(posterior: Posterior, points: Array) -> Array:
     return np.asarray(np.log1p(posterior.regret(points) / posterior.grain).mean(axis=1))
 
 
-def _towards_optima(posterior: Posterior, point: Array, count: int, rng: np.random.Generator) -> Array:
+def towards_optima(posterior: Posterior, point: Array, count: int, rng: np.random.Generator) -> Array:
     """Copies of the point, each with some columns moved part of the way to a draw's optimum."""
     space, split = posterior.space, len(posterior.space.ordered)
     point = np.where(np.isnan(point), posterior.centre, point)
@@ -38,7 +38,7 @@ def favourite(posterior: Posterior) -> Array:
     points = np.vstack([centre, optima[distinct(optima)[:count]]])
     for _ in range(posterior.effort.estimate_rounds):
         best = points[_loss(posterior, points).argmin()]
-        points = np.vstack([best, _towards_optima(posterior, best, count, rng)])
+        points = np.vstack([best, towards_optima(posterior, best, count, rng)])
     return np.asarray(points[_loss(posterior, points).argmin()])
 
 

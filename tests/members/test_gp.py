@@ -1,5 +1,7 @@
 """The members with a Gaussian prior, against sampling from that prior, refitting and finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
@@ -118,7 +120,7 @@ def test_a_basis_of_some_rows_predicts_as_all_of_them_do():
 def test_drawn_functions_agree_with_the_closed_form(member, judges):
     task = task_of(mixed_run(judges) if member is Process else listed_run(30, 40, judges))
     found, rng, first, team = member(task), np.random.default_rng(0), np.zeros(1, int), task.seen.team
-    draws = found.draws(team.shares(Audience(judges[0])), task.count, rng)
+    draws = found.draws(team.shares(Audience(judges[0])), task.effort.draws, rng)
     for points in task.space.sample(rng, 20).reshape(10, 2, -1):
         mean, variance = found.margins(Observations.between(points[None], first, first, team))
         exact = ndtr(mean / np.sqrt(1 + variance)).mean()
@@ -129,11 +131,11 @@ def test_the_sparse_solvers_for_many_items_agree_with_a_dense_inverse(monkeypatc
     task = task_of(listed_run(200, 1200))
 
     def scores():
-        table = Items(task).draws(task.seen.team.shares(EVERYONE), task.count, np.random.default_rng(0)).table
+        table = Items(task).draws(task.seen.team.shares(EVERYONE), task.effort.draws, np.random.default_rng(0)).table
         return table.mean(axis=1), (table - table.mean(axis=0)).std(axis=1)
 
     mean, spread = scores()
-    monkeypatch.setattr(item_belief, "_INVERTED", {True: 0})
+    task = replace(task, effort=replace(task.effort, inverted_latents=0))
     monkeypatch.setattr(item_belief, "_FACTORED", 0)
     sparse_mean, sparse_spread = scores()
     np.testing.assert_array_less(np.abs(sparse_mean - mean) / spread, 0.2)

@@ -17,6 +17,7 @@ from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
+_ROWS_FOR_SCALE = 3  # for each item. Until then, a duel that is spent on the scale teaches less than a close match.
 _PROBE = 0.5  # standard deviations of the amplitude's prior
 _FEW_ROWS = 1000  # With more, little doubt is left about the sizes.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
@@ -55,7 +56,9 @@ class Items(GaussianMember[ItemBelief]):
 
         Close matches tell the order, and little of the scale. That shows only once the sites have followed a change.
         """
-        whole, sweeps = self.whole, self.task.effort.climbs
+        whole, sweeps, prior = self.whole, self.task.effort.climbs, self.whole.belief.prior
+        if not self.task.effort.thorough and self.task.seen.weight.sum() < _ROWS_FOR_SCALE * prior.count:
+            return np.zeros(len(prior.part))
         probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), sweeps, settled=0.0)
         curvature = max((probe.slope() - whole.slope())[0] / _PROBE, 1.0)
         moved = whole.belief.latents(whole.centred_pull) - probe.belief.latents(probe.centred_pull)
@@ -99,9 +102,8 @@ class Items(GaussianMember[ItemBelief]):
                 spread = spread @ np.linalg.qr(rng.standard_normal((half, drawn)))[0].T * (half / drawn) ** 0.5
             spread = spread[:, :half]
             if len(prior.parts) > 1:
-                spread += np.sqrt(np.maximum(unmet @ belief.of_parts[:HINT], 0))[:, None] * rng.standard_normal(
-                    spread.shape
-                )
+                untouched = np.sqrt(np.maximum(unmet @ belief.of_parts[:HINT], 0))
+                spread += untouched[:, None] * rng.standard_normal(spread.shape)
             if (
                 self.task.effort.thorough and groups.max() > 0
             ):  # Nothing says that groups which never met are of one kind.
