@@ -144,7 +144,9 @@ def mixed(rng: np.random.Generator, dims: int) -> Landscape:
     return Landscape(axes, utility, np.append(peak, penalties.argmin()))
 
 
-def on_grid(build: Callable[[np.random.Generator, int], Landscape], levels: int, rng: np.random.Generator, dims: int) -> Landscape:
+def on_grid(
+    build: Callable[[np.random.Generator, int], Landscape], levels: int, rng: np.random.Generator, dims: int
+) -> Landscape:
     """With integers for parameters, and the peak moved to the nearest of them."""
     smooth = build(rng, dims)
     peak = np.round(smooth.optimum * (levels - 1))

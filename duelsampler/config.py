@@ -10,7 +10,7 @@ from typing import Any
 from duelsampler import checks
 from duelsampler.members.peak.family import Flexible
 from duelsampler.members.peak.paper import Bell, Cone, PaperModel, Parabola
-from duelsampler.members.peak.shape import Layout, Model
+from duelsampler.members.peak.shape import Model, PaddedLayout
 from duelsampler.model.team import Team
 from duelsampler.space.space import Space
 
@@ -45,7 +45,7 @@ class Config:
         """Refuses priors of the wrong length, and a paper's model for more choices than it takes."""
         if not self.model.doubts_one_peak:
             checks.at_most(max(space.choice_counts, default=0), checks.MAX_MIXED_CHOICES, "choices under this model")
-            self.model.constants(space, Layout.of(space, Team()))
+            self.model.constants(space, PaddedLayout.of(space, Team()))
 
     def record(self) -> dict[str, Any]:
         name = next(name for name, kind in _MODELS.items() if isinstance(self.model, kind))

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from duelsampler.acquisition.brief import Brief, shortlist
+from duelsampler.acquisition.duel_request import DuelRequest, TooFewSettings
+from duelsampler.acquisition.encoded_request import EncodedRequest, shortlist
 from duelsampler.acquisition.improvement import most_promising
 from duelsampler.acquisition.informative import for_every_score, most_informative
 from duelsampler.acquisition.line import along_line
-from duelsampler.acquisition.situation import Situation, TooFewSettings
 from duelsampler.acquisition.thompson import thompson
 from duelsampler.config import Config
 from duelsampler.log.duels import EVERYONE, Audience, Log
@@ -52,9 +52,9 @@ class Engine:
         arguments = posterior, sources, audience, self.config.strategy, quick
         return self._fits.kept(("verdict", effort), posterior, lambda: Verdict(*arguments))
 
-    def _guide(self, situation: Situation) -> Posterior:
+    def _guide(self, request: DuelRequest) -> Posterior:
         """What duels are chosen by. It is about the judges who will answer them."""
-        posterior = self._fits.posterior(self.sources(situation.log), replace(situation.audience, panel=True), QUICK)
+        posterior = self._fits.posterior(self.sources(request.log), replace(request.audience, panel=True), QUICK)
         posterior.ensemble.prepare()
         return posterior
 
@@ -64,53 +64,54 @@ class Engine:
             return True
         return reuse and bool(log.duels)
 
-    def _complete(self, situation: Situation) -> tuple[list[Setting], list[Setting]]:
+    def _complete(self, request: DuelRequest) -> tuple[list[Setting], list[Setting]]:
         """The duel's options, and those of them that are new."""
-        chosen = list(situation.chosen)
-        if len(chosen) >= situation.size:
+        chosen = list(request.chosen)
+        if len(chosen) >= request.size:
             return chosen, []
-        posterior, situation = self._guide(situation), replace(situation, log=heeded(situation.log))
-        if situation.finished:
-            posterior, situation = posterior.among(situation.finished), replace(situation, reusable=())
+        posterior, request = self._guide(request), replace(request, log=heeded(request.log))
+        if request.finished:
+            posterior, request = posterior.among(request.finished), replace(request, reusable=())
         space = posterior.space
-        earlier, rng = shortlist(space, situation), np.random.default_rng([self.config.seed, 5, situation.number])
-        brief = Brief.of(space, situation, earlier, favourite(posterior))
-        if situation.line:
-            given, points = dict(zip(point_keys(brief.fixed), chosen, strict=True)), along_line(posterior, brief, rng)
+        earlier, rng = shortlist(space, request), np.random.default_rng([self.config.seed, 5, request.number])
+        encoded = EncodedRequest.of(space, request, earlier, favourite(posterior))
+        if request.line:
+            given = dict(zip(point_keys(encoded.fixed), chosen, strict=True))
+            points = along_line(posterior, encoded, rng)
             line = [
                 given.get(key) or space.decode(point) for key, point in zip(point_keys(points), points, strict=True)
             ]
             return line, [option for option in line if option not in chosen]
-        choice = _STRATEGIES[self.config.strategy](posterior, brief, rng)
+        choice = _STRATEGIES[self.config.strategy](posterior, encoded, rng)
         new = [space.decode(point) for point in choice.new]
         return ([] if choice.earlier is None else [earlier[choice.earlier]]) + chosen + new, new
 
-    def choose(self, situation: Situation) -> list[Setting]:
+    def choose(self, request: DuelRequest) -> list[Setting]:
         """The whole duel, in the order to show it: what was chosen already, at most one reused setting, and new ones.
 
         Raises TooFewSettings if the space has too few.
         """
-        options = self._complete(situation)[0]
-        if situation.line or self.config.strategy == "thompson":
+        options = self._complete(request)[0]
+        if request.line or self.config.strategy == "thompson":
             return options
         # Shuffled, so that a judge's favourite side can be told from a preference.
-        order = np.random.default_rng([self.config.seed, 6, situation.number]).permutation(len(options))
+        order = np.random.default_rng([self.config.seed, 6, request.number]).permutation(len(options))
         return [options[index] for index in order]
 
-    def choose_one(self, situation: Situation) -> Setting:
+    def choose_one(self, request: DuelRequest) -> Setting:
         """One new setting, for a framework that asks for trials one at a time. It never fails for want of settings."""
-        chosen, waiting = list(situation.chosen), list(situation.waiting)
-        rng = np.random.default_rng([self.config.seed, situation.number])
-        finished = [trial.setting for trial in situation.log.measured]
-        if finished and not chosen and (self.config.strategy == "auto" or len(situation.log.goals) > 1):
-            point = most_promising(self._guide(situation), self.space.encode(finished), self.space.encode(waiting), rng)
+        chosen, waiting = list(request.chosen), list(request.waiting)
+        rng = np.random.default_rng([self.config.seed, request.number])
+        finished = [trial.setting for trial in request.log.measured]
+        if finished and not chosen and (self.config.strategy == "auto" or len(request.log.goals) > 1):
+            point = most_promising(self._guide(request), self.space.encode(finished), self.space.encode(waiting), rng)
             return self.space.decode(point)
-        if not chosen and not situation.reusable and len(waiting) % 2:
+        if not chosen and not request.reusable and len(waiting) % 2:
             chosen = waiting[-1:]
-        situation = replace(situation, chosen=chosen, waiting=[s for s in waiting if s not in chosen], line=False)
-        size = max(2, len(chosen) + bool(shortlist(self.space, replace(situation, size=len(chosen) + 2))) + 1)
+        request = replace(request, chosen=chosen, waiting=[s for s in waiting if s not in chosen], line=False)
+        size = max(2, len(chosen) + bool(shortlist(self.space, replace(request, size=len(chosen) + 2))) + 1)
         try:
-            return self._complete(replace(situation, size=size))[1][0]
+            return self._complete(replace(request, size=size))[1][0]
         except TooFewSettings:  # A sampler must propose something, even if every setting is out already.
             return self.space.decode(self.space.sample(rng, 1)[0])
 

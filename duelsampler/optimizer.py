@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from duelsampler import checks, saving
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.backend import Backend
 from duelsampler.config import Config
 from duelsampler.engine import Engine
@@ -80,7 +80,7 @@ class MemoryBackend(Backend):
         reusable: list[Setting] = []
         if not line and engine.reuses(log, self.run.reuse):
             reusable = [o for duel in log.duels.values() if duel.context == audience.context for o in duel.options]
-        return tuple(engine.choose(Situation(log, len(log.duels), size, audience, line, chosen, reusable)))
+        return tuple(engine.choose(DuelRequest(log, len(log.duels), size, audience, line, chosen, reusable)))
 
     def attach(self, options: list[Any], audience: Audience, source: str | None = None, line: bool = False) -> Duel:
         settings = tuple(self.engine.space.clean_option(option, f"Option {i}") for i, option in enumerate(options))

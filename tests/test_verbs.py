@@ -272,12 +272,12 @@ def test_an_optimizer_takes_answers_while_another_thread_asks(monkeypatch, tmp_p
     duels, choose = plain(), Engine.choose
     first = duels.ask()
 
-    def meanwhile(engine, situation):
+    def meanwhile(engine, duel_request):
         other = threading.Thread(target=lambda: (duels.tell(first, winner=0), duels.save(tmp_path / "run.json")))
         other.start()
         other.join(30)
-        assert (len(ds.Optimizer.load(tmp_path / "run.json").history), situation.log.answers) == (1, [])
-        return choose(engine, situation)
+        assert (len(ds.Optimizer.load(tmp_path / "run.json").history), duel_request.log.answers) == (1, [])
+        return choose(engine, duel_request)
 
     monkeypatch.setattr(Engine, "choose", meanwhile)
     assert [duels.ask()] == duels.pending == pickle.loads(pickle.dumps(duels)).pending

@@ -1,1 +1,1 @@
-"""A posterior and a situation, to the options of the next duel."""
+"""A posterior and a duel request, to the options of the next duel."""

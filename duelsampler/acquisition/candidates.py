@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from duelsampler.acquisition.brief import Brief
-from duelsampler.acquisition.situation import TooFewSettings
+from duelsampler.acquisition.duel_request import TooFewSettings
+from duelsampler.acquisition.encoded_request import EncodedRequest
 from duelsampler.model.geometry import unwrap
 from duelsampler.model.ops import ndtr
 from duelsampler.posterior.estimate import towards_optima
@@ -29,26 +29,26 @@ def coarseness(space: Space) -> float:
     return float(np.mean([column.size <= _FEW_VALUES for column in space.columns]))
 
 
-def usable(posterior: Posterior, brief: Brief, points: Array, rng: np.random.Generator) -> Array:
+def usable(posterior: Posterior, request: EncodedRequest, points: Array, rng: np.random.Generator) -> Array:
     """The points that may be new options, in order. Where too few are, standards drop step by step."""
-    needed = brief.new + (len(brief.earlier) > 0)
-    points = posterior.failures.back_off(points, brief.daring, rng)
+    needed = request.new + (len(request.earlier) > 0)
+    points = posterior.failures.back_off(points, request.max_risk, rng)
     for extra in (0, 64, 2048):
         if extra:
             points = np.vstack([points, posterior.space.sample(rng, extra)])
         points = points[distinct(points)]
-        points = points[~among(points, brief.fixed)]
-        danger, stale = posterior.failures.danger(points), among(points, brief.avoid)
-        good = (danger < brief.daring) & ~stale
+        points = points[~among(points, request.fixed)]
+        risk, stale = posterior.failures.risk(points), among(points, request.avoid)
+        good = (risk < request.max_risk) & ~stale
         if good.sum() >= needed:
             return points[good][: 2 * _MOST]
-    if len(points) < brief.new:
+    if len(points) < request.new:
         raise TooFewSettings(
-            f"The space has only {len(points) + len(brief.fixed)} different settings that may be shown, "
-            f"too few for a duel of {needed + len(brief.fixed)} options."
+            f"The space has only {len(points) + len(request.fixed)} different settings that may be shown, "
+            f"too few for a duel of {needed + len(request.fixed)} options."
         )
-    rank = np.lexsort((np.maximum(danger, brief.daring), stale, np.isposinf(danger)))
-    return points[rank[: max(needed, min((danger < brief.daring).sum(), 64))]]
+    rank = np.lexsort((np.maximum(risk, request.max_risk), stale, np.isposinf(risk)))
+    return points[rank[: max(needed, min((risk < request.max_risk).sum(), 64))]]
 
 
 def drawn_optima(posterior: Posterior, count: int, rng: np.random.Generator) -> Array:
@@ -107,7 +107,7 @@ def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Gener
     if len(earlier):
         away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
         offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
-        near = towards_optima(posterior, home, count, rng) if (count := round(_NEAR * coarseness(space))) else optima[:0]
+        near = towards_optima(posterior, home, round(_NEAR * coarseness(space)), rng)
         return np.vstack([_moved(posterior, home, offsets, rng), optima, near]), None
     # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
     around = _moved(posterior, home, np.vstack([strides, -strides, strides[:1] / 1000]), rng)
@@ -120,7 +120,7 @@ def _listed(posterior: Posterior, rng: np.random.Generator) -> tuple[Array, Arra
     """The settings that have not failed, or a sample of them, in random order. And their utilities, less the mean."""
     space = posterior.space
     points = space.sample(rng, 2 * _MOST) if space.every is None else rng.permutation(space.every)
-    points = points[(danger := posterior.failures.danger(points)) <= max(danger.min(), 0)]
+    points = points[(risk := posterior.failures.risk(points)) <= max(risk.min(), 0)]
     utility = posterior.utility(points)
     return points, utility - utility.mean(axis=0)
 

@@ -25,7 +25,7 @@ def _levelled(deviations: Array) -> Array:
     return np.asarray(damped / np.sqrt((damped**2).sum(axis=1).mean() + 1e-30))
 
 
-def doubts(posterior: Posterior, home: Array) -> Array:
+def unknowns(posterior: Posterior, home: Array) -> Array:
     """(S, Q): what each draw says about the things to learn. Each member has columns of its own."""
     from scipy.linalg import block_diag
 
@@ -33,11 +33,11 @@ def doubts(posterior: Posterior, home: Array) -> Array:
     return np.asarray(block_diag(*map(_levelled, blocks)), np.float32)
 
 
-class Worth:
+class KnowledgeGradient:
     """What an answer to a pair is worth, given the answers that are already on their way."""
 
-    def __init__(self, posterior: Posterior, doubts: Array) -> None:
-        self._doubts, self._threshold = doubts, posterior.threshold
+    def __init__(self, posterior: Posterior, unknowns: Array) -> None:
+        self._unknowns, self._threshold = unknowns, posterior.threshold
 
     def _outcome(self, margin: Array) -> tuple[Array, Array]:
         """An answer as 1, 0 (a tie) or -1: its mean in each draw, and its overall variance."""
@@ -45,29 +45,29 @@ class Worth:
         return mean, np.broadcast_to(square, mean.shape).mean(axis=1) - mean.mean(axis=1) ** 2 + _FLOOR
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
-        worth = []
+        knowledge_gradient = []
         for start in range(0, len(first), 256):
             rows = slice(start, start + 256)
             mean, variance = self._outcome(utility[first[rows]] - utility[second[rows]])
-            worth.append(((mean @ self._doubts) ** 2).sum(axis=1) / variance)
-        return np.concatenate(worth)
+            knowledge_gradient.append(((mean @ self._unknowns) ** 2).sum(axis=1) / variance)
+        return np.concatenate(knowledge_gradient)
 
     def of_pick(self, utility: Array) -> float:
         """The worth of picking the best of these options: (options, S)."""
         chances = np.exp(1.7 * (utility - utility.max(axis=0)))  # A softmax of 1.7 x is close to the probit.
         chances /= chances.sum(axis=0)
-        return float((((chances @ self._doubts) ** 2).sum(axis=1) / (chances.mean(axis=1) + 0.02)).sum())
+        return float((((chances @ self._unknowns) ** 2).sum(axis=1) / (chances.mean(axis=1) + 0.02)).sum())
 
     def discount(self, utility: Array) -> None:
         """Takes out what a duel between these options will reveal, as if it were a linear measurement."""
         for first, second in itertools.combinations(utility, 2):
             mean, variance = self._outcome((first - second)[None])
             signal = mean[0] - mean.mean()
-            explained = signal @ self._doubts / (len(signal) * float(variance[0]))
-            self._doubts = self._doubts - np.outer(signal, explained)
+            explained = signal @ self._unknowns / (len(signal) * float(variance[0]))
+            self._unknowns = self._unknowns - np.outer(signal, explained)
 
 
-class NormalWorth(Worth):
+class NormalKnowledgeGradient(KnowledgeGradient):
     """The same in closed form, where the draws are jointly normal. Among many doubts it is far less noisy."""
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
@@ -77,5 +77,5 @@ class NormalWorth(Worth):
 
         mean = utility.mean(axis=1)
         spread = utility - mean[:, None]
-        variance = np.maximum(between(spread), 0) / len(self._doubts)
-        return np.asarray(between(spread @ self._doubts) * response.information(mean[first] - mean[second], variance))
+        variance = np.maximum(between(spread), 0) / len(self._unknowns)
+        return np.asarray(between(spread @ self._unknowns) * response.information(mean[first] - mean[second], variance))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.engine import Engine
 from duelsampler.log.duels import Audience
 from duelsampler.log.records import RecordedLog
@@ -66,8 +66,8 @@ class Draft:
         reusable = {trial: setting for trial, setting in reusable.items() if setting_key(setting) not in taken}
         waiting = [setting for setting in survey.waiting if setting_key(setting) not in taken]
         chosen, earlier = list(self.chosen.values()), list(reusable.values())
-        situation = Situation(survey.log, number, self._size, self._audience, self._line, chosen, earlier, waiting)
-        self._plan = survey.engine.choose(situation)
+        duel_request = DuelRequest(survey.log, number, self._size, self._audience, self._line, chosen, earlier, waiting)
+        self._plan = survey.engine.choose(duel_request)
         keys = [setting_key(option) for option in self._plan]
         self._trials = [taken.get(key) for key in keys]
         oldest = {setting_key(setting): trial for trial, setting in reversed(reusable.items())}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.backend import Backend, NotReady
 from duelsampler.callbacks import making_for
 from duelsampler.engine import Engine
@@ -119,8 +119,8 @@ class TrialBackend(Backend):
             )
         settings = {trial: survey.finished[trial] for trial in fit.values()}
         start = [settings[trial] for trial in self.unshown_start() if trial in settings]
-        situation = Situation(log, len(log.duels), size, audience, chosen=start, finished=list(settings.values()))
-        trials = tuple(fit[setting_key(option)] for option in survey.engine.choose(situation))
+        duel_request = DuelRequest(log, len(log.duels), size, audience, chosen=start, finished=list(settings.values()))
+        trials = tuple(fit[setting_key(option)] for option in survey.engine.choose(duel_request))
         key, options = duel_id(len(log.duels), trials, audience), tuple(settings[trial] for trial in trials)
         return self._open(Duel(key, options, trials, False, audience.context, audience.judge))
 

@@ -43,7 +43,7 @@ class Hint:
 class Task:
     model: Model
     space: Space
-    seen: Observations
+    observations: Observations
     seed: int
     effort: Effort
     hints: Sequence[Hint] = ()  # the most trusted first
@@ -127,7 +127,7 @@ class Member(ABC):
 
     def disagreement(self, pairs: Array, shares: Shares, count: int) -> Array:
         """(count): in each draw, how much the margin of a typical one of these pairs varies within the audience."""
-        asked = Observations.between(pairs, *shares.cells(STRANGERS), self.task.seen.team)
+        asked = Observations.between(pairs, *shares.cells(STRANGERS), self.task.observations.team)
         margins = self.margins(asked)[0]
         variances = margins.reshape(len(pairs), -1, margins.shape[1]).var(axis=1)
         return np.asarray(np.median(variances, axis=0)[spread_over(margins.shape[1], count)])

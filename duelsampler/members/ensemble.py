@@ -11,7 +11,7 @@ import numpy as np
 
 from duelsampler.log.duels import Audience
 from duelsampler.members.base import Draws, Member, Task, spread_over
-from duelsampler.members.gp.member import Process
+from duelsampler.members.gp.member import GaussianProcess
 from duelsampler.members.items.member import Items
 from duelsampler.members.peak.member import Peak
 from duelsampler.members.tradeoff.member import TradeOff
@@ -24,7 +24,7 @@ from duelsampler.space.parameters import Array
 from duelsampler.worker.job import FitError
 
 # Those that work in the background come first. One of the rest suits every task, and can't fail.
-MEMBERS: tuple[type[Member], ...] = (Peak, Process, Items, TradeOff)
+MEMBERS: tuple[type[Member], ...] = (Peak, GaussianProcess, Items, TradeOff)
 
 _WORST_MISS = math.log(0.002)  # One wild answer must not decide between the members.
 _NEGLIGIBLE = 0.02
@@ -37,7 +37,8 @@ _LAPSES = 200  # draws
 class Ensemble:
     @np.errstate(all="ignore")  # A fit that overflows is reported as one that diverged.
     def __init__(self, task: Task) -> None:
-        self.task, self.seen, self._checked = task, task.seen, task.seen.first(task.effort.held_out_rows)
+        self.task, self.observations = task, task.observations
+        self._checked = task.observations.first(task.effort.held_out_rows)
         self._odds = {kind(task): odds for kind in MEMBERS if (odds := kind.log_odds(task)) is not None}
         self._started, self._held_out = list(self._odds), dict[Member, Array]()
         self.trouble: str | None = None
@@ -54,9 +55,9 @@ class Ensemble:
                     warnings.warn(self.trouble, RuntimeWarning, stacklevel=1)
                 del self._odds[member]
                 continue
-            if len(self._started) > 1 and len(self.seen):
+            if len(self._started) > 1 and len(self.observations):
                 held_out = np.maximum(member.held_out(self._checked), _WORST_MISS)
-                self._held_out[member] = self.seen.weight[self._checked] * held_out
+                self._held_out[member] = self.observations.weight[self._checked] * held_out
         self._scores = {member: float(rows.sum()) for member, rows in self._held_out.items()}
 
     def prepare(self) -> None:
@@ -92,7 +93,7 @@ class Ensemble:
         The quickest to tell comes first. Once that is decisive the rest could only add to it, and are not asked.
         """
         found, count = list[float](), len(self._odds)
-        for member in reversed(self._odds) if len(self.seen) else ():
+        for member in reversed(self._odds) if len(self.observations) else ():
             if max(found, default=0) < _DECISIVE:
                 nats = member.evidence()
                 found, count = (found, count - 1) if nats is None else ([*found, nats], count)
@@ -103,8 +104,8 @@ class Ensemble:
         """By how many nats the best member predicts held-out duels better than the judges' habits alone do."""
         if not self._held_out:
             return 0.0
-        duels = ~self.seen.rated[self._checked]
-        by_habit = log_indifference(self.seen.take(self._checked), charged=False)
+        duels = ~self.observations.rated[self._checked]
+        by_habit = log_indifference(self.observations.take(self._checked), charged=False)
         return float(max(rows[duels].sum() for rows in self._held_out.values()) - by_habit)
 
     @cached_property
@@ -124,7 +125,7 @@ class Ensemble:
 
     def _shares(self, audience: Audience) -> Shares:
         """A judge counts in a panel as far as their answers are not random."""
-        judges, contexts = self.seen.team.shares(audience)
+        judges, contexts = self.observations.team.shares(audience)
         if np.count_nonzero(judges) > 1:
             judges = judges * (1 - self.lapses.mean(axis=1))
             judges /= judges.sum()
@@ -142,15 +143,15 @@ class Ensemble:
     @cached_property
     def _typical_pairs(self) -> Array:
         """(P, 2, columns): some that were compared, or else rated, or else any."""
-        seen, rng = self.seen, np.random.default_rng(0)
-        if not len(seen):
+        observations, rng = self.observations, np.random.default_rng(0)
+        if not len(observations):
             return rng.choice(self.task.space.sample(rng, _TYPICAL_PAIRS), (_TYPICAL_PAIRS, 2))
-        ends = np.where(seen.rated[:, None], rng.permuted(seen.ends, axis=0), seen.ends)
-        return np.asarray(seen.points[rng.permutation(ends)[:_TYPICAL_PAIRS]])
+        ends = np.where(observations.rated[:, None], rng.permuted(observations.ends, axis=0), observations.ends)
+        return np.asarray(observations.points[rng.permutation(ends)[:_TYPICAL_PAIRS]])
 
     def sharpness(self, audience: Audience, count: int) -> Array:
         """(S), to go with `draws`: by what a margin shrinks, when it is counted in the audience's JNDs."""
-        shares, found = self.seen.team.shares(audience), []
+        shares, found = self.observations.team.shares(audience), []
         for member, own in self._allotted(count):
             one_cell = all(np.count_nonzero(part) == 1 for part in shares)
             disagreement = np.zeros(own) if one_cell else member.disagreement(self._typical_pairs, shares, own)
@@ -159,7 +160,7 @@ class Ensemble:
 
     def win_probability(self, points: Array, audience: Audience) -> float:
         """For the first of two points, and a judge and context drawn at random from the audience."""
-        team, chance = self.seen.team, 0.0
+        team, chance = self.observations.team, 0.0
         asked = Observations.between(points[None], *(shares := team.shares(audience)).cells(_MOST_CELLS), team)
         for member, weight in self.weights.items():
             traits = member.traits

@@ -13,7 +13,7 @@ from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, distinct
 
 _RIVALS = 96
-_DOUBT_OF_EDGE = 0.7  # the spread of the `danger` at which the draws put the edge of the failures
+_DOUBT_OF_EDGE = 0.7  # the spread of the `risk` at which the draws put the edge of the failures
 _STEPS = math.log(0.01), math.log(0.25)  # from a good point to the next that is tried, log-uniform
 _STRIDES = math.log(0.04), math.log(0.8)  # of a draw's own climb
 _MOST_CLIMBS = 300
@@ -41,26 +41,28 @@ class Search:
         """`leads` are other members' optima, and `count` is the number of draws."""
         self._task, self.space, self._failures, self._leads = task, space, failures, leads
         self._rng = np.random.default_rng([task.seed, 2, len(leads)])
-        self._daring = _DOUBT_OF_EDGE * self._rng.standard_normal(count)
+        self._max_risk = _DOUBT_OF_EDGE * self._rng.standard_normal(count)
 
     def _best_of(self, draws: Draws, points: Array) -> tuple[Array, Array]:
         utility = draws.utility(points)
         if self._failures:
-            danger = self._failures.danger(points)[:, None]
-            utility = np.where((danger < self._daring) | (danger == danger.min()), utility, -np.inf)
+            risk = self._failures.risk(points)[:, None]
+            utility = np.where((risk < self._max_risk) | (risk == risk.min()), utility, -np.inf)
         return points[utility.argmax(axis=0)], utility.max(axis=0)
 
     def from_peaks(self, draws: Draws, peaks: Array) -> Optima:
         """For draws that know their highest point, allowed or not."""
         failures, unbounded = self._failures, self.space.settle(peaks, draws.stiffness(self.space))
-        points = failures.back_off(unbounded, self._daring, self._rng)
-        own = np.where(failures.danger(points) < self._daring, draws.own_utility(points), -np.inf)
+        points = failures.back_off(unbounded, self._max_risk, self._rng)
+        own = np.where(failures.risk(points) < self._max_risk, draws.own_utility(points), -np.inf)
         if not failures and np.array_equal(points, peaks):
             return Optima(points, own, unbounded)
         # The nearest allowed point need not be the best allowed one, so try those of other draws too.
         rivals = self._rng.permutation(points)
         rivals = rivals[distinct(rivals)[:_RIVALS]]
-        best, utility = self._best_of(draws, np.vstack([rivals, failures.havens[-_RIVALS:]]) if failures else rivals)
+        best, utility = self._best_of(
+            draws, np.vstack([rivals, failures.safe_points[-_RIVALS:]]) if failures else rivals
+        )
         return Optima(np.where((utility > own)[:, None], best, points), np.maximum(own, utility), unbounded)
 
     def from_scratch(self, draws: Draws) -> Optima:
@@ -74,9 +76,9 @@ class Search:
     def _pool(self, draws: Draws) -> Array:
         """What won or was hinted at, the leads and random points, and then their neighbours."""
         space, task, rng, size = self.space, self._task, self._rng, self._task.effort.draws // 6
-        known = np.vstack([rng.permutation(task.seen.better)[:size], *(hint.peak for hint in task.hints)])
+        known = np.vstack([rng.permutation(task.observations.better)[:size], *(hint.peak for hint in task.hints)])
         leads = (rng.permutation(points)[:size] for points in self._leads)
-        spread = space.sample(rng, size + min(len(task.seen) // 8, 2 * size))
+        spread = space.sample(rng, size + min(len(task.observations) // 8, 2 * size))
         pool = self._failures.back_off(np.vstack([known[space.allows(known)], *leads, spread]), 1.0, rng)
         pool = np.vstack([pool, offspring(space, pool[draws.thinned(128).utility(pool).argmax(axis=0)], 2 * size, rng)])
         return np.asarray(pool[distinct(pool)])
@@ -92,6 +94,6 @@ class Search:
             else:
                 moved[:, column] = np.floor(anywhere * space.columns[column].size)
             own = draws.own_utility(moved := space.settle(moved))
-            better = (own > utility) & (self._failures.danger(moved) < self._daring)
+            better = (own > utility) & (self._failures.risk(moved) < self._max_risk)
             points, utility = np.where(better[:, None], moved, points), np.where(better, own, utility)
         return points, utility

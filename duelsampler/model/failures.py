@@ -53,7 +53,7 @@ class Failures:
     def _kernel(self, points: Array) -> Array:
         return np.asarray(2 * points @ self._known.T + np.exp(-np.sqrt(squared_distances(points, self._known)) / 0.5))
 
-    def danger(self, points: Array) -> Array:
+    def risk(self, points: Array) -> Array:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""
         if not self:
             return np.full(len(points), -np.inf)
@@ -63,54 +63,54 @@ class Failures:
         cross = self._kernel(scaled)
         variance = 2 * (scaled**2).sum(axis=1) + 1 - ((cross @ self._inverse) * cross).sum(axis=1)
         # However narrow the gap, the edge may lie anywhere in it, which is a variance of a third.
-        danger = (cross @ self._weights - 1) / np.sqrt(np.maximum(variance, 1 / 3))
-        return np.where(among(points, self.failed), np.inf, danger)
+        risk = (cross @ self._weights - 1) / np.sqrt(np.maximum(variance, 1 / 3))
+        return np.where(among(points, self.failed), np.inf, risk)
 
     @cached_property
-    def havens(self) -> Array:
-        """Points to retreat to from a failure: acceptable ones, or else the least dangerous."""
-        return self._known_havens if len(self._known_havens) else self._least_dangerous(np.random.default_rng(0))
+    def safe_points(self) -> Array:
+        """Points to retreat to from a failure: acceptable ones, or else the least risky."""
+        return self._known_safe_points if len(self._known_safe_points) else self._least_risky(np.random.default_rng(0))
 
     @cached_property
-    def _known_havens(self) -> Array:
+    def _known_safe_points(self) -> Array:
         return self.acceptable[self._space.allows(self.acceptable)]
 
-    def _least_dangerous(self, rng: np.random.Generator) -> Array:
+    def _least_risky(self, rng: np.random.Generator) -> Array:
         points = self._space.sample(rng, 1024)
         points = points[distinct(points)]
-        return points[np.argsort(self.danger(points))[:16]]
+        return points[np.argsort(self.risk(points))[:16]]
 
     def back_off(self, points: Array, limit: Array | float, rng: np.random.Generator) -> Array:
-        """Moves each point with more danger than its limit towards a haven, no further than it must."""
+        """Moves each point with more risk than its limit towards a safe one, no further than it must."""
         space, limits = self._space, np.broadcast_to(limit, len(points))
-        unsafe = self.danger(points) >= limits
+        unsafe = self.risk(points) >= limits
         if not unsafe.any():
             return points
         far, limits = points[unsafe], limits[unsafe]
         # Guesses are drawn afresh, so that two workers don't retreat to the same one.
-        havens = self._known_havens if len(self._known_havens) else self._least_dangerous(rng)
-        distance = squared_distances(chart(space, far), chart(space, havens))
-        near = havens[(distance * np.exp(rng.standard_normal(distance.shape))).argmin(axis=1)]
+        safe_points = self._known_safe_points if len(self._known_safe_points) else self._least_risky(rng)
+        distance = squared_distances(chart(space, far), chart(space, safe_points))
+        near = safe_points[(distance * np.exp(rng.standard_normal(distance.shape))).argmin(axis=1)]
         split = len(space.ordered)
         for _ in range(5):
             middle = np.where(rng.random(far.shape) < 0.5, near, far)
             middle[:, :split] = (near + unwrap(space, far, near))[:, :split] / 2
             middle = space.settle(middle)
-            safe = (self.danger(middle) < limits)[:, None]
+            safe = (self.risk(middle) < limits)[:, None]
             near, far = np.where(safe, middle, near), np.where(safe, far, middle)
         moved = points.copy()
         moved[unsafe] = near
         return moved
 
-    def among_havens(self, points: Array, stiffness: Array) -> Array:
-        """The nearest points in the havens' convex hull, which are on the right side of any flat wall."""
+    def among_safe_points(self, points: Array, stiffness: Array) -> Array:
+        """The nearest points in the safe points' convex hull, which are on the right side of any flat wall."""
         from scipy.optimize import nnls
 
         split = len(self._space.ordered)
-        havens, scale = np.nan_to_num(self.havens[:, :split], nan=0.5), np.sqrt(stiffness[:split])
-        system = np.vstack([(havens * scale).T, np.full(len(havens), 100.0)])  # The shares must sum to one.
+        safe_points, scale = np.nan_to_num(self.safe_points[:, :split], nan=0.5), np.sqrt(stiffness[:split])
+        system = np.vstack([(safe_points * scale).T, np.full(len(safe_points), 100.0)])  # The shares must sum to one.
         moved = points.copy()
         for row, point in enumerate(np.nan_to_num(points[:, :split], nan=0.5)):
-            shares = nnls(system, np.append(point * scale, 100.0), maxiter=30 * len(havens))[0]
-            moved[row, :split] = shares @ havens / shares.sum()
+            shares = nnls(system, np.append(point * scale, 100.0), maxiter=30 * len(safe_points))[0]
+            moved[row, :split] = shares @ safe_points / shares.sum()
         return self._space.settle(moved)

@@ -51,36 +51,42 @@ TRAITS: dict[str, Callable[[Ops, Tensor, Tensors], Tensor]] = {
 COMMON_TRAITS = ("idle",)  # What a tie means is the task's, and one judge seldom ties often enough to show it.
 
 
-def allowances(seen: Observations, fallible: bool = True, judges: int = 0) -> Tensors:
+def allowances(observations: Observations, fallible: bool = True, judges: int = 0) -> Tensors:
     """Which traits each judge may have, (J, 1), padded to `judges`. Named ones may lapse under every model."""
-    names = seen.team.judges
+    names = observations.team.judges
     named = np.zeros((max(judges, len(names)), 1), np.float32)
     named[: len(names), 0] = [name is not None for name in names]
     return {
         "may_lapse": np.maximum(named, np.float32(fallible)),
         "several_judges": np.float32(len(names) > 1),
         "fallible": np.float32(fallible),
-        "may_tie": (np.bincount(seen.judge, seen.tie, len(named))[:, None] > 0).astype(np.float32),
+        "may_tie": (np.bincount(observations.judge, observations.tie, len(named))[:, None] > 0).astype(np.float32),
     }
 
 
-def traits_shown(seen: Observations) -> list[str]:
+def traits_shown(observations: Observations) -> list[str]:
     """Those that these answers can tell anything about."""
-    graded, timed = seen.strength.any(), np.isfinite(seen.speed).any()
-    shown = [len(seen), seen.side.any(), seen.tie.any(), graded, graded, timed, timed, seen.tie.any()]
+    graded, timed = observations.strength.any(), np.isfinite(observations.speed).any()
+    tied = observations.tie.any()
+    shown = [len(observations), observations.side.any(), tied, graded, graded, timed, timed, tied]
     return [name for name, flag in zip(TRAITS, shown, strict=True) if flag]
 
 
-def said_in(seen: Observations, every_kind: bool = False, rated: bool = False) -> Tensors:
+def said_in(observations: Observations, every_kind: bool = False, rated: bool = False) -> Tensors:
     """Columns (M, 1), in which a row of zeros is harmless. Kinds of answer that are absent are left out, for speed."""
-    strength, timed = seen.strength, np.isfinite(seen.speed)
-    said = {"side": seen.side, "tie": seen.tie} if every_kind or not seen.scale.all() or not len(seen) else {}
-    if every_kind or seen.tie.any() or strength.any():
+    strength, timed = observations.strength, np.isfinite(observations.speed)
+    has_pairs = every_kind or not observations.scale.all() or not len(observations)
+    said = {"side": observations.side, "tie": observations.tie} if has_pairs else {}
+    if every_kind or observations.tie.any() or strength.any():
         said |= {f"strength{step}": strength >= step for step in (1, 2, 3)}
     if every_kind or timed.any():
-        said |= {"timed": timed, "speed": np.nan_to_num(seen.speed)}
-    if rated or seen.scale.any():
-        said |= {"scale": seen.scale, "others": np.bincount(seen.scale)[seen.scale] - 1, "value": seen.value}
+        said |= {"timed": timed, "speed": np.nan_to_num(observations.speed)}
+    if rated or observations.scale.any():
+        said |= {
+            "scale": observations.scale,
+            "others": np.bincount(observations.scale)[observations.scale] - 1,
+            "value": observations.value,
+        }
     return {name: column.astype(np.float32)[:, None] for name, column in said.items()}
 
 
@@ -89,9 +95,9 @@ def rating_gain(traits: Tensors) -> Tensor:
     return _ONE_OPTION * (1 - traits["lapse"])
 
 
-def best_stretch(ops: Ops, squares: Tensor, pull: Tensor, freedom: Tensor) -> Tensor:
-    """The k that maximises freedom · log k + pull · k - squares · k² / 2: how far a scale's ratings are stretched."""
-    return (pull + ops.sqrt(pull * pull + 4 * squares * freedom)) / (2 * squares)
+def best_stretch(ops: Ops, squares: Tensor, products: Tensor, freedom: Tensor) -> Tensor:
+    """The k that maximises freedom · log k + products · k - squares · k² / 2. It stretches a scale's ratings."""
+    return (products + ops.sqrt(products * products + 4 * squares * freedom)) / (2 * squares)
 
 
 def _rating(ops: Ops, level: Tensor, variance: Tensor, said: Tensors, traits: Tensors) -> Tensor:
@@ -158,14 +164,14 @@ def log_likelihood(ops: Ops, better: Tensor, worse: Tensor, said: Tensors, trait
     if "value" in said:
         scale, others = said["scale"], said["others"]
         margin = ops.where(scale > 0, better - ops.totals(better, scale) / (others + 1), margin)
-        pull = rating_gain(traits) * ops.totals(said["value"] * margin, scale) / ops.maximum(others, 1.0)
-        traits = traits | {"stretch": best_stretch(ops, 1.0, pull, 1.0)}
+        products = rating_gain(traits) * ops.totals(said["value"] * margin, scale) / ops.maximum(others, 1.0)
+        traits = traits | {"stretch": best_stretch(ops, 1.0, products, 1.0)}
     return log_chance(ops, margin, 0.0, said, traits)
 
 
-def of_rows(traits: Tensors, seen: Observations) -> Tensors:
+def of_rows(traits: Tensors, observations: Observations) -> Tensors:
     """Each judge's traits (J, S), as each row's."""
-    return {name: values if len(values) == 1 else values[seen.judge] for name, values in traits.items()}
+    return {name: values if len(values) == 1 else values[observations.judge] for name, values in traits.items()}
 
 
 def preference(margin: Array, threshold: Array, variance: Array | float = 0.0) -> Array:

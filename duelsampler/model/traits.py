@@ -16,9 +16,10 @@ _WIDEST = 0.8  # between two nodes, in standard deviations of the prior
 class Traits:
     """`values` has each trait's mean, (J, 1). Each judge's grid follows their posterior, and narrows with it."""
 
-    def __init__(self, seen: Observations) -> None:
-        self._seen, self._allowed, judges = seen, response.allowances(seen), len(seen.team.judges)
-        self._said, self._shown = response.said_in(seen), response.traits_shown(seen)
+    def __init__(self, observations: Observations) -> None:
+        self._observations, self._allowed = observations, response.allowances(observations)
+        judges = len(observations.team.judges)
+        self._said, self._shown = response.said_in(observations), response.traits_shown(observations)
         self._grids = dict.fromkeys(response.TRAITS, np.tile(_WIDEST * _NODES, (judges, 1)))
         self.values: Tensors = {name: self._at(name, np.zeros((judges, 1))) for name in response.TRAITS}
         self._lapses = self._at("lapse", self._grids["lapse"]), np.exp(-(self._grids["lapse"] ** 2) / 2)
@@ -29,12 +30,12 @@ class Traits:
 
     def learn(self, margin: Array, variance: Array, stretch: Array) -> None:
         """Each is (M, 1)."""
-        seen, judges = self._seen, len(self._seen.team.judges)
+        observations, judges = self._observations, len(self._observations.team.judges)
 
         def by_judge(values: Tensors) -> Array:
-            traits = response.of_rows(values, seen) | {"stretch": stretch}
-            terms = seen.weight[:, None] * response.log_chance(NUMPY, margin, variance, self._said, traits)
-            return np.column_stack([np.bincount(seen.judge, column, judges) for column in terms.T])
+            traits = response.of_rows(values, observations) | {"stretch": stretch}
+            terms = observations.weight[:, None] * response.log_chance(NUMPY, margin, variance, self._said, traits)
+            return np.column_stack([np.bincount(observations.judge, column, judges) for column in terms.T])
 
         self.cost = 0.0
         for name in self._shown:
@@ -61,14 +62,16 @@ class Traits:
         return np.array([np.interp(marks, *judge) for judge in zip(below, values, strict=True)])
 
 
-def log_indifference(seen: Observations, charged: bool = True) -> float:
+def log_indifference(observations: Observations, charged: bool = True) -> float:
     """The log evidence for judges to whom all settings are alike. Ratings are measured against those already.
 
     Unless `charged` for learning their traits, it is only the log likelihood.
     """
-    seen = seen.take(~seen.rated)
-    traits, zeros = Traits(seen), np.zeros((len(seen), 1))
+    observations = observations.take(~observations.rated)
+    traits, zeros = Traits(observations), np.zeros((len(observations), 1))
     for _ in range(3):
         traits.learn(zeros, zeros, zeros + 1)
-    chances = response.log_chance(NUMPY, zeros, zeros, response.said_in(seen), response.of_rows(traits.values, seen))
-    return float(seen.weight @ chances[:, 0] - charged * traits.cost)
+    chances = response.log_chance(
+        NUMPY, zeros, zeros, response.said_in(observations), response.of_rows(traits.values, observations)
+    )
+    return float(observations.weight @ chances[:, 0] - charged * traits.cost)

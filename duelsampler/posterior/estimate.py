@@ -10,14 +10,14 @@ from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, distinct
 
-SAFE = -1.0  # the most `danger` that a recommendation may have
-_EDGE, _AT_EDGE = -0.5, 0.25  # With this share of the optima in more danger, the best lies against the failures.
+SAFE = -1.0  # the most `risk` that a recommendation may have
+_EDGE, _AT_EDGE = -0.5, 0.25  # With this share of the optima at more risk, the best lies against the failures.
 _FINEST = 0.005  # Settings closer than this share of every range count as the same, however sharp the judge.
 
 
 def _loss(posterior: Posterior, points: Array) -> Array:
     """Expected regret on a concave scale, so that a likely hill beats the valley between two."""
-    return np.asarray(np.log1p(posterior.regret(points) / posterior.grain).mean(axis=1))
+    return np.asarray(np.log1p(posterior.regret(points) / posterior.min_effect).mean(axis=1))
 
 
 def towards_optima(posterior: Posterior, point: Array, count: int, rng: np.random.Generator) -> Array:
@@ -45,7 +45,7 @@ def favourite(posterior: Posterior) -> Array:
 def against_failures(posterior: Posterior) -> bool:
     """Whether the peak itself may well fail, which puts the best setting on the edge."""
     failures = posterior.failures
-    return bool(failures and (failures.danger(posterior.unbounded_optima) > _EDGE).mean() > _AT_EDGE)
+    return bool(failures and (failures.risk(posterior.unbounded_optima) > _EDGE).mean() > _AT_EDGE)
 
 
 def estimate(posterior: Posterior) -> Array:
@@ -53,10 +53,10 @@ def estimate(posterior: Posterior) -> Array:
     point, failures = favourite(posterior), posterior.failures
     if not failures:
         return point
-    untried = failures.among_havens(point[None], posterior.stiffness.mean(axis=0))
+    untried = failures.among_safe_points(point[None], posterior.stiffness.mean(axis=0))
     untried = failures.back_off(untried, SAFE, np.random.default_rng([posterior.seed, 4]))
-    points = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.havens])
-    excess = np.clip(failures.danger(points) - SAFE, 0, 1e6)
+    points = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.safe_points])
+    excess = np.clip(failures.risk(points) - SAFE, 0, 1e6)
     return np.asarray(points[np.lexsort((_loss(posterior, points), excess))[0]])
 
 
@@ -83,5 +83,5 @@ def close_enough(posterior: Posterior, point: Array, tolerance: float) -> float:
     # A parameter that makes no difference has its optimum anywhere.
     matters = posterior.stiffness > 0.01 * posterior.stiffness.max(axis=1, keepdims=True)
     same = ((offsets <= _FINEST * ranges * continuous) | ~matters).all(axis=1)
-    preferred = posterior.preference(posterior.regret(point[None])[0] * JND / posterior.grain)
+    preferred = posterior.preference(posterior.regret(point[None])[0] * JND / posterior.min_effect)
     return float((same | (preferred < tolerance)).mean())

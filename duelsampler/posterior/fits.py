@@ -87,9 +87,11 @@ class Fits:
         focus = replace(audience, panel=False) if not effort.thorough and len(said) > MANY_ROWS else EVERYONE
 
         def fit() -> Ensemble:
-            seen = Observations.of(self._space, said.answers, said.ratings, audience, said.measured)
+            observations = Observations.of(self._space, said.answers, said.ratings, audience, said.measured)
             return Ensemble(
-                Task(config.model, self._space, seen, config.seed, effort, hints, outcomes, said.measured, focus)
+                Task(
+                    config.model, self._space, observations, config.seed, effort, hints, outcomes, said.measured, focus
+                )
             )
 
         ensemble = self.kept(slot := ("ensemble", proxy, effort), (newcomers, focus, said.key, hints, outcomes), fit)
@@ -101,7 +103,7 @@ class Fits:
         """The proxy that knows most comes first, and the start last."""
         hints, ensembles = [], {name: self._ensemble(sources, name, EVERYONE, QUICK) for name in sources.said if name}
         for name, ensemble in sorted(ensembles.items(), key=lambda item: -item[1].evidence):
-            if len(ensemble.seen):
+            if len(ensemble.observations):
                 hints.append(self.kept(("hint", name), ensemble, lambda: _of_proxy(name, ensemble)))  # noqa: B023
         if (start := sources.start) and self._space.ordered:
             hints.append(self.kept("start", start, lambda: _near(self._space, start)))

@@ -42,12 +42,12 @@ class HiddenHills:
         dims, (narrowest, widest) = len(space.ordered), np.log(priors.HIDDEN_WIDTH)
         widths = np.exp(rng.uniform(narrowest, widest, _PLACES)) * math.sqrt(dims * max(dims / 3, 1))
         away = squared_distances(chart(space, places), chart(space, home[None]))[:, 0] > (_APART * widths) ** 2
-        away &= posterior.failures.danger(places) < -1
+        away &= posterior.failures.risk(places) < -1
         if not away.any():
             return
-        seen = posterior.own.sample(task.effort.sampled_rows)
-        said, traits = response.said_in(seen), response.of_rows(posterior.ensemble.traits, seen)
-        utility = posterior.sketch(np.vstack([home, places[:32], seen.points]), _DRAWS)
+        observations = posterior.own.sample(task.effort.sampled_rows)
+        said, traits = response.said_in(observations), response.of_rows(posterior.ensemble.traits, observations)
+        utility = posterior.sketch(np.vstack([home, places[:32], observations.points]), _DRAWS)
         top, typical = utility[:33].max(axis=0), np.median(utility[1:33], axis=0)
         self._places, self._widths = places[away], widths[away].astype(np.float32)
         self._draws = np.arange(away.sum()) % utility.shape[1]
@@ -55,13 +55,13 @@ class HiddenHills:
         self._tops = (top[self._draws] + rises).astype(np.float32)
 
         def log_likelihood(utility: Array) -> Array:
-            ends = utility[seen.ends[:, 0]], utility[seen.ends[:, 1]]
-            return np.asarray(seen.weight @ response.log_likelihood(NUMPY, *ends, said, traits))
+            ends = utility[observations.ends[:, 0]], utility[observations.ends[:, 1]]
+            return np.asarray(observations.weight @ response.log_likelihood(NUMPY, *ends, said, traits))
 
-        planted = self._planted(seen.points, utility[33:], np.arange(len(rises)))
+        planted = self._planted(observations.points, utility[33:], np.arange(len(rises)))
         log_ratio = log_likelihood(planted) - log_likelihood(utility[33:])[self._draws]
         ratio = np.exp(np.minimum(log_ratio, 50.0), dtype=float)
-        noticed = ratio * (rises > posterior.grain) + 1e-300
+        noticed = ratio * (rises > posterior.min_effect) + 1e-300
         self.chance = float(noticed.mean() / (1 + ratio.mean()))
         self.rise = float(noticed @ rises / noticed.sum())
         marks = (np.arange(_KEPT) + rng.random()) / _KEPT * noticed.sum()
@@ -78,7 +78,7 @@ class HiddenHills:
     def likely_places(self, count: int) -> Array:
         return self._places[self._kept[:count]]
 
-    def worth(self, points: Array) -> Array:
+    def telling(self, points: Array) -> Array:
         """(N, N): how differently each duel would go if there were such a hill."""
         utility = self._posterior.sketch(points, _DRAWS)
         planted, plain = self._planted(points, utility, self._kept), _outcome(utility[:, None] - utility)

@@ -77,8 +77,8 @@ class Posterior:
     @cached_property
     def own(self) -> Observations:
         """What the audience itself said."""
-        seen = self.ensemble.seen
-        return seen.take(seen.of_audience(seen.team.shares(self.audience)))
+        observations = self.ensemble.observations
+        return observations.take(observations.of_audience(observations.team.shares(self.audience)))
 
     def utility(self, points: Array) -> Array:
         """(N, S), in units of the judge's noise."""
@@ -103,7 +103,7 @@ class Posterior:
         return response.preference(margin, self.threshold)
 
     @cached_property
-    def grain(self) -> float:
+    def min_effect(self) -> float:
         """The least margin that matters: a JND, or less where many answers are spent on small differences."""
         typical = self.regret(self.space.sample(np.random.default_rng(0), 48)).mean()
         return float(np.clip(_SHARE_THAT_MATTERS * typical, 1e-6, JND))

@@ -24,16 +24,16 @@ def _valleys(posterior: Posterior, start: Array, ends: Array) -> Array:
     paths[..., :split] = start[:split] + steps * np.nan_to_num(unwrap(space, ends, start) - start)[:, :split]
     utility = posterior.sketch(np.concatenate(paths), 192).reshape(_STEPS, len(ends), -1)
     dips = np.minimum(utility[0], utility[-1]) - utility[1:-1]
-    return np.asarray((dips > posterior.grain / 2).mean(axis=2).max(axis=0))
+    return np.asarray((dips > posterior.min_effect / 2).mean(axis=2).max(axis=0))
 
 
 def alternatives(posterior: Posterior, point: Array) -> Array:
     """The top of each hill that may be within a JND of the point, likeliest first. A choice is a hill."""
-    space, shown = posterior.space, np.random.default_rng(0).permutation(posterior.ensemble.seen.better)
+    space, shown = posterior.space, np.random.default_rng(0).permutation(posterior.ensemble.observations.better)
     optima = np.random.default_rng([posterior.seed, 10]).permutation(posterior.optima)
     points = np.vstack([point, optima[:128], shown[space.allows(shown)][:128]])
     points = points[distinct(points)]
-    points = points[(posterior.failures.danger(points) < -1) | (np.arange(len(points)) == 0)]
+    points = points[(posterior.failures.risk(points) < -1) | (np.arange(len(points)) == 0)]
     utility = posterior.sketch(points, 384)
     chances = (utility[1:] > utility[0] - JND * bool(space.ordered)).mean(axis=1)
     likeliest = np.lexsort((-utility[1:].mean(axis=1), -chances))

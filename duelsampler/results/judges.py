@@ -63,7 +63,7 @@ def _sides(sources: Sources, shuffled: bool) -> Iterator[tuple[str | None, str, 
 
 def _person(standing: Standing, index: int, count: int) -> Judge:
     ensemble = standing.posterior.ensemble
-    name, attention = ensemble.seen.team.judges[index], 1 - ensemble.lapses[index]
+    name, attention = ensemble.observations.team.judges[index], 1 - ensemble.lapses[index]
     if count < _FEWEST:
         return Judge(name, attention.mean(), f"{counted(count, 'answer')}, too few to tell how consistent they are", [])
     low, high = np.quantile(attention, [0.05, 0.95])
@@ -76,15 +76,14 @@ def _person(standing: Standing, index: int, count: int) -> Judge:
 def _proxy(standing: Standing, hint: Hint) -> Judge:
     """A rating is agreed with if both put its setting on the same side of the judge's average."""
     posterior = standing.posterior
-    seen = (seen := posterior.ensemble.seen.independent).take(seen.tie == 0)
-    better, worse = hint.utility(seen.points)[seen.ends].T
-    if seen.scale.any():
-        means = NUMPY.totals(better[:, None], seen.scale[:, None])[:, 0] / np.bincount(seen.scale)[seen.scale]
-        worse = np.where(seen.rated, means, worse)
-    agreed, total = (
-        int(seen.copies @ ((better - worse) * np.where(seen.rated, seen.value, 1) > 0)),
-        int(seen.copies.sum()),
-    )
+    observations = (observations := posterior.ensemble.observations.independent).take(observations.tie == 0)
+    better, worse = hint.utility(observations.points)[observations.ends].T
+    if observations.scale.any():
+        scale = observations.scale
+        means = NUMPY.totals(better[:, None], scale[:, None])[:, 0] / np.bincount(scale)[scale]
+        worse = np.where(observations.rated, means, worse)
+    agreed = int(observations.copies @ ((better - worse) * np.where(observations.rated, observations.value, 1) > 0))
+    total = int(observations.copies.sum())
     note = f"a proxy that agrees with {agreed} of the people's {counted(total, 'comparison')}, where chance gives half"
     if total < _FEWEST:
         note = "a proxy, with too few answers from people to tell how far it agrees with them"
@@ -99,7 +98,7 @@ def describe_judges(standing: Standing, sources: Sources, shuffled: bool) -> lis
     ensemble, roles = standing.posterior.ensemble, sources.roles
     counts = Counter(answer.judge for answer in sources.every_answer if answer.compares)
     counts.update(rating.judge for rating in sources.every_rating)
-    names = enumerate(ensemble.seen.team.judges)
+    names = enumerate(ensemble.observations.team.judges)
     judges = {name: _person(standing, index, counts[name]) for index, name in names if counts[name]}
     judges |= {hint.proxy: _proxy(standing, hint) for hint in ensemble.task.hints if hint.proxy}
     for marker in sorted({answer.judge for answer in sources.answers if answer.judge and not counts[answer.judge]}):
@@ -120,7 +119,7 @@ def describe_judges(standing: Standing, sources: Sources, shuffled: bool) -> lis
 
 def careless_warning(standing: Standing, judges: list[Judge]) -> Iterator[str]:
     """Where no judge is known to be attentive, none can be said to be worse than the rest."""
-    people = [judge for judge in judges if judge.name in standing.posterior.ensemble.seen.team.judges]
+    people = [judge for judge in judges if judge.name in standing.posterior.ensemble.observations.team.judges]
     names = [j.name for j in people if j.name and j.is_known and j.share < _INATTENTIVE and not j.warnings]
     if len(names) == 1 < len(people) and standing.signal is Signal.CLEAR:
         yield f"Judge {names[0]!r} often disagrees with the rest as if by chance, and counts for little."
@@ -140,15 +139,18 @@ def _differing(posterior: Posterior, point: Array, audiences: list[Audience]) ->
 
 
 def taste_warnings(posterior: Posterior, point: Array) -> Iterator[str]:
-    seen, audience = posterior.ensemble.seen, posterior.audience
-    attentive = (1 - posterior.ensemble.lapses.mean(axis=1))[seen.judge] > 1 - _INATTENTIVE
-    for kind, names, rows in (("judge", seen.team.judges, seen.judge), ("context", seen.team.contexts, seen.context)):
-        counts = np.bincount(rows, seen.copies * attentive, len(names))
+    observations, audience = posterior.ensemble.observations, posterior.audience
+    attentive = (1 - posterior.ensemble.lapses.mean(axis=1))[observations.judge] > 1 - _INATTENTIVE
+    for kind, names, rows in (
+        ("judge", observations.team.judges, observations.judge),
+        ("context", observations.team.contexts, observations.context),
+    ):
+        counts = np.bincount(rows, observations.copies * attentive, len(names))
         order = np.argsort(-counts, kind="stable")
         busiest = [names[index] for index in order if counts[index] >= _FEWEST and names[index] is not None]
         if getattr(audience, kind) is not None or len(names) < 2 or not busiest:
             continue
-        compared = busiest[: _MOST_COMPARED[len(seen) > _MANY_ROWS]]
+        compared = busiest[: _MOST_COMPARED[len(observations) > _MANY_ROWS]]
         audiences = [replace(audience, **{kind: name}) for name in compared]
         if apart := [repr(getattr(other, kind)) for other in _differing(posterior, point, audiences)]:
             lead = (

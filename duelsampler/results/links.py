@@ -16,10 +16,10 @@ _MAY_WELL = 0.1  # the least chance of beating the pick
 
 def _groups(posterior: Posterior, column: int) -> list[Array]:
     """The choices of one parameter that have been compared, in groups that no answer links."""
-    seen = posterior.ensemble.seen
-    seen = seen.take(~np.isnan(seen.points[seen.ends, column]).any(axis=1))
-    choices, places = np.unique(seen.points[:, column], return_inverse=True)
-    groups = replace(seen, points=choices[:, None], ends=places[seen.ends]).groups
+    observations = posterior.ensemble.observations
+    observations = observations.take(~np.isnan(observations.points[observations.ends, column]).any(axis=1))
+    choices, places = np.unique(observations.points[:, column], return_inverse=True)
+    groups = replace(observations, points=choices[:, None], ends=places[observations.ends]).groups
     split = np.split(choices[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
     if posterior.space.candidates is None:
         return split
@@ -42,14 +42,14 @@ def rival_groups(posterior: Posterior, point: Array) -> Array:
             points[:, column] = np.concatenate(others)
             utility = posterior.utility(points)
             chances = (utility > own).mean(axis=1) * posterior.space.allows(points)
-            chances *= posterior.failures.danger(points) < np.inf
+            chances *= posterior.failures.risk(points) < np.inf
             for rows in np.split(np.arange(len(points)), np.cumsum([len(group) for group in others])[:-1]):
                 rivals += [points[rows[chances[rows].argmax()]]] * bool(chances[rows].max() >= _MAY_WELL)
     return np.array(rivals)[1:]
 
 
 def link_warnings(posterior: Posterior) -> Iterator[str]:
-    space, seen = posterior.space, posterior.ensemble.seen
+    space, observations = posterior.space, posterior.ensemble.observations
     for column in _choice_columns(posterior):
         decode, groups = space.columns[column].decode, _groups(posterior, column)
         if len(groups) > 1:
@@ -59,7 +59,7 @@ def link_warnings(posterior: Posterior) -> Iterator[str]:
                 f"links, so {one!r} and {other!r}, for example, are not comparable. Add duels between the groups."
             )
     if space.is_list and not posterior.front:
-        held_down = np.concatenate([seen.worse[:, 0], seen.better[~seen.decided, 0]])
-        items = np.setdiff1d(seen.better[:, 0], held_down)
+        held_down = np.concatenate([observations.worse[:, 0], observations.better[~observations.decided, 0]])
+        items = np.setdiff1d(observations.better[:, 0], held_down)
         if unbeaten := [space.columns[0].decode(item) for item in items[posterior.permits(items[:, None])].tolist()]:
             yield f"{listed(unbeaten)} never lost, so the answers set no upper limit to the score."

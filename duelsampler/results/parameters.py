@@ -30,7 +30,7 @@ def parameter_warnings(
 ) -> Iterator[str]:
     space = posterior.space
     varies = {name: np.ptp(posterior.sketch(points, 384), axis=0) for name, points in sweeps(space, point).items()}
-    slight = np.maximum(1.5 * posterior.grain, 0.1 * np.max(list(varies.values()), axis=0))
+    slight = np.maximum(1.5 * posterior.min_effect, 0.1 * np.max(list(varies.values()), axis=0))
     for column, (name, parameter) in enumerate(zip(space.names, space.columns, strict=True)):
         if name not in varies or not varies[name].any():  # inactive, or pinned
             continue

@@ -73,7 +73,7 @@ class Pick:
         """The scored setting that comes first."""
         if self._running.front or not self._running.listed or not self.in_running.any():
             return self._best_tried
-        excess = np.maximum(self._posterior.failures.danger(self._points) - SAFE, 0)
+        excess = np.maximum(self._posterior.failures.risk(self._points) - SAFE, 0)
         tried = among(self._points, self._space.encode(list(self._running.tried.values())))
         return self._best(self.in_running & (tried | (excess == excess[self.in_running].min())))
 

@@ -56,16 +56,18 @@ class Standing:
     @cached_property
     def signal(self) -> Signal:
         """Whether the answers show a preference at all."""
-        seen = (ensemble := self.posterior.ensemble).seen
-        if not len(seen):
+        observations = (ensemble := self.posterior.ensemble).observations
+        if not len(observations):
             return Signal.NONE
-        if seen.answers() >= _MANY_TIES[0] and np.average(seen.tie, weights=seen.weight) > _MANY_TIES[1]:
+        fewest, share = _MANY_TIES
+        if observations.answers() >= fewest and np.average(observations.tie, weights=observations.weight) > share:
             return Signal.TIES
         if self._foreseen or (evidence := ensemble.evidence) >= priors.CONVINCING:
             return Signal.CLEAR
         if self.slight:
             return Signal.SLIGHT
-        damned = evidence < _DAMNING and self._luck > _PLAIN_LUCK and seen.answers(seen.tie == 0) >= _ENOUGH_TO_DOUBT
+        decided = observations.answers(observations.tie == 0)
+        damned = evidence < _DAMNING and self._luck > _PLAIN_LUCK and decided >= _ENOUGH_TO_DOUBT
         return Signal.RANDOM if damned else Signal.UNCLEAR
 
     @property
@@ -82,7 +84,7 @@ class Standing:
 
     @cached_property
     def _luck(self) -> float:
-        return chance_by_luck(self.posterior.ensemble.seen.independent)
+        return chance_by_luck(self.posterior.ensemble.observations.independent)
 
     @property
     def slight(self) -> bool:
@@ -140,7 +142,7 @@ class Standing:
 
     def may_be_settled(self, confidence: float, tolerance: float) -> bool:
         """For a quick fit to say whether a thorough one is worth making. With many rows it is only a rough guide."""
-        if len(self.posterior.ensemble.seen) > MANY_ROWS:
+        if len(self.posterior.ensemble.observations) > MANY_ROWS:
             return self._climbed(confidence - _QUICK_SLACK[1], tolerance)
         return self.settled(confidence - _QUICK_SLACK[0], tolerance)
 

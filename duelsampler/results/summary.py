@@ -48,7 +48,7 @@ def _outlook(advice: Recommendation, verdict: Verdict) -> str:
         return "Nothing near it is noticeably better, but other regions are little tried. Keep going."
     if standing.close() >= CONFIDENCE:
         return "A noticeably better one is unlikely, and more answers would confirm that."
-    better = "noticeably" if posterior.grain >= JND / 2 else "slightly"
+    better = "noticeably" if posterior.min_effect >= JND / 2 else "slightly"
     may = "may well" if standing.close() < _FAR_FROM_SETTLED else "could still"
     return f"A {better} better one {may} exist. More answers will narrow it down."
 
@@ -58,7 +58,9 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
     posterior, pick = standing.posterior, setting_phrase(advice.params, advice)
     pick = f"trial {advice.trial}, with {pick}" if posterior.front else pick
     task, guess = posterior.ensemble.task, f"For now, {pick}{',' * bool(posterior.front)} is only a guess."
-    answers = counted(int(task.seen.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
+    answers = (
+        counted(int(task.observations.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
+    )
     if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
         return f"Going by the proxies alone, the place to start is {pick}. A few answers from a person will check that."
     unsure = {

@@ -38,7 +38,7 @@ class Verdict:
     @cached_property
     def sampled(self) -> dict[str, int]:
         """How many judges and contexts there are, of each kind that has several and none of which is named."""
-        team, audience = self.posterior.ensemble.seen.team, self.posterior.audience
+        team, audience = self.posterior.ensemble.observations.team, self.posterior.audience
         kinds = ("judge", team.judges, audience.judge), ("context", team.contexts, audience.context)
         return {kind: len(names) for kind, names, name in kinds if name is None and len(names) > 1}
 

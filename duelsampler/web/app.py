@@ -23,11 +23,11 @@ from duelsampler.log.duels import clean_judge
 from duelsampler.media import DRAWING
 from duelsampler.web.closing import Closing
 from duelsampler.web.guard import Guard
-from duelsampler.web.keeper import NotSaved
 from duelsampler.web.links import Links
 from duelsampler.web.meter import Meter
 from duelsampler.web.panel import Panel
 from duelsampler.web.results import results
+from duelsampler.web.run_store import NotSaved
 from duelsampler.web.showing import Conflict
 from duelsampler.web.threads import in_background
 

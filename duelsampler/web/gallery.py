@@ -8,14 +8,14 @@ from duelsampler.log.duels import Duel, Log
 from duelsampler.media import Media, side_by_side
 from duelsampler.web.form import Form
 from duelsampler.web.outcomes import tabulate
+from duelsampler.web.render_errors import RenderErrors, Troubles
 from duelsampler.web.renders import Renders, Subject
 from duelsampler.web.showing import Showing
-from duelsampler.web.triage import Triage, Troubles
 
 
 class Gallery:
     def __init__(self, renders: Renders, form: Form, reference: Any, troubles: Troubles) -> None:
-        self.renders, self._triage = renders, Triage(renders, troubles)
+        self.renders, self._errors = renders, RenderErrors(renders, troubles)
         self._offered: dict[str, Media] = {}
         self._references = {c: [] if reference is None else [renders.reference(reference, c)] for c in form.contexts}
 
@@ -29,7 +29,7 @@ class Gallery:
         return media if media and media.file and media.file.exists() else None
 
     def prepare(self, duel: Duel, log: Log) -> Showing:
-        return Showing(duel, frozenset(range(len(duel.options))).difference(self._triage.render(duel, log)))
+        return Showing(duel, frozenset(range(len(duel.options))).difference(self._errors.render(duel, log)))
 
     def describe(self, showing: Showing) -> dict[str, Any]:
         """Each address names its duel, so that the file can be rendered again after a restart."""

@@ -11,10 +11,10 @@ from duelsampler.report.findings import Findings, gather
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.space.space import Setting
 from duelsampler.view import RunView
-from duelsampler.web.keeper import NotSaved
 from duelsampler.web.panel import Panel
 from duelsampler.web.renders import Subject
 from duelsampler.web.roster import roster
+from duelsampler.web.run_store import NotSaved
 
 _MOST_RENDERED = 6  # of the ranked choices, and of the contexts
 _PLOTTED = {"scores": "Scores", "front": "The trade-off"}  # each plot's section
@@ -68,7 +68,7 @@ def _context_views(panel: Panel, run: RunView) -> list[View]:
 
 def results(panel: Panel) -> dict[str, Any]:
     with contextlib.suppress(NotSaved):  # The page lists it among what went wrong.
-        panel.keeper.save(always=True)
+        panel.run_store.save(always=True)
     panel.vet_recommendation()
     settled = (run := RunView(panel.duels)).should_stop
     findings = gather(run)

@@ -27,8 +27,8 @@ def _missed(sitting: Sitting) -> str:
 
 def roster(panel: Panel, consistency: Mapping[str, str]) -> dict[str, Any] | None:
     """`consistency` has a sentence for each judge who teaches the model."""
-    with panel.keeper.lock:
-        log, sittings = panel.keeper.log(), dict(panel.sittings.of)
+    with panel.run_store.lock:
+        log, sittings = panel.run_store.log(), dict(panel.sittings.of)
         roles, answers = dict(log.roles), defaultdict[str, list[Answer]](list)
         for answer in panel.seating.judged(log):
             if answer.judge is not None:

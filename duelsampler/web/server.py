@@ -27,13 +27,13 @@ from duelsampler.web.closing import Closing
 from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
 from duelsampler.web.gallery import Gallery
-from duelsampler.web.keeper import Keeper
 from duelsampler.web.links import Links, clean_public_url
 from duelsampler.web.notes import Notes
 from duelsampler.web.panel import Panel
 from duelsampler.web.plan import Plan
+from duelsampler.web.render_errors import Troubles
 from duelsampler.web.renders import Renders, Subject
-from duelsampler.web.triage import Troubles
+from duelsampler.web.run_store import RunStore
 
 Option = Mapping[str, Any] | int  # a setting, or a trial's number
 
@@ -134,12 +134,12 @@ class Server:
                 for option in check.pair:
                     setting, trial = ({}, option) if isinstance(option, int) else (option, None)
                     renders.get(Subject(setting, trial, form.contexts[0]))
-            self._keeper = Keeper(duels, save_to, troubles)
+            self._run_store = RunStore(duels, save_to, troubles)
             place = Path(save_to).resolve() if save_to else (type(duels).__name__, self._listener.getsockname()[1])
-            notes = Notes.open(str(place), self._keeper.log())
+            notes = Notes.open(str(place), self._run_store.log())
             notes.save()
             self.links = _links(self._listener, host, public_url, notes, framed)
-            panel = Panel(self._keeper, form, plan, gallery, notes, troubles, self._foreground)
+            panel = Panel(self._run_store, form, plan, gallery, notes, troubles, self._foreground)
             self._closing = Closing(lambda: setattr(self._uvicorn, "should_exit", True))
             app = create_app(panel, self.links, self._closing)
             config = uvicorn.Config(
@@ -173,7 +173,7 @@ class Server:
             with contextlib.suppress(KeyboardInterrupt):  # A second one must not keep the answers from being saved.
                 self._closing.stop()
                 done.wait(5)
-            self._keeper.save_at_the_end()
+            self._run_store.save_at_the_end()
 
 
 def serve(

@@ -42,7 +42,7 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
 
 
-class Program(Protocol):
+class CompiledJob(Protocol):
     def fit(self, request: Any) -> Any: ...
 
 
@@ -61,5 +61,5 @@ class Job(Protocol):
     def identity(self) -> Hashable:
         """Equal for jobs that give the same fit."""
 
-    def compiled(self, capacity: int, cache: Cache, scratch: Path) -> Program:
+    def compiled(self, capacity: int, cache: Cache, scratch: Path) -> CompiledJob:
         """In the worker: a program for jobs of this kind, with up to `capacity` rows."""

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from duelsampler.worker.cache import Cache, default_folder
-from duelsampler.worker.job import FitError, Job, Program, WorkerFault, first_line
+from duelsampler.worker.job import CompiledJob, FitError, Job, WorkerFault, first_line
 from duelsampler.worker.process import GREETING
 
 # Array sizes are compiled in, so the rows are padded. A program for more is made ahead, before this one is full.
@@ -40,9 +40,9 @@ class _Fitter:
         self._scratch, self._cache = scratch, cache
         self._ahead = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
-        self._programs: dict[tuple[Hashable, int], Callable[[], Program]] = {}
+        self._programs: dict[tuple[Hashable, int], Callable[[], CompiledJob]] = {}
 
-    def _program(self, request: Job, capacity: int) -> Program:
+    def _program(self, request: Job, capacity: int) -> CompiledJob:
         """Whichever thread needs it first builds it, and the other waits."""
         key = request.kind, capacity
         with self._lock:
@@ -51,14 +51,14 @@ class _Fitter:
                 del self._programs[next(iter(self._programs))]
         return get()
 
-    def _builder(self, request: Job, capacity: int) -> Callable[[], Program]:
+    def _builder(self, request: Job, capacity: int) -> Callable[[], CompiledJob]:
         building = threading.Lock()
 
         @functools.cache
-        def build() -> Program:
+        def build() -> CompiledJob:
             return request.compiled(capacity, self._cache, self._scratch)
 
-        def get() -> Program:
+        def get() -> CompiledJob:
             with building:
                 return build()
 

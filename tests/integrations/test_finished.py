@@ -256,11 +256,11 @@ def test_workers_who_choose_at_the_same_moment_get_different_settings(monkeypatc
     def step():
         DuelStudy(study, suggest_square).ask() if asks else suggest_square(study.ask())
 
-    def greedy(engine, situation):
+    def greedy(engine, duel_request):
         if others:
             others.pop()()
         corners = [{"x": x, "y": y} for x in (0.0, 1.0) for y in (0.0, 1.0)]
-        return [corner for corner in corners if corner not in [*situation.waiting, *situation.chosen]]
+        return [corner for corner in corners if corner not in [*duel_request.waiting, *duel_request.chosen]]
 
     space = dict.fromkeys("xy", FloatDistribution(0, 1))
     study, others = optuna.create_study(sampler=DuelSampler(seed=0, reuse=False, search_space=space)), [step]
@@ -309,9 +309,11 @@ def test_an_enqueued_start_is_known_when_its_opponent_is_chosen(monkeypatch):
 
 
 def test_a_trial_that_another_worker_has_made_for_its_next_duel_is_not_made_again(monkeypatch):
-    def greedy(engine, situation):
+    def greedy(engine, duel_request):
         corners = [{"x": x, "y": y} for x in (0.0, 1.0) for y in (0.0, 1.0)]
-        return [*situation.chosen, *(c for c in corners if c not in [*situation.waiting, *situation.chosen])][:2]
+        return [*duel_request.chosen, *(c for c in corners if c not in [*duel_request.waiting, *duel_request.chosen])][
+            :2
+        ]
 
     def run_trial(trial):
         suggest_square(trial)

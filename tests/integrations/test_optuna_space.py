@@ -149,7 +149,7 @@ def test_a_stored_study_is_asked_without_its_code(run_trial):
     for setting in [*drawn, *duels.ask(3).options, *duels.ask().options, duels.recommend().params]:
         assert code_allows(run_trial, setting), setting
     assert space.permits([trial.params for trial in duels.backend.study.trials])
-    assert duels.backend.space().program.spans == space.program.spans  # Its own trials are not taken for edits.
+    assert duels.backend.space().suggestions.spans == space.suggestions.spans  # Its own trials are not taken for edits.
 
 
 @pytest.mark.parametrize("run_trial", [ordered_pair, shares, window, range_by_kind, curved, nested])

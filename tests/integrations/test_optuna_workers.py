@@ -92,7 +92,7 @@ def test_a_trial_that_gets_ready_during_a_read_is_not_taken_for_an_edit(location
     other.start()
     started.wait()
     event.listen(storage.engine, "before_cursor_execute", finish_between_two_tables)
-    assert duels.backend.survey().engine.space.program.conditions == {}
+    assert duels.backend.survey().engine.space.suggestions.conditions == {}
     assert reading.is_set()
 
 

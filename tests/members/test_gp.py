@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 import duelsampler as ds
 from duelsampler.log.duels import EVERYONE, Audience
-from duelsampler.members.gp.belief import ProcessPrior
-from duelsampler.members.gp.kernel import Covariance, Kernel, Layout, Rows
-from duelsampler.members.gp.member import Process, _left_out
+from duelsampler.members.gp.belief import GPPrior
+from duelsampler.members.gp.kernel import Covariance, Kernel, KernelStructure, Rows
+from duelsampler.members.gp.member import GaussianProcess, _left_out
 from duelsampler.members.items import belief as item_belief
 from duelsampler.members.items.belief import ItemPrior
 from duelsampler.members.items.member import Items
@@ -24,10 +24,12 @@ from tests.support import attach_random, cone, plain, truthful
 MIXED = {"hue": ds.Float(0, 1, circular=True), "y": ds.Float(0, 1), "kind": ds.Categorical([0, 1, 2])}
 
 
-def fit(task, seen=None, basis=None):
-    """At the prior's median sizes and traits."""
-    seen = task.seen if seen is None else seen
-    return Propagation(ProcessPrior(Layout(task), seen, seen if basis is None else basis)).run(judging=False)
+def fit(task, observations=None, basis=None):
+    """At the prior's median hyperparameters and traits."""
+    observations = task.observations if observations is None else observations
+    return Propagation(GPPrior(KernelStructure(task), observations, observations if basis is None else basis)).run(
+        judging=False
+    )
 
 
 def mixed_run(judges, count=40):
@@ -61,10 +63,12 @@ KINDS = {
 def test_expectation_propagation_matches_importance_sampling(kind):
     attach_random(optimizer := plain(), 7, KINDS[kind])
     found = fit(task := task_of(optimizer))
-    rows = Rows(layout := Layout(task), task.seen)
-    prior = Covariance(Kernel(layout, layout.sizes.centre), rows, rows).matrix
+    rows = Rows(structure := KernelStructure(task), task.observations)
+    prior = Covariance(Kernel(structure, structure.hyperprior.centre), rows, rows).matrix
     margins = np.random.default_rng(0).multivariate_normal(np.zeros(7), prior, 300_000).T
-    weights = np.exp(response.log_chance(NUMPY, margins, 0.0, response.said_in(task.seen), found.traits.values).sum(0))
+    weights = np.exp(
+        response.log_chance(NUMPY, margins, 0.0, response.said_in(task.observations), found.traits.values).sum(0)
+    )
     mean = np.average(margins, axis=1, weights=weights)
     spread = np.sqrt(np.average((margins - mean[:, None]) ** 2, axis=1, weights=weights))
     np.testing.assert_array_less(np.abs(found.mean - mean) / spread, 0.1)
@@ -76,21 +80,23 @@ def test_expectation_propagation_matches_importance_sampling(kind):
 @pytest.mark.parametrize("prior", ["exact", "basis", "items"])
 def test_the_slopes_of_the_evidence_match_finite_differences(prior):
     task = task_of(listed_run(8, 40, "ab") if prior == "items" else mixed_run("ab"))
-    seen = task.seen
+    observations = task.observations
     prior = (
-        ItemPrior(task, seen)
+        ItemPrior(task, observations)
         if prior == "items"
-        else ProcessPrior(Layout(task), seen, seen if prior == "exact" else seen.sample(15))
+        else GPPrior(KernelStructure(task), observations, observations if prior == "exact" else observations.sample(15))
     )
     found = Propagation(prior).run(judging=False)
 
-    def evidence(sizes):
-        belief = prior.belief(sizes, found.precision)
-        return (found.pull @ belief.solve(found.pull) - belief.log_determinant) / 2
+    def evidence(hyperparameters):
+        belief = prior.belief(hyperparameters, found.site_precision)
+        return (found.site_shift @ belief.solve(found.site_shift) - belief.log_determinant) / 2
 
-    slopes = found.belief.slopes(found.pull - found.precision * found.mean)
+    slopes = found.belief.slopes(found.site_shift - found.site_precision * found.mean)
     steps = 1e-3 * np.eye(len(slopes))
-    expected = [(evidence(found.sizes + step) - evidence(found.sizes - step)) / 2e-3 for step in steps]
+    expected = [
+        (evidence(found.hyperparameters + step) - evidence(found.hyperparameters - step)) / 2e-3 for step in steps
+    ]
     np.testing.assert_allclose(slopes, expected, atol=0.01, rtol=0.01)
 
 
@@ -101,25 +107,27 @@ def test_held_out_chances_match_refitting_without_the_answer():
         optimizer.tell(duel, ranking=np.argsort([0.1 * rng.normal() - cone(option) for option in duel.options]))
     task = task_of(optimizer)
     chances = np.exp(_left_out(fit(task)))
-    for answer in np.unique(task.seen.answer):
-        rest = fit(task, task.seen.take(~(own := task.seen.answer == answer)))
-        features, unexplained = rest.belief.projection.project(Rows(Layout(task), task.seen.take(own)))
+    for answer in np.unique(task.observations.answer):
+        rest = fit(task, task.observations.take(~(own := task.observations.answer == answer)))
+        features, unexplained = rest.belief.projection.project(Rows(KernelStructure(task), task.observations.take(own)))
         variance = unexplained + ((features @ rest.belief.root.T) ** 2).sum(axis=1)
-        refitted = ndtr(features @ rest.belief.weights(rest.pull) / np.sqrt(1 + variance))
+        refitted = ndtr(features @ rest.belief.weights(rest.site_shift) / np.sqrt(1 + variance))
         np.testing.assert_allclose(chances[own], refitted, atol=0.05)
 
 
 def test_a_basis_of_some_rows_predicts_as_all_of_them_do():
     attach_random(optimizer := plain(), 300, truthful)
     task = task_of(optimizer)
-    np.testing.assert_allclose(ndtr(fit(task, basis=task.seen.sample(100)).mean), ndtr(fit(task).mean), atol=0.08)
+    np.testing.assert_allclose(
+        ndtr(fit(task, basis=task.observations.sample(100)).mean), ndtr(fit(task).mean), atol=0.08
+    )
 
 
 @pytest.mark.parametrize("judges", [[None], ["a", "b"]])
-@pytest.mark.parametrize("member", [Process, Items])
+@pytest.mark.parametrize("member", [GaussianProcess, Items])
 def test_drawn_functions_agree_with_the_closed_form(member, judges):
-    task = task_of(mixed_run(judges) if member is Process else listed_run(30, 40, judges))
-    found, rng, first, team = member(task), np.random.default_rng(0), np.zeros(1, int), task.seen.team
+    task = task_of(mixed_run(judges) if member is GaussianProcess else listed_run(30, 40, judges))
+    found, rng, first, team = member(task), np.random.default_rng(0), np.zeros(1, int), task.observations.team
     draws = found.draws(team.shares(Audience(judges[0])), task.effort.draws, rng)
     for points in task.space.sample(rng, 20).reshape(10, 2, -1):
         mean, variance = found.margins(Observations.between(points[None], first, first, team))
@@ -131,7 +139,11 @@ def test_the_sparse_solvers_for_many_items_agree_with_a_dense_inverse(monkeypatc
     task = task_of(listed_run(200, 1200))
 
     def scores():
-        table = Items(task).draws(task.seen.team.shares(EVERYONE), task.effort.draws, np.random.default_rng(0)).table
+        table = (
+            Items(task)
+            .draws(task.observations.team.shares(EVERYONE), task.effort.draws, np.random.default_rng(0))
+            .table
+        )
         return table.mean(axis=1), (table - table.mean(axis=0)).std(axis=1)
 
     mean, spread = scores()
@@ -146,7 +158,7 @@ def test_each_parameter_gets_a_length_of_its_own():
     optimizer, rng = plain(), np.random.default_rng(0)
     for x, y in rng.random((300, 2)).tolist():
         optimizer.rate({"x": x, "y": y}, np.sin(30 * x) + y + 0.3 * rng.normal())
-    fine, coarse = np.exp(Process(task_of(optimizer)).whole.sizes[-2:])
+    fine, coarse = np.exp(GaussianProcess(task_of(optimizer)).whole.hyperparameters[-2:])
     assert 4 * fine < coarse
 
 

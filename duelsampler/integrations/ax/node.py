@@ -11,7 +11,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from duelsampler import checks
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax.private import HookedNode
@@ -80,7 +80,9 @@ class _Round:
     def next_setting(self, fixed: Setting) -> Setting:
         engine = Engine(self._space.pinned(fixed), self._engine.config) if fixed else self._engine
         self._number += 1
-        setting = engine.choose_one(Situation(self._log, self._number, reusable=self._reusable, waiting=self._waiting))
+        setting = engine.choose_one(
+            DuelRequest(self._log, self._number, reusable=self._reusable, waiting=self._waiting)
+        )
         self._waiting.append(setting)
         return setting
 

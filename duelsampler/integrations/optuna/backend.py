@@ -85,10 +85,10 @@ class StudyBackend(TrialBackend):
     def look(self) -> tuple[Snapshot, Survey]:
         snapshot = self._ledger.snapshot()
         options, engine = self._options(snapshot.stored), self._engine
-        program = snapshot.program(options)
+        suggestions = snapshot.suggestions(options)
         space = engine and engine.space
-        if not isinstance(space, StudySpace) or space.program != program:
-            space = StudySpace(program)
+        if not isinstance(space, StudySpace) or space.suggestions != suggestions:
+            space = StudySpace(suggestions)
         if engine is None or (engine.space, engine.config) != (space, options.config):
             engine = self._engine = Engine(space, options.config)  # It is kept for its latest fit.
         trials, log, self.reuse = snapshot.trials, snapshot.log, options.reuse
@@ -281,7 +281,7 @@ class StudyBackend(TrialBackend):
         """Whether the trial's ranges are only those that we expect, which says nothing about the user's code."""
         inferred = not trial.params and (attached or not stock.declares)
         if not trial.params:
-            spans = stock.space.program.spans
+            spans = stock.space.suggestions.spans
             distributions: Distributions = stock.options.declared
             if inferred:
                 distributions = {n: spans[n].at(wanted) or spans[n].today for n in wanted if n in spans}

@@ -82,7 +82,7 @@ def _utilities(snapshot: Snapshot, engine: Engine, audience: Audience) -> dict[i
 def scored_copy(snapshot: Snapshot, engine: Engine, audience: Audience) -> optuna.Study:
     assert isinstance(engine.space, StudySpace)
     # Optuna's importances leave out a parameter whose range differs between trials.
-    ranges = {name: span.ever for name, span in engine.space.program.spans.items()}
+    ranges = {name: span.ever for name, span in engine.space.suggestions.spans.items()}
     for name, ever in ranges.items():
         if not isinstance(ever, CategoricalDistribution):  # An enqueued value may lie outside its range.
             values = [setting[name] for setting in snapshot.settings.values() if name in setting]

@@ -17,7 +17,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from duelsampler import checks
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.draft import MOST_TRIES, MOST_WAITING
@@ -92,7 +92,7 @@ class DuelSampler(BaseSampler):
         if _plan_for(study, trial):
             return {}
         snapshot, options = self._read(study, trial)
-        return {name: span.today for name, span in snapshot.program(options).spans.items()}
+        return {name: span.today for name, span in snapshot.suggestions(options).spans.items()}
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Distributions) -> dict[str, Any]:
         if _plan_for(study, trial):
@@ -103,10 +103,10 @@ class DuelSampler(BaseSampler):
         if snapshot.costs and not snapshot.log.duels:
             # In `optimize`, the result is the best trial, so every trial counts.
             options = replace(options, config=replace(options.config, strategy="thompson"))
-        program = snapshot.program(options)
-        if unknown := {name: d for name, d in search_space.items() if name not in program.spans}:
-            program = snapshot.program(replace(options, declared=options.declared | unknown))
-        engine = Engine(StudySpace(program), options.config)
+        suggestions = snapshot.suggestions(options)
+        if unknown := {name: d for name, d in search_space.items() if name not in suggestions.spans}:
+            suggestions = snapshot.suggestions(replace(options, declared=options.declared | unknown))
+        engine = Engine(StudySpace(suggestions), options.config)
         if not engine.space.names:
             return {}
         setting = _next_setting(snapshot, engine, trial.number, options.reuse)
@@ -165,8 +165,8 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int, reuse: bool) 
     tried = {setting_key(settings[n]) for n in snapshot.outcomes if engine.space.size > 2 * len(snapshot.outcomes)}
     waiting, known = list(intended.values()), {n for n in snapshot.trials if n in settings and n not in running}
     for _ in range(MOST_TRIES):
-        situation = Situation(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
-        setting = engine.choose_one(situation)
+        duel_request = DuelRequest(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)
+        setting = engine.choose_one(duel_request)
         is_free = setting_key(setting) not in tried and claims.claim(snapshot.study, number, setting, known)
         if is_free or setting in waiting:
             break

@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from duelsampler import checks
 from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.options import Options, stored_options
-from duelsampler.integrations.optuna.space import Program, read_program
+from duelsampler.integrations.optuna.space import Suggestions, read_suggestions
 from duelsampler.log.duels import OBJECTIVE, Measurement
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
@@ -147,10 +147,10 @@ class Snapshot:
         barred = self.broken | self.skips.trials
         return {number: setting for number, setting in self.whole.items() if number not in barred}
 
-    def program(self, options: Options) -> Program:
+    def suggestions(self, options: Options) -> Suggestions:
         telling = {
             number
             for number, trial in self.trials.items()
             if trial.system_attrs.get(PUBLISHED, number) == number and not note_of(trial).get("inferred")
         }
-        return read_program(list(self.trials.values()), telling, self.whole, options)
+        return read_suggestions(list(self.trials.values()), telling, self.whole, options)

@@ -22,7 +22,7 @@ from duelsampler.space.window import Window
 
 
 @dataclass(frozen=True)
-class Program:
+class Suggestions:
     """What is known of the code that suggests."""
 
     spans: dict[str, Span]
@@ -50,9 +50,9 @@ def _spans(trials: Sequence[FrozenTrial], telling: set[int], order: Sequence[str
     return at_full_reach(spans)
 
 
-def read_program(
+def read_suggestions(
     trials: Sequence[FrozenTrial], telling: set[int], whole: Mapping[int, Setting], options: Options
-) -> Program:
+) -> Suggestions:
     """`telling` are the trials that the user's code made, and `whole` those that have made all their suggestions."""
     order = list(dict.fromkeys(name for setting in whole.values() for name in setting))
     spans = _spans(trials, telling, order, options)
@@ -61,7 +61,7 @@ def read_program(
     conditions = conditions_of(Space(**_ranges(spans, pins)), list(told.values()), list(spans))
     if max(told, default=-1) < options.declared_at:  # No trial has yet gone against the sampler's search space.
         conditions |= {name: () for name in options.declared if conditions.get(name, ()) is None}
-    return Program(spans, pins, conditions)
+    return Suggestions(spans, pins, conditions)
 
 
 def _ranges(spans: Mapping[str, Span], pins: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,26 +78,26 @@ def _agree(expected: Any, found: Any) -> bool:
 
 
 class StudySpace(Space):
-    def __init__(self, program: Program) -> None:
-        spans = program.spans
+    def __init__(self, suggestions: Suggestions) -> None:
+        spans = suggestions.spans
         constraints = [
             Linear({name: 1} | {n: -w for n, w in formula.weights.items()}, **{limit: formula.constant})
             for name, span in spans.items()
             for side, limit in (("low", "lower"), ("high", "upper"))
             if (formula := span.formulas.get(side))
         ]
-        super().__init__(constraints=constraints, **_ranges(spans, program.pins))
-        self.program = program
+        super().__init__(constraints=constraints, **_ranges(spans, suggestions.pins))
+        self.suggestions = suggestions
         self.is_guessed = any(span.guessed for span in spans.values())
-        self._removed = [name for name, rule in program.conditions.items() if rule is None]
-        if program.conditions:
+        self._removed = [name for name, rule in suggestions.conditions.items() if rule is None]
+        if suggestions.conditions:
             self.activity = self._activity
         # (a column, its parent's, one coordinate of the parent, the column's range there)
         self._cases = [
             (self.names.index(name), self.names.index(span.parent), at, Window(self.parameters[name], own))
             for name, span in spans.items()
             if span.parent in self.names and span.parent is not None and name in self.names
-            if name not in program.pins and not span.formulas
+            if name not in suggestions.pins and not span.formulas
             for at, own in self._cases_of(name, span.parent, span)
         ]
 
@@ -110,7 +110,7 @@ class StudySpace(Space):
     def _suggested(self, points: Array) -> dict[str, Array]:
         """For each conditional parameter, the points in which the code suggests it."""
         points, found = points.copy(), {}
-        for name, rule in self.program.conditions.items():
+        for name, rule in self.suggestions.conditions.items():
             found[name] = np.all(
                 [np.full(len(points), rule is not None), *(c.holds(points) for c in rule or ())], axis=0
             )
@@ -147,11 +147,11 @@ class StudySpace(Space):
 
     def vouches_for(self, setting: Setting, tried: Collection[Setting]) -> bool:
         """Whether the code is known to allow a setting that has not been tried."""
-        has_branches = any(self.program.conditions.values())
+        has_branches = any(self.suggestions.conditions.values())
         for name, value in setting.items():
-            if name in self.program.pins:
+            if name in self.suggestions.pins:
                 continue
-            own = self.program.spans[name].at(setting)
+            own = self.suggestions.spans[name].at(setting)
             if own is None or not _holds(own, value):
                 return False
             may_switch = has_branches and self.parameters[name].size <= FEW_VALUES
@@ -161,7 +161,7 @@ class StudySpace(Space):
 
     def foresaw(self, setting: Setting, distributions: Mapping[str, BaseDistribution]) -> bool:
         """Whether a trial shows nothing new about the code."""
-        spans, suggested = self.program.spans, self._suggested(self.encode([setting]))
+        spans, suggested = self.suggestions.spans, self._suggested(self.encode([setting]))
         if setting.keys() != {name for name in spans if suggested.get(name, [True])[0]}:
             return False
         return all(spans[name].guessed or _agree(spans[name].at(setting), d) for name, d in distributions.items())

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from duelsampler.members.gp.kernel import Covariance, Kernel, Layout, Rows, Variance
+from duelsampler.members.gp.kernel import Covariance, Kernel, KernelStructure, Rows, Variance
 from duelsampler.model import priors
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY
@@ -35,7 +35,7 @@ class Projection:
     def __init__(self, kernel: Kernel, basis: Rows, blocks: list[Rows]) -> None:
         self.kernel, self.basis = kernel, basis
         self.among_basis = Covariance(kernel, basis, basis)
-        self.matrix = self.among_basis.matrix + _NUGGET * kernel.team.sum() * np.eye(len(basis.seen))
+        self.matrix = self.among_basis.matrix + _NUGGET * kernel.team.sum() * np.eye(len(basis.observations))
         root, self.whitener = _whitener(self.matrix)
         self.exact = blocks[0] is basis
         self.features, self.rest = root, np.zeros(len(root))
@@ -57,42 +57,45 @@ class Projection:
         """Of a weighted sum of the covariances: of rows with the basis, within the basis, and of each row itself."""
         if self.exact:
             return self.among_basis.slopes(cross + among_basis)
-        # Sizes are only learned from as many rows as one block holds.
+        # Hyperparameters are only learned from as many rows as one block holds.
         return self.among_basis.slopes(among_basis) + self._only[0].slopes(cross) + self._only[1].slopes(own)
 
 
-class ProcessPrior(Prior["ProcessBelief"]):
-    def __init__(self, layout: Layout, seen: Observations, basis: Observations) -> None:
-        self.layout, self.seen, self.sizes, self._basis = layout, seen, layout.sizes, Rows(layout, basis)
+class GPPrior(Prior["GPBelief"]):
+    def __init__(self, structure: KernelStructure, observations: Observations, basis: Observations) -> None:
+        self.structure, self.observations, self.hyperprior = structure, observations, structure.hyperprior
+        self._basis = Rows(structure, basis)
         self._blocks = [self._basis]
-        if basis is not seen:
-            self._blocks = [Rows(layout, seen.take(slice(at, at + _BLOCK))) for at in range(0, len(seen), _BLOCK)]
-        hints = np.concatenate([block.features[:, layout.hinted] for block in self._blocks])
+        if basis is not observations:
+            self._blocks = [
+                Rows(structure, observations.take(slice(at, at + _BLOCK))) for at in range(0, len(observations), _BLOCK)
+            ]
+        hints = np.concatenate([block.features[:, structure.hinted] for block in self._blocks])
         self.mean = priors.HINT_TRUST * self.centred(hints).sum(axis=1)
         self._latest: tuple[Projection, Array] | None = None
 
     def centred(self, values: Array) -> Array:
         """(M, ...), with each rating less the mean over its scale."""
-        scale = self.seen.scale[:, None]
+        scale = self.observations.scale[:, None]
         if not scale.any():
             return values
         return np.asarray(values - NUMPY.totals(values, scale) * ((scale > 0) / np.bincount(scale[:, 0])[scale]))
 
-    def belief(self, sizes: Array, precision: Array) -> ProcessBelief:
-        if (latest := self._latest) is None or not np.array_equal(latest[0].kernel.sizes, sizes):
-            projection = Projection(Kernel(self.layout, sizes), self._basis, self._blocks)
+    def belief(self, hyperparameters: Array, site_precision: Array) -> GPBelief:
+        if (latest := self._latest) is None or not np.array_equal(latest[0].kernel.hyperparameters, hyperparameters):
+            projection = Projection(Kernel(self.structure, hyperparameters), self._basis, self._blocks)
             latest = self._latest = projection, self.centred(projection.features)
-        return ProcessBelief(self, *latest, precision)
+        return GPBelief(self, *latest, site_precision)
 
 
-class ProcessBelief(Belief):
+class GPBelief(Belief):
     """The weights w have the covariance `root.T @ root`."""
 
-    def __init__(self, prior: ProcessPrior, projection: Projection, features: Array, precision: Array) -> None:
+    def __init__(self, prior: GPPrior, projection: Projection, features: Array, site_precision: Array) -> None:
         self._prior, self.projection, self._features = prior, projection, features
-        self._heeded = 1 / (1 + precision * projection.rest)
-        self._precision = precision * self._heeded
-        weighted = features * np.sqrt(self._precision)[:, None]
+        self._heeded = 1 / (1 + site_precision * projection.rest)
+        self._site_precision = site_precision * self._heeded
+        weighted = features * np.sqrt(self._site_precision)[:, None]
         upper, self.root = _whitener(np.eye(features.shape[1]) + weighted.T @ weighted)
         self.log_determinant = float(2 * np.log(np.diag(upper)).sum() - np.log(self._heeded).sum())
 
@@ -106,18 +109,20 @@ class ProcessBelief(Belief):
         own = np.einsum("ij,ij->i", self.loadings, self.loadings)
         return np.asarray(self._heeded * (self.projection.rest + self._heeded * own))
 
-    def weights(self, pull: Array) -> Array:
+    def weights(self, site_shift: Array) -> Array:
         """The mean of w."""
-        return np.asarray(self.root.T @ (self.root @ (self._features.T @ (self._heeded * pull))))
+        return np.asarray(self.root.T @ (self.root @ (self._features.T @ (self._heeded * site_shift))))
 
-    def solve(self, pull: Array) -> Array:
-        return np.asarray(self._heeded * (self._features @ self.weights(pull) + self.projection.rest * pull))
+    def solve(self, site_shift: Array) -> Array:
+        return np.asarray(
+            self._heeded * (self._features @ self.weights(site_shift) + self.projection.rest * site_shift)
+        )
 
     def slopes(self, residual: Array) -> Array:
         """Half the trace of (r rᵀ - B) dK, where B is the inverse of the sites' total covariance."""
-        features, precision, whitener = self._features, self._precision, self.projection.whitener
-        pulled = np.outer(residual, residual @ features) - precision[:, None] * (self.loadings @ self.root)
-        own = residual**2 - precision + precision**2 * np.einsum("ij,ij->i", self.loadings, self.loadings)
+        features, site_precision, whitener = self._features, self._site_precision, self.projection.whitener
+        pulled = np.outer(residual, residual @ features) - site_precision[:, None] * (self.loadings @ self.root)
+        own = residual**2 - site_precision + site_precision**2 * np.einsum("ij,ij->i", self.loadings, self.loadings)
         if self.projection.exact:
             return self.projection.slopes(self._prior.centred(pulled) @ whitener / 2, np.zeros(()), own)
         cross = (self._prior.centred(pulled) - own[:, None] * self.projection.features) @ whitener

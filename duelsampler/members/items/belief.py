@@ -1,7 +1,8 @@
 """The items' posterior. A row touches only its own two items, so the precision matrix is sparse.
 
 A *latent* is one item's utility in one part of the team: the shared one, or a judge's, a context's or a cell's own.
-Each hint's multiple, and each scale's offset, is a latent too. The sizes are the team's four, and the hints' one.
+Each hint's multiple, and each scale's offset, is a latent too. The hyperparameters are five amplitudes: the team's
+four, and the hints'.
 """
 
 from __future__ import annotations
@@ -12,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from duelsampler.members.base import Task
-from duelsampler.members.gaussian import team_sizes
+from duelsampler.members.gaussian import team_amplitudes
 from duelsampler.model import priors
 from duelsampler.model.observations import Observations
-from duelsampler.model.propagation import Belief, Prior, Sizes
+from duelsampler.model.propagation import Belief, Hyperprior, Prior
 from duelsampler.space.parameters import Array
 
 HINT, _OFFSET = 4, 5  # parts, after the team's four
@@ -30,21 +31,24 @@ _TOLERANCE, _MOST_STEPS = 1e-3, 300
 class ItemPrior(Prior["ItemBelief"]):
     """Each latent has a `part`, a `group` within that part, and an `item`."""
 
-    def __init__(self, task: Task, seen: Observations) -> None:
-        self.seen, self.count, team = seen, task.space.choice_counts[0], seen.team
+    def __init__(self, task: Task, observations: Observations) -> None:
+        self.observations, self.count, team = observations, task.space.choice_counts[0], observations.team
         self.effort, every = task.effort, np.arange(self.count, dtype=float)[:, None]
         self.hints = np.array([hint.utility(every) for hint in task.hints]).reshape(-1, self.count).T
-        sizes = team_sizes(task)
-        hinted = sizes[0][0] * priors.HINT_PART.median, sizes[0][1] | {"hint": priors.HINT_PART.spread}
-        self.sizes = Sizes.of([*sizes, hinted])
+        amplitudes = team_amplitudes(task)
+        shared, moves = amplitudes[0]
+        hinted = shared * priors.HINT_PART.median, moves | {"hint": priors.HINT_PART.spread}
+        self.hyperprior = Hyperprior.of([*amplitudes, hinted])
         self.groups = 1, len(team.judges), len(team.contexts), len(team.judges) * len(team.contexts)
         self.parts = [0, *(part for part in (1, 2) if self.groups[part] > 1)]
         self.parts += [3] * (len(self.parts) == 3 and self.groups[3] <= _MOST_CELLS)
-        self._stride = 1 + max(*self.groups, len(seen) + 1, seen.scale.max(initial=0) + 1, len(task.hints))
-        self._keys = np.union1d(self._entries(seen)[1], [*range(self.count), *self._hint_keys]).astype(int)
+        self._stride = 1 + max(
+            *self.groups, len(observations) + 1, observations.scale.max(initial=0) + 1, len(task.hints)
+        )
+        self._keys = np.union1d(self._entries(observations)[1], [*range(self.count), *self._hint_keys]).astype(int)
         place, self.item = np.divmod(self._keys, self.count)
         self.part, self.group = np.divmod(place, self._stride)
-        self.design: Any = self.design_of(seen)[0]
+        self.design: Any = self.design_of(observations)[0]
         self.latent_mean = priors.HINT_TRUST * (self.part == HINT)
         self.mean = self.design @ self.latent_mean
 
@@ -52,44 +56,46 @@ class ItemPrior(Prior["ItemBelief"]):
     def _hint_keys(self) -> Array:
         return (HINT * self._stride + np.arange(self.hints.shape[1])) * self.count
 
-    def _entries(self, seen: Observations) -> tuple[Array, Array, Array]:
+    def _entries(self, observations: Observations) -> tuple[Array, Array, Array]:
         """The design matrix's rows, its columns' keys, and its values."""
-        items = seen.points[:, 0].astype(int)[seen.ends]
-        signs = np.column_stack([np.ones(len(seen)), -1.0 * ~seen.rated])
-        cells = np.where(np.minimum(seen.judge, seen.context) < 0, -1, seen.judge * self.groups[2] + seen.context)
+        items = observations.points[:, 0].astype(int)[observations.ends]
+        signs = np.column_stack([np.ones(len(observations)), -1.0 * ~observations.rated])
+        judge, context, scale = observations.judge, observations.context, observations.scale[:, None]
+        cells = np.where(np.minimum(judge, context) < 0, -1, judge * self.groups[2] + context)
         # Strangers share the last group, which no answer touches.
-        groups = [np.maximum(own, -1) % self._stride for own in (0 * cells, seen.judge, seen.context, cells)]
+        groups = [np.maximum(own, -1) % self._stride for own in (0 * cells, judge, context, cells)]
         keys = [(part * self._stride + groups[part][:, None]) * self.count + items for part in self.parts]
-        keys += [np.tile(self._hint_keys, (len(seen), 1)), (_OFFSET * self._stride + seen.scale[:, None]) * self.count]
+        keys += [np.tile(self._hint_keys, (len(cells), 1)), (_OFFSET * self._stride + scale) * self.count]
         hinted = (self.hints[items] * signs[..., None]).sum(axis=1)
-        values = np.hstack([*[signs] * len(self.parts), hinted, seen.rated[:, None]])
+        values = np.hstack([*[signs] * len(self.parts), hinted, observations.rated[:, None]])
         return np.nonzero(values)[0], np.hstack(keys)[values != 0], values[values != 0]
 
-    def design_of(self, seen: Observations) -> tuple[Array, Array]:
+    def design_of(self, observations: Observations) -> tuple[Array, Array]:
         """The sparse matrix from latents to margins, and (M, parts): how many latents of each row no answer touched."""
         from scipy.sparse import csr_array
 
-        rows, keys, values = self._entries(seen)
+        rows, keys, values = self._entries(observations)
         columns = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-        known, untouched = self._keys[columns] == keys, np.zeros((len(seen), 4))
+        known, untouched = self._keys[columns] == keys, np.zeros((len(observations), 4))
         np.add.at(untouched, (rows[~known], keys[~known] // self.count // self._stride), 1)
-        return csr_array((values[known], (rows[known], columns[known])), (len(seen), len(self._keys))), untouched
+        shape = len(observations), len(self._keys)
+        return csr_array((values[known], (rows[known], columns[known])), shape), untouched
 
-    def belief(self, sizes: Array, precision: Array) -> ItemBelief:
-        return ItemBelief(self, np.append(np.exp(2 * sizes), _OFFSET_VARIANCE), precision)
+    def belief(self, hyperparameters: Array, site_precision: Array) -> ItemBelief:
+        return ItemBelief(self, np.append(np.exp(2 * hyperparameters), _OFFSET_VARIANCE), site_precision)
 
 
 class ItemBelief(Belief):
-    def __init__(self, prior: ItemPrior, of_parts: Array, precision: Array) -> None:
+    def __init__(self, prior: ItemPrior, of_parts: Array, site_precision: Array) -> None:
         from scipy.sparse import diags_array
 
-        self.prior, self.of_parts, self._precision, design = prior, of_parts, precision, prior.design
+        self.prior, self.of_parts, self._site_precision, design = prior, of_parts, site_precision, prior.design
         self._before = of_parts[prior.part]
-        self._matrix = (design.T @ (diags_array(precision) @ design) + diags_array(1 / self._before)).tocsr()
+        self._matrix = (design.T @ (diags_array(site_precision) @ design) + diags_array(1 / self._before)).tocsr()
         self._exact = len(self._before) <= prior.effort.inverted_latents
         self._after, self.variance, log_determinant = self._inverted() if self._exact else self._passed()
         # The offsets are unknown to a judge with no preference too.
-        offsets = np.bincount(prior.seen.scale, precision)[1:]
+        offsets = np.bincount(prior.observations.scale, site_precision)[1:]
         self.log_determinant = float(log_determinant - np.log1p(_OFFSET_VARIANCE * offsets).sum())
 
     @cached_property
@@ -101,7 +107,7 @@ class ItemBelief(Belief):
 
     def _batches(self) -> list[slice]:
         """Of rows. All of them at once, times the latents or the draws, would fill the memory."""
-        return [slice(start, start + _BATCH) for start in range(0, len(self._precision) or 1, _BATCH)]
+        return [slice(start, start + _BATCH) for start in range(0, len(self._site_precision) or 1, _BATCH)]
 
     def _inverted(self) -> tuple[Array, Array, float]:
         """The variances of the latents and of the margins, and the log determinant."""
@@ -112,17 +118,17 @@ class ItemBelief(Belief):
 
     def _passed(self) -> tuple[Array, Array, float]:
         """The same by belief propagation, which is exact on a tree, and close where each item has many rivals."""
-        entries, precision = self.prior.design.tocoo(), self._precision
+        entries, site_precision = self.prior.design.tocoo(), self._site_precision
         rows, columns, squares = entries.row, entries.col, entries.data**2
-        messages = squares * precision[rows]
+        messages = squares * site_precision[rows]
         for _ in range(_PASSES):
             total = 1 / self._before + np.bincount(columns, messages, len(self._before))
             cavities = squares / (total[columns] - messages)
-            variance = np.bincount(rows, cavities, len(precision))
+            variance = np.bincount(rows, cavities, len(site_precision))
             overlap = np.log1p(messages * cavities / squares).sum()
-            messages = squares / (1 / precision[rows] + variance[rows] - cavities)
-        log_determinant = np.log(total * self._before).sum() + np.log1p(precision * variance).sum() - overlap
-        return 1 / total, variance / (1 + precision * variance), log_determinant
+            messages = squares / (1 / site_precision[rows] + variance[rows] - cavities)
+        log_determinant = np.log(total * self._before).sum() + np.log1p(site_precision * variance).sum() - overlap
+        return 1 / total, variance / (1 + site_precision * variance), log_determinant
 
     def covariance_times(self, targets: Array) -> Array:
         """(L, columns). Where the matrix is large, by conjugate gradients on all columns at once."""
@@ -142,11 +148,11 @@ class ItemBelief(Belief):
             direction = left * scale + size / (last + 1e-300) * direction
         return found
 
-    def latents(self, pull: Array) -> Array:
-        return self.covariance_times((self.prior.design.T @ pull)[:, None])[:, 0]
+    def latents(self, site_shift: Array) -> Array:
+        return self.covariance_times((self.prior.design.T @ site_shift)[:, None])[:, 0]
 
-    def solve(self, pull: Array) -> Array:
-        return np.asarray(self.prior.design @ self.latents(pull))
+    def solve(self, site_shift: Array) -> Array:
+        return np.asarray(self.prior.design @ self.latents(site_shift))
 
     def slopes(self, residual: Array) -> Array:
         mean = self._before * (self.prior.design.T @ residual)
@@ -164,6 +170,6 @@ class ItemBelief(Belief):
         # Papandreou and Yuille (2010): the mean, had the prior's mean and every site been jolted at random.
         jolts = noise / np.sqrt(self._before)[:, None]
         for rows in self._batches():
-            spread = np.sqrt(self._precision[rows])[:, None]
+            spread = np.sqrt(self._site_precision[rows])[:, None]
             jolts += self.prior.design[rows].T @ (spread * rng.standard_normal((len(spread), count)))
         return self.covariance_times(jolts)

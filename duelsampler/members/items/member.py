@@ -19,7 +19,7 @@ from duelsampler.space.parameters import Array
 
 _ROWS_FOR_SCALE = 3  # for each item. Until then, a duel that is spent on the scale teaches less than a close match.
 _PROBE = 0.5  # standard deviations of the amplitude's prior
-_FEW_ROWS = 1000  # With more, little doubt is left about the sizes.
+_FEW_ROWS = 1000  # With more, little doubt is left about the hyperparameters.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
 
 
@@ -45,11 +45,11 @@ class Items(GaussianMember[ItemBelief]):
         return 0.0 if task.outcomes is None and task.space.is_list else None
 
     def __init__(self, task: Task) -> None:
-        seen = task.seen
-        whole = learned = Propagation(ItemPrior(task, seen.independent)).run(task.effort.climbs)
-        if seen.independent is not seen:
-            whole = Propagation(ItemPrior(task, seen), learned.normal).run()
-        super().__init__(task, learned, whole, task.effort.hyper_draws if len(seen) <= _FEW_ROWS else 1)
+        observations = task.observations
+        whole = learned = Propagation(ItemPrior(task, observations.independent)).run(task.effort.climbs)
+        if observations.independent is not observations:
+            whole = Propagation(ItemPrior(task, observations), learned.normal).run()
+        super().__init__(task, learned, whole, task.effort.hyper_draws if len(observations) <= _FEW_ROWS else 1)
 
     def _stretch(self) -> Array:
         """(L): how the latents move with one standard deviation of the amplitude.
@@ -57,11 +57,11 @@ class Items(GaussianMember[ItemBelief]):
         Close matches tell the order, and little of the scale. That shows only once the sites have followed a change.
         """
         whole, sweeps, prior = self.whole, self.task.effort.climbs, self.whole.belief.prior
-        if not self.task.effort.thorough and self.task.seen.weight.sum() < _ROWS_FOR_SCALE * prior.count:
+        if not self.task.effort.thorough and self.task.observations.weight.sum() < _ROWS_FOR_SCALE * prior.count:
             return np.zeros(len(prior.part))
         probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), sweeps, settled=0.0)
         curvature = max((probe.slope() - whole.slope())[0] / _PROBE, 1.0)
-        moved = whole.belief.latents(whole.centred_pull) - probe.belief.latents(probe.centred_pull)
+        moved = whole.belief.latents(whole.centred_shift) - probe.belief.latents(probe.centred_shift)
         return np.asarray(moved / _PROBE / curvature**0.5)
 
     @cached_property
@@ -71,7 +71,7 @@ class Items(GaussianMember[ItemBelief]):
         count = min(self.task.effort.draws // 2, max(_MOST_NUMBERS // len(prior.part), _FEWEST_DRAWN)) // len(self.fits)
         stretch, found = self._stretch()[:, None], []
         for fit in self.fits:
-            mean, normal = prior.latent_mean + fit.belief.latents(fit.centred_pull), rng.standard_normal(count)
+            mean, normal = prior.latent_mean + fit.belief.latents(fit.centred_shift), rng.standard_normal(count)
             found.append(
                 (fit.belief, mean[:, None], fit.belief.deviations(count, rng) + stretch * normal / normal.std())
             )
@@ -80,7 +80,7 @@ class Items(GaussianMember[ItemBelief]):
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> ItemDraws:
         from scipy.sparse import csr_array
 
-        prior, seen, (judges, contexts) = self.whole.belief.prior, self.task.seen, shares
+        prior, observations, (judges, contexts) = self.whole.belief.prior, self.task.observations, shares
         group, columns = prior.group, np.arange(len(prior.part))
         cells = judges.take(group // len(contexts), mode="clip") * contexts[group % len(contexts)]
         own = [np.ones(len(group)), judges.take(group, mode="clip"), contexts.take(group, mode="clip"), cells]
@@ -93,7 +93,7 @@ class Items(GaussianMember[ItemBelief]):
         )[prior.parts]
         np.subtract.at(unmet, (prior.item, np.minimum(prior.part, HINT - 1)), weights**2)
         groups = np.full(prior.count, -1)
-        groups[seen.points[:, 0].astype(int)] = seen.groups
+        groups[observations.points[:, 0].astype(int)] = observations.groups
 
         tables, half = [], math.ceil(count / len(self.fits) / 2)
         for belief, *latents in self._latents:
@@ -104,9 +104,8 @@ class Items(GaussianMember[ItemBelief]):
             if len(prior.parts) > 1:
                 untouched = np.sqrt(np.maximum(unmet @ belief.of_parts[:HINT], 0))
                 spread += untouched[:, None] * rng.standard_normal(spread.shape)
-            if (
-                self.task.effort.thorough and groups.max() > 0
-            ):  # Nothing says that groups which never met are of one kind.
+            # Nothing says that groups which never met are of one kind.
+            if self.task.effort.thorough and groups.max() > 0:
                 apart = rng.standard_normal((groups.max() + 1, half))[groups] * (groups >= 0)[:, None]
                 spread += priors.UNLINKED_SPREAD * max(belief.of_parts[0] ** 0.5, priors.AMPLITUDE.median) * apart
             tables += [mean + spread, mean - spread]

@@ -29,20 +29,20 @@ def _utility(joint: Joint, derived: Tensors, inputs: Tensors) -> Array:
     return np.vstack(parts)
 
 
-class Rows:
+class PreparedRows:
     """Some rows, made ready to be put to any draws."""
 
-    def __init__(self, joint: Joint, space: Space, seen: Observations) -> None:
-        self._joint, self._seen = joint, seen.apart()
-        self._inputs, self._said = joint.inputs(space, self._seen), response.said_in(seen)
+    def __init__(self, joint: Joint, space: Space, observations: Observations) -> None:
+        self._joint, self._observations = joint, observations.apart()
+        self._inputs, self._said = joint.inputs(space, self._observations), response.said_in(observations)
 
     def ends(self, derived: Tensors) -> tuple[Array, Array]:
         utility = _utility(self._joint, derived, self._inputs)
-        return utility[self._seen.ends[:, 0]], utility[self._seen.ends[:, 1]]
+        return utility[self._observations.ends[:, 0]], utility[self._observations.ends[:, 1]]
 
     def log_likelihood(self, derived: Tensors) -> Array:
         """(M, S), unweighted."""
-        traits = response.of_rows({name: derived[name] for name in response.TRAITS}, self._seen)
+        traits = response.of_rows({name: derived[name] for name in response.TRAITS}, self._observations)
         return np.asarray(response.log_likelihood(NUMPY, *self.ends(derived), self._said, traits))
 
 

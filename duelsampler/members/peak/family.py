@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from duelsampler.members.base import Hint
-from duelsampler.members.peak.shape import Blocks, Layout, Model, around_circles, choice_gaps, flatten
+from duelsampler.members.peak.shape import Blocks, Model, PaddedLayout, around_circles, choice_gaps, flatten
 from duelsampler.members.peak.shifts import offsets
 from duelsampler.model import priors
 from duelsampler.model.ops import Ops, Tensor, Tensors
@@ -53,14 +53,14 @@ class Flexible(Model):
     screens_draws = True
     doubts_one_peak = True
 
-    def blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: PaddedLayout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
         scalars = ("reach", "distance", "height", "tip", "tail", "sparsity", "skew_size", "tilt_size")
         choices: Blocks = dict.fromkeys(("choice_weight", "choice_offset"), (layout.categoricals,))
         tables = {"tilt": (_TILTS, layout.dims), "merit": (layout.categoricals, layout.choices)}
         return per_dim | dict.fromkeys(scalars, ()) | choices | tables
 
-    def constants(self, space: Space, layout: Layout, hints: Sequence[Hint] = ()) -> Tensors:
+    def constants(self, space: Space, layout: PaddedLayout, hints: Sequence[Hint] = ()) -> Tensors:
         # With no hint, or along a circle, the peak may be anywhere.
         hints = [hint for hint in hints if hint.distance]
         hinted = hints[0].peak[None, : len(space.ordered)] if hints else np.full((1, len(space.ordered)), np.nan)
@@ -78,7 +78,7 @@ class Flexible(Model):
             "crowding": np.float32(math.log(len(space.names))),
         }
 
-    def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+    def inputs(self, space: Space, layout: PaddedLayout, points: Array) -> Tensors:
         inputs = super().inputs(space, layout, points)
         return inputs | {"affine": np.hstack([inputs["x"], inputs["active"]])}
 

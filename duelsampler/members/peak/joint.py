@@ -11,7 +11,7 @@ import numpy as np
 
 from duelsampler.members.base import Hint
 from duelsampler.members.peak import shifts
-from duelsampler.members.peak.shape import Blocks, Layout, Model
+from duelsampler.members.peak.shape import Blocks, Model, PaddedLayout
 from duelsampler.model import response
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY, Ops, Tensor, Tensors
@@ -26,7 +26,7 @@ class Joint:
     """Everything that a compiled fit depends on. Constants and data are its arguments."""
 
     model: Model
-    layout: Layout
+    layout: PaddedLayout
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -36,30 +36,34 @@ class Joint:
             blocks |= {"spread": (3,), "oddness": (layout.groups,), "shift": (layout.groups, layout.dims)}
         return blocks
 
-    def constants(self, space: Space, seen: Observations, hints: Sequence[Hint] = ()) -> Tensors:
+    def constants(self, space: Space, observations: Observations, hints: Sequence[Hint] = ()) -> Tensors:
         layout = self.layout
-        allowed = response.allowances(seen, self.model.fallible_judge, layout.judges)
+        allowed = response.allowances(observations, self.model.fallible_judge, layout.judges)
         return (
             self.model.constants(space, layout, hints)
             | allowed
-            | {"kind": shifts.group_kinds(seen.team, layout.groups)}
+            | {"kind": shifts.group_kinds(observations.team, layout.groups)}
         )
 
-    def data(self, space: Space, seen: Observations) -> Tensors:
+    def data(self, space: Space, observations: Observations) -> Tensors:
         """One entry a row. The model's inputs have a second axis: better, worse."""
         # A scale's mean is taken within a chunk, so one that runs on into the next is cut there.
-        chunk = np.arange(len(seen)) // CHUNK
-        seen = seen.rescaled((seen.scale + chunk) * seen.rated)
-        said = response.said_in(seen, every_kind=True, rated=self.layout.rated)
-        inputs = {f"input_{name}": values[seen.ends] for name, values in self.inputs(space, seen).items()}
-        return inputs | said | {"weight": seen.weight.astype(np.float32), "judge": seen.judge.astype(np.float32)}
+        chunk = np.arange(len(observations)) // CHUNK
+        observations = observations.rescaled((observations.scale + chunk) * observations.rated)
+        said = response.said_in(observations, every_kind=True, rated=self.layout.rated)
+        inputs = {
+            f"input_{name}": values[observations.ends] for name, values in self.inputs(space, observations).items()
+        }
+        weight, judge = observations.weight.astype(np.float32), observations.judge.astype(np.float32)
+        return inputs | said | {"weight": weight, "judge": judge}
 
-    def inputs(self, space: Space, seen: Observations) -> Tensors:
-        """The model's inputs for each of `seen.points`, which must be `apart` where there is a team."""
-        inputs = self.model.inputs(space, self.layout, seen.points)
+    def inputs(self, space: Space, observations: Observations) -> Tensors:
+        """The model's inputs for each of `observations.points`, which must be `apart` where there is a team."""
+        inputs = self.model.inputs(space, self.layout, observations.points)
         if self.layout.groups > 1:
-            inputs["groups"] = np.zeros((len(seen.points), 3), np.float32)
-            inputs["groups"][seen.ends] = shifts.group_rows(seen.team, seen.judge, seen.context)[:, None]
+            inputs["groups"] = np.zeros((len(observations.points), 3), np.float32)
+            rows = shifts.group_rows(observations.team, observations.judge, observations.context)
+            inputs["groups"][observations.ends] = rows[:, None]
         return inputs
 
     def draw_prior(self, rng: np.random.Generator, count: int, constants: Tensors) -> Array:

@@ -25,9 +25,8 @@ def _scales(squares: Tensor) -> Tensor:
     """Each variable's spread, from its squared gradients. The chains share which variables are stiff, but not how."""
     own = tf.math.log(tf.maximum(squares, 1.0))
     shared = tf.reduce_mean(own, axis=0)
-    return tf.exp(
-        -0.5 * shared * tf.reduce_sum(own * shared, axis=1, keepdims=True) / (tf.reduce_sum(shared**2) + 1e-6)
-    )
+    multiple = tf.reduce_sum(own * shared, axis=1, keepdims=True) / (tf.reduce_sum(shared**2) + 1e-6)
+    return tf.exp(-0.5 * shared * multiple)
 
 
 def run_chains(

@@ -10,10 +10,10 @@ import numpy as np
 from duelsampler import checks
 from duelsampler.members.base import Member, Task, spread_over
 from duelsampler.members.effort import QUICK, THOROUGH
-from duelsampler.members.peak.draws import PeakDraws, Rows
+from duelsampler.members.peak.draws import PeakDraws, PreparedRows
 from duelsampler.members.peak.joint import Joint
 from duelsampler.members.peak.request import Fit, Request
-from duelsampler.members.peak.shape import Layout
+from duelsampler.members.peak.shape import PaddedLayout
 from duelsampler.members.peak.shifts import draw_strangers
 from duelsampler.model import priors, response
 from duelsampler.model.annealing import anneal
@@ -57,22 +57,24 @@ class Peak(Member):
             return None
         if not task.model.doubts_one_peak:
             return math.inf
-        if not space.ordered or task.seen.answers() > _PLENTY * len(space.names):
+        if not space.ordered or task.observations.answers() > _PLENTY * len(space.names):
             return None
         few, growth = priors.PEAK_LOG_ODDS
         return few + growth * math.log(max(len(space.names) / 3, 1))
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        space, seen, (rows, more) = task.space, task.seen, task.effort.peak_rows
-        most = rows + more * len(space.names) if task.model.doubts_one_peak else len(seen)
-        self._read = seen.first(most, seen.of_audience(seen.team.shares(task.focus)))
-        self._seen = seen = seen.take(self._read)
-        self._joint = joint = Joint(task.model, Layout.of(space, seen.team, bool(seen.scale.any())))
-        self._constants, self._pending = joint.constants(space, seen, task.hints), None
-        if seen.answers() > OPENING:
-            schedule = task.effort.schedule if len(seen) <= _MANY_ROWS else task.effort.schedule._replace(rounds=1)
-            self._request = Request(joint, self._constants, joint.data(space, seen.apart()), schedule, (task.seed, 1))
+        space, observations, (rows, more) = task.space, task.observations, task.effort.peak_rows
+        most = rows + more * len(space.names) if task.model.doubts_one_peak else len(observations)
+        self._read = observations.first(most, observations.of_audience(observations.team.shares(task.focus)))
+        self._observations = observations = observations.take(self._read)
+        layout = PaddedLayout.of(space, observations.team, bool(observations.scale.any()))
+        self._joint = joint = Joint(task.model, layout)
+        self._constants, self._pending = joint.constants(space, observations, task.hints), None
+        if observations.answers() > OPENING:
+            schedule, data = task.effort.schedule, joint.data(space, observations.apart())
+            schedule = schedule if len(observations) <= _MANY_ROWS else schedule._replace(rounds=1)
+            self._request = Request(joint, self._constants, data, schedule, (task.seed, 1))
             self._pending = CLIENT.submit(self._request)
 
     @property
@@ -84,8 +86,9 @@ class Peak(Member):
 
     def prepare(self) -> None:
         """Has the fit compiled for this team and a somewhat larger one."""
-        space, nothing = self.task.space, self._seen.take(slice(0))
-        for layout in dict.fromkeys(Layout.of(space, nothing.team, self._joint.layout.rated, x) for x in (1, 1.5)):
+        space, nothing = self.task.space, self._observations.take(slice(0))
+        layouts = (PaddedLayout.of(space, nothing.team, self._joint.layout.rated, growth) for growth in (1, 1.5))
+        for layout in dict.fromkeys(layouts):
             joint = Joint(self.task.model, layout)
             CLIENT.prepare(
                 Request(joint, joint.constants(space, nothing), joint.data(space, nothing), QUICK.schedule, (0,))
@@ -98,18 +101,18 @@ class Peak(Member):
             raise FitError("it diverged")
         return PeakDraws(self._joint, self.task.space, derived)
 
-    def _annealed(self, seen: Observations, count: int, moves: int) -> tuple[Array, float]:
+    def _annealed(self, observations: Observations, count: int, moves: int) -> tuple[Array, float]:
         joint, constants, rng = self._joint, self._constants, np.random.default_rng([self.task.seed, 0])
-        latent, rows = joint.draw_prior(rng, count, constants), Rows(joint, self.task.space, seen)
+        latent, rows = joint.draw_prior(rng, count, constants), PreparedRows(joint, self.task.space, observations)
 
         def density(latent: Array) -> tuple[Array, Array]:
             blocks = joint.split(NUMPY, latent)
             terms = (joint.model.log_prior(NUMPY, name, block, constants) for name, block in blocks.items())
             log_prior = sum(term.reshape(-1, latent.shape[1]).sum(axis=0) for term in terms)
-            total = seen.weight @ rows.log_likelihood(joint.derive(NUMPY, blocks, constants))
+            total = observations.weight @ rows.log_likelihood(joint.derive(NUMPY, blocks, constants))
             return np.asarray(log_prior), np.nan_to_num(total.astype(float), nan=-1e30, neginf=-1e30)
 
-        return anneal(density, latent, moves, rng) if len(seen) else (latent, 0.0)
+        return anneal(density, latent, moves, rng) if len(observations) else (latent, 0.0)
 
     def _checked(self, fit: Fit) -> tuple[PeakDraws, bool]:
         """The draws, and whether their chains disagree."""
@@ -123,17 +126,19 @@ class Peak(Member):
     def finish(self) -> None:
         if self._pending is None:
             effort = self.task.effort
-            self.found = self._derived(self._annealed(self._seen, effort.draws, effort.annealing_moves)[0])
+            self.found = self._derived(self._annealed(self._observations, effort.draws, effort.annealing_moves)[0])
         else:
             self.found, self.unsettled = self._checked(self._pending.result())
         if self.unsettled:
             again = replace(self._request, schedule=self._request.schedule.doubled())
             first, (self.found, is_poor) = self.found, self._checked(CLIENT.submit(again).result())
             self.unsettled = is_poor and _moved(first, self.found)
-        self.traits = {name: self.found.derived[name][: len(self._seen.team.judges)] for name in response.TRAITS}
+        self.traits = {
+            name: self.found.derived[name][: len(self._observations.team.judges)] for name in response.TRAITS
+        }
 
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> PeakDraws:
-        return self.found.take(spread_over(len(self.found), count)).of_audience(self._seen.team, shares)
+        return self.found.take(spread_over(len(self.found), count)).of_audience(self._observations.team, shares)
 
     def margins(self, asked: Observations) -> tuple[Array, float]:
         derived = self.found.derived
@@ -141,19 +146,21 @@ class Peak(Member):
             rng = np.random.default_rng([self.task.seed, 15])
             strangers = draw_strangers(asked.team, derived["spread"], self._constants, rng)
             derived = derived | {"shift": np.concatenate([derived["shift"], strangers])}
-        return np.subtract(*Rows(self._joint, self.task.space, asked).ends(derived)), 0.0
+        return np.subtract(*PreparedRows(self._joint, self.task.space, asked).ends(derived)), 0.0
 
     def evidence(self) -> float | None:
-        if len(seen := self.task.seen.independent) > _MOST_ANNEALED:
+        if len(observations := self.task.observations.independent) > _MOST_ANNEALED:
             return None
-        return self._annealed(seen, THOROUGH.draws // 3, THOROUGH.annealing_moves)[1] - log_indifference(seen)
+        _, log_evidence = self._annealed(observations, THOROUGH.draws // 3, THOROUGH.annealing_moves)
+        return log_evidence - log_indifference(observations)
 
     def held_out(self, rows: Array) -> Array:
         """By importance sampling. The more answers there are, the fewer draws it takes to undo one."""
-        seen = self.task.seen.take(rows)
-        found = self.found.thinned(max(_MOST_TERMS // len(seen), QUICK.draws // 2))
-        terms = Rows(self._joint, self.task.space, seen).log_likelihood(found.derived)
-        undo = -NUMPY.totals((seen.power * self._read[rows])[:, None].astype(np.float32) * terms, seen.answer[:, None])
+        observations = self.task.observations.take(rows)
+        found = self.found.thinned(max(_MOST_TERMS // len(observations), QUICK.draws // 2))
+        terms = PreparedRows(self._joint, self.task.space, observations).log_likelihood(found.derived)
+        powers = (observations.power * self._read[rows])[:, None].astype(np.float32)
+        undo = -NUMPY.totals(powers * terms, observations.answer[:, None])
         ratios = np.exp(undo - undo.max(axis=1, keepdims=True))
         # Truncated (Ionides, 2008), so that a few stray draws can't decide.
         ratios = np.minimum(ratios, np.quantile(ratios, _HEAVIEST_RATIO, axis=1, keepdims=True))

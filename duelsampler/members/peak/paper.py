@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from duelsampler.members.base import Hint
-from duelsampler.members.peak.shape import Blocks, Layout, Model, around_circles, choice_gaps, flatten
+from duelsampler.members.peak.shape import Blocks, Model, PaddedLayout, around_circles, choice_gaps, flatten
 from duelsampler.members.peak.shifts import offsets
 from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.space.parameters import Array
@@ -53,11 +53,11 @@ class PaperModel(Model):
                 raise ValueError(f"{what} must be above zero.")
             object.__setattr__(self, name, _frozen(values.astype(float).tolist()))
 
-    def blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: PaddedLayout) -> Blocks:
         return {"z": (layout.dims,), "log_lambda": (layout.dims,), "merit": (layout.categoricals, layout.choices)}
 
     @np.errstate(over="ignore")  # A prior beyond float32 makes the fit diverge, which is reported then.
-    def constants(self, space: Space, layout: Layout, hints: Sequence[Hint] = ()) -> Tensors:
+    def constants(self, space: Space, layout: PaddedLayout, hints: Sequence[Hint] = ()) -> Tensors:
         dims = len(space.ordered)
 
         def prior(name: str) -> Array:
@@ -130,7 +130,7 @@ class Bell(PaperModel):
 
     scale: Any = 10.0
 
-    def blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: PaddedLayout) -> Blocks:
         return super().blocks(layout) | {"height": ()}
 
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:

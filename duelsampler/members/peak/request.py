@@ -13,7 +13,7 @@ from duelsampler.members.peak.joint import Joint
 from duelsampler.model.ops import Tensors
 from duelsampler.space.parameters import Array
 from duelsampler.worker.cache import Cache
-from duelsampler.worker.job import Program, importing_tensorflow
+from duelsampler.worker.job import CompiledJob, importing_tensorflow
 
 CHAINS = 32
 MOST_DRAWS_PER_CHAIN = 12
@@ -40,7 +40,7 @@ class Request:
     def passes(self) -> int:
         return self.schedule.gradients
 
-    def compiled(self, capacity: int, cache: Cache, scratch: Path) -> Program:
+    def compiled(self, capacity: int, cache: Cache, scratch: Path) -> CompiledJob:
         with importing_tensorflow():
             from duelsampler.members.peak.program import CompiledFit
 

@@ -24,7 +24,7 @@ def _round_up(count: float, sizes: tuple[int, ...]) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PaddedLayout:
     """Array sizes, padded so that similar problems share one compiled fit."""
 
     dims: int
@@ -36,7 +36,7 @@ class Layout:
     rated: bool
 
     @classmethod
-    def of(cls, space: Space, team: Team, rated: bool = False, growth: float = 1) -> Layout:
+    def of(cls, space: Space, team: Team, rated: bool = False, growth: float = 1) -> PaddedLayout:
         """`growth` leaves room for a larger team."""
         return cls(
             dims=_round_up(len(space.ordered), (2, 4, 6, 8, 12, 16, 20, 28, 36, 50, 70, 100)),
@@ -66,10 +66,10 @@ class Model(ABC):
     doubts_one_peak = False
 
     @abstractmethod
-    def blocks(self, layout: Layout) -> Blocks:
+    def blocks(self, layout: PaddedLayout) -> Blocks:
         """The latent variables' names and shapes. Their prior is standard normal, unless overridden."""
 
-    def constants(self, space: Space, layout: Layout, hints: Sequence[Hint] = ()) -> Tensors:
+    def constants(self, space: Space, layout: PaddedLayout, hints: Sequence[Hint] = ()) -> Tensors:
         real = np.zeros((layout.categoricals, layout.choices, 1), np.float32)
         for index, count in enumerate(space.choice_counts):
             real[index, :count] = 1
@@ -87,7 +87,7 @@ class Model(ABC):
     def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
         """(N, S), in units of the judge's noise. It is 0 at the peak, and lower elsewhere."""
 
-    def inputs(self, space: Space, layout: Layout, points: Array) -> Tensors:
+    def inputs(self, space: Space, layout: PaddedLayout, points: Array) -> Tensors:
         ordered, choices = np.split(points, [len(space.ordered)], axis=1)
         chosen = np.zeros((len(points), layout.categoricals, layout.choices), np.float32)
         chosen[:, : choices.shape[1]] = choices[:, :, None] == np.arange(layout.choices)

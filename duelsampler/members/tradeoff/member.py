@@ -100,21 +100,21 @@ class TradeOff(Member):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         assert task.outcomes is not None
-        team, count = task.seen.team, task.outcomes.levels.shape[1]
-        self._functions, self._allowed = _Functions(task.outcomes, task), response.allowances(task.seen)
+        team, count = task.observations.team, task.outcomes.levels.shape[1]
+        self._functions, self._allowed = _Functions(task.outcomes, task), response.allowances(task.observations)
         groups = 0 if team.alone else len(team.judges) + len(team.contexts)
         self._blocks = {"weights": (count,), "enough": (count,), "own": (groups, count)}
         self._blocks["trust"] = (len(self._functions.hints),)
         self._blocks |= dict.fromkeys(("height", "beyond", "power", "spread"), ())
-        self._blocks |= dict.fromkeys(response.traits_shown(task.seen), (len(team.judges),))
-        self._taste = self._fit(task.seen)[0]
+        self._blocks |= dict.fromkeys(response.traits_shown(task.observations), (len(team.judges),))
+        self._taste = self._fit(task.observations)[0]
         self.traits = {name: self._taste.pop(name) for name in response.TRAITS}
 
     def _derive(self, latent: Array) -> Tensors:
         sizes = [math.prod(shape) for shape in self._blocks.values()]
         parts = zip(self._blocks.items(), np.split(latent, np.cumsum(sizes)[:-1]), strict=True)
         normal = {name: part.reshape(*shape, latent.shape[1]) for (name, shape), part in parts}
-        typical = np.zeros((len(self.task.seen.team.judges), latent.shape[1]), np.float32)
+        typical = np.zeros((len(self.task.observations.team.judges), latent.shape[1]), np.float32)
         return {name: of(NUMPY, normal.get(name, typical), self._allowed) for name, of in response.TRAITS.items()} | {
             "weights": priors.TRADE_WEIGHT.spread * normal["weights"],
             "own": normal["own"] * (spread := priors.OWN_WEIGHT.of(NUMPY, normal["spread"])),
@@ -126,35 +126,37 @@ class TradeOff(Member):
             "power": 1 + priors.BALANCE.of(NUMPY, normal["power"]),
         }
 
-    def _levels(self, seen: Observations) -> Array:
+    def _levels(self, observations: Observations) -> Array:
         """(M, 2, outcomes, 1). A setting that was judged but not measured has its expected levels."""
-        levels = self._functions.levels(seen.points, spread_over(self.task.effort.draws, 32))
-        return np.asarray(levels.mean(axis=2, keepdims=True)[seen.ends])
+        levels = self._functions.levels(observations.points, spread_over(self.task.effort.draws, 32))
+        return np.asarray(levels.mean(axis=2, keepdims=True)[observations.ends])
 
-    def _ends(self, seen: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
+    def _ends(self, observations: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
         weights = taste["weights"]
-        if not seen.team.alone:
-            judges = np.where(seen.judge < 0, 2 * seen.judge, seen.judge)
-            contexts = np.where(seen.context < 0, 2 * seen.context + 1, len(seen.team.judges) + seen.context)
+        if not observations.team.alone:
+            judges = np.where(observations.judge < 0, 2 * observations.judge, observations.judge)
+            context = observations.context
+            contexts = np.where(context < 0, 2 * context + 1, len(observations.team.judges) + context)
             weights = weights + taste["own"][judges] + taste["own"][contexts]
         return _liking(levels[:, 0], weights, taste), _liking(levels[:, 1], weights, taste)
 
-    def _fit(self, seen: Observations) -> tuple[Tensors, float]:
-        seen = seen.sample(self.task.effort.sampled_rows)
-        rng, said, levels = np.random.default_rng([self.task.seed, 13]), response.said_in(seen), self._levels(seen)
+    def _fit(self, observations: Observations) -> tuple[Tensors, float]:
+        observations = observations.sample(self.task.effort.sampled_rows)
+        rng, said = np.random.default_rng([self.task.seed, 13]), response.said_in(observations)
+        levels = self._levels(observations)
 
         def density(latent: Array) -> tuple[Array, Array]:
             taste = self._derive(latent)
-            traits = response.of_rows({name: taste[name] for name in response.TRAITS}, seen)
-            terms = response.log_likelihood(NUMPY, *self._ends(seen, levels, taste), said, traits)
-            return -0.5 * (latent**2).sum(axis=0), seen.weight @ terms
+            traits = response.of_rows({name: taste[name] for name in response.TRAITS}, observations)
+            terms = response.log_likelihood(NUMPY, *self._ends(observations, levels, taste), said, traits)
+            return -0.5 * (latent**2).sum(axis=0), observations.weight @ terms
 
         latent = rng.standard_normal((sum(map(math.prod, self._blocks.values())), self.task.effort.draws), np.float32)
-        latent, log_evidence = anneal(density, latent, _MOVES if len(seen) else 0, rng)
-        return self._derive(latent), log_evidence - log_indifference(seen)
+        latent, log_evidence = anneal(density, latent, _MOVES if len(observations) else 0, rng)
+        return self._derive(latent), log_evidence - log_indifference(observations)
 
     def evidence(self) -> float:
-        return self._fit(self.task.seen.independent)[1]
+        return self._fit(self.task.observations.independent)[1]
 
     def draws(self, shares: Shares, count: int, rng: np.random.Generator) -> TasteDraws:
         taste = dict(self._taste)

@@ -10,7 +10,7 @@ import numpy as np
 from duelsampler.log.duels import EVERYONE, Measurement, Rating
 from duelsampler.members.base import Draws, Member, Task
 from duelsampler.members.effort import QUICK
-from duelsampler.members.gp.member import Process
+from duelsampler.members.gp.member import GaussianProcess
 from duelsampler.members.items.member import Items
 from duelsampler.members.peak.family import Flexible
 from duelsampler.model.observations import Observations, reined_in
@@ -63,7 +63,7 @@ class Outcomes:
         """For each outcome: functions, and the factors and offsets (S) that turn them into levels."""
         found, some = [], slice(None, None, len(self.points) // _MOST_MATCHED + 1)
         for fit, levels in zip(self._fits, self.levels[some].T, strict=True):
-            draws = fit.draws(fit.task.seen.team.shares(EVERYONE), count, rng)
+            draws = fit.draws(fit.task.observations.team.shares(EVERYONE), count, rng)
             utility = draws.utility(self.points[some]).astype(float)
             centred = utility - utility.mean(axis=0)
             units = np.maximum(levels @ centred / ((centred**2).sum(axis=0) + 1e-12), 0)
@@ -75,7 +75,7 @@ class Outcomes:
         fits = list[Member]()
         for levels in self.levels.T.tolist():
             rated = [Rating(trial.setting, level) for trial, level in zip(self.trials, levels, strict=True)]
-            seen = Observations.of(self._space, (), rated, measured=True)
-            task = Task(Flexible(), self._space, seen, self._seed, QUICK, measured=True)
-            fits.append(Items(task) if self._space.is_list else Process(task))
+            observations = Observations.of(self._space, (), rated, measured=True)
+            task = Task(Flexible(), self._space, observations, self._seed, QUICK, measured=True)
+            fits.append(Items(task) if self._space.is_list else GaussianProcess(task))
         return fits

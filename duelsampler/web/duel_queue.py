@@ -21,8 +21,8 @@ from duelsampler.space.space import setting_key
 from duelsampler.view import RunView
 from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
-from duelsampler.web.keeper import Keeper
 from duelsampler.web.notes import Seat
+from duelsampler.web.run_store import RunStore
 from duelsampler.web.seating import Seating
 from duelsampler.web.threads import in_background
 
@@ -50,9 +50,9 @@ def _crossed(duels: list[Duel]) -> Iterator[Duel]:
             )
 
 
-class Supply:
-    def __init__(self, keeper: Keeper, seating: Seating, form: Form, foreground: Foreground) -> None:
-        self._keeper, self._seating, self._form, self._foreground = keeper, seating, form, foreground
+class DuelQueue:
+    def __init__(self, run_store: RunStore, seating: Seating, form: Form, foreground: Foreground) -> None:
+        self._run_store, self._seating, self._form, self._foreground = run_store, seating, form, foreground
         self._asking: dict[str | None, Future[None]] = {}  # for each tab, or None for the crowd
         self._fresh: set[str] = set()  # Asked for, and not yet given to anyone.
 
@@ -70,19 +70,19 @@ class Supply:
 
     def ask(self, tab: str, seat: Seat, patience: float | None = None) -> None:
         """Adds an open duel, or joins the ask that is under way, as after a reload."""
-        with self._keeper.lock:
+        with self._run_store.lock:
             key = None if self._shares else tab
             if key not in self._asking:
-                seat.context = self._seating.next_context(seat, self._keeper.log())
+                seat.context = self._seating.next_context(seat, self._run_store.log())
                 self._asking[key] = in_background(functools.partial(self._ask, seat.judge, seat.context))
             asking = self._asking[key]
         if wait([asking], patience).done:
-            with self._keeper.lock:
+            with self._run_store.lock:
                 if self._asking.get(key) is asking:  # One failure is one judge's to report, not the whole crowd's.
                     self._asking.pop(key).result()
 
     def _ask(self, judge: str | None, context: str | None) -> None:
-        duels, form = self._keeper.duels, self._form
+        duels, form = self._run_store.duels, self._form
         ask = functools.partial(
             duels.ask,
             form.n_options,
@@ -91,22 +91,22 @@ class Supply:
             line=form.answer == "slider",
             finished=form.finished,
         )
-        with self._keeper.asking:
+        with self._run_store.asking:
             duel = ask() if isinstance(duels, Optimizer) else self._foreground.call(ask)  # It calls run_trial.
             self._fresh.add(duel.id)
 
     def _take(self, seat: Seat, may_copy: bool) -> Duel | None:
-        with self._keeper.writing():
-            view = RunView(self._keeper.duels)
+        with self._run_store.writing():
+            view = RunView(self._run_store.duels)
             duel = self._seating.open_duel(seat, view.log.pending)
             if duel is not None and duel.id in self._fresh:
                 self._fresh.remove(duel.id)
             elif duel is not None:  # It may have been ruled out since, and finding that out reads every trial.
                 duel = self._seating.open_duel(seat, view.pending)
             if duel is None and may_copy and (recent := self._worth_repeating(seat, view)):
-                duel = self._keeper.repeat(recent)
+                duel = self._run_store.repeat(recent)
             if duel is not None and self._seating.hold(seat, duel):
-                self._keeper.unsaved = True  # A duel must be in the file before anyone can answer it.
+                self._run_store.unsaved = True  # A duel must be in the file before anyone can answer it.
             return duel
 
     def _worth_repeating(self, seat: Seat, view: RunView) -> Duel | None:

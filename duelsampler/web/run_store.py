@@ -22,8 +22,8 @@ from duelsampler.log.records import RecordedLog
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
 from duelsampler.view import RunView
+from duelsampler.web.render_errors import Troubles
 from duelsampler.web.showing import Conflict
-from duelsampler.web.triage import Troubles
 
 _logger = logging.getLogger("duelsampler.web")
 
@@ -32,7 +32,7 @@ class NotSaved(Exception):
     """The storage failed. The page keeps the request, and sends it again."""
 
 
-class Keeper:
+class RunStore:
     def __init__(self, duels: Duels, save_to: FilePath | None, troubles: Troubles) -> None:
         self.duels, self.save_to, self._troubles = duels, save_to, troubles
         self.lock, self.unsaved = threading.RLock(), False

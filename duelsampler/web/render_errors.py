@@ -32,7 +32,7 @@ class Troubles:
             self._traced.add(type(error))
 
 
-class Triage:
+class RenderErrors:
     def __init__(self, renders: Renders, troubles: Troubles) -> None:
         self._renders, self._troubles = renders, troubles
 

@@ -14,7 +14,7 @@ class TooFewSettings(ValueError):
 
 
 @dataclass(frozen=True)
-class Situation:
+class DuelRequest:
     """A back end says only what the log can't. Open, skipped, failed and shown settings are read from the log."""
 
     log: Log

@@ -1,4 +1,4 @@
-"""A situation, in the points that the strategies work with."""
+"""A duel request, in the points that the strategies work with."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duelsampler.acquisition.situation import Situation
+from duelsampler.acquisition.duel_request import DuelRequest
 from duelsampler.log.duels import Answer
 from duelsampler.posterior.sources import Sources
 from duelsampler.space.parameters import Array
@@ -18,12 +18,12 @@ _SMALL_SPACE = 1000
 
 @dataclass(frozen=True)
 class Choice:
-    earlier: int | None  # a row of the brief's `earlier`
+    earlier: int | None  # a row of the request's `earlier`
     new: Array
 
 
 @dataclass(frozen=True)
-class Brief:
+class EncodedRequest:
     """What to choose: `new` fresh points and, if there are any, one of `earlier`, to join `fixed`."""
 
     fixed: Array
@@ -36,27 +36,28 @@ class Brief:
     turn: int  # How many duels came before. Rules of the kind "one duel in four" go by this.
 
     @classmethod
-    def of(cls, space: Space, situation: Situation, earlier: Sequence[Setting], home: Array) -> Brief:
-        log, judge = situation.log, situation.audience.judge
+    def of(cls, space: Space, duel_request: DuelRequest, earlier: Sequence[Setting], home: Array) -> EncodedRequest:
+        log, judge = duel_request.log, duel_request.audience.judge
         unanswered = [space.encode(duel.options) for duel in log.skipped[-4:] + log.pending if duel.asked_for == judge]
-        waiting = space.encode(situation.waiting)
+        waiting = space.encode(duel_request.waiting)
         # Where settings are reused, a new one should be new, unless there are few to choose from.
-        reusing = (earlier or situation.chosen or len(waiting)) and space.size > _SMALL_SPACE and not space.candidates
-        made = space.encode(situation.reusable if reusing else [])
+        is_large = space.size > _SMALL_SPACE and not space.candidates
+        reusing = is_large and (earlier or duel_request.chosen or len(waiting))
+        made = space.encode(duel_request.reusable if reusing else [])
         return cls(
-            fixed=space.encode(situation.chosen),
+            fixed=space.encode(duel_request.chosen),
             earlier=space.encode(earlier),
-            new=situation.size - len(situation.chosen) - bool(earlier),
+            new=duel_request.size - len(duel_request.chosen) - bool(earlier),
             home=home,
             open_duels=unanswered + [np.array([home, point]) for point in waiting],
             avoid=np.vstack([waiting, made, *unanswered]),
-            answers=_own_answers(situation),
+            answers=_own_answers(duel_request),
             turn=len(log.duels) + len(log.broke_limit),
         )
 
     @property
-    def daring(self) -> float:
-        """The most danger of failing that a new point may have. One duel in four goes up to the edge, to find it."""
+    def max_risk(self) -> float:
+        """The most risk of failing that a new point may have. One duel in four goes up to the edge, to find it."""
         return -0.2 if self.turn % 4 == 3 else -1.5
 
     def repeats(self, duels: Sequence[Sequence[bytes]]) -> Array:
@@ -65,20 +66,20 @@ class Brief:
         return np.array([frozenset(duel) in taken for duel in duels], bool)
 
 
-def _own_answers(situation: Situation) -> list[Answer]:
-    return [answer for answer in situation.log.answers if situation.audience.judge in (None, answer.judge)]
+def _own_answers(duel_request: DuelRequest) -> list[Answer]:
+    return [answer for answer in duel_request.log.answers if duel_request.audience.judge in (None, answer.judge)]
 
 
-def shortlist(space: Space, situation: Situation) -> list[Setting]:
+def shortlist(space: Space, duel_request: DuelRequest) -> list[Setting]:
     """The reusable settings that are fit to bring back, the latest winner first."""
-    log, reusable = situation.log, situation.reusable
-    if situation.line or not reusable or len(situation.chosen) >= situation.size:
+    log, reusable = duel_request.log, duel_request.reusable
+    if duel_request.line or not reusable or len(duel_request.chosen) >= duel_request.size:
         return []
     answers = log.answers
-    barred = {*Sources(log).ruled_out(situation.audience.judge), *map(setting_key, situation.chosen)}
+    barred = {*Sources(log).ruled_out(duel_request.audience.judge), *map(setting_key, duel_request.chosen)}
     allowed = zip(reusable, space.allows(space.encode(reusable)), strict=True)
     settings = {key: setting for setting, fits in allowed if fits and (key := setting_key(setting)) not in barred}
-    winners = (setting_key(a.duel.options[a.winner]) for a in _own_answers(situation)[::-1] if a.winner is not None)
+    winners = (setting_key(a.duel.options[a.winner]) for a in _own_answers(duel_request)[::-1] if a.winner is not None)
     incumbent = next((key for key in winners if key in settings), None)
     # A setting that was only ever skipped may be one that can't be shown.
     skipped = {setting_key(option) for duel in log.skipped for option in duel.options}
