@@ -38,7 +38,9 @@ PARTS += ["page"]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="two seeds of a few problems; leaves the docs alone")
+    parser.add_argument(
+        "--quick", action="store_true", help="few seeds and problems, and cached peers; leaves the docs alone"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     recorded = parser.add_argument_group("recorded answers", "docs/results.md has their sources. Each may be left out.")
     recorded.add_argument("--colours", type=Path, help="CPdata.mat")
@@ -47,7 +49,7 @@ def main() -> None:
     recorded.add_argument("--coffee", type=Path, help="the folder with ratings.csv")
     recorded.add_argument("--studies", type=Path, help="the folder with the files of snacks, cocktail, notes and video")
     parser.add_argument("--cached-peers", action="store_true", help="do not run peers on seeds that the cache lacks")
-    parser.add_argument("--seeds", type=int, default=20, help="for each problem; the smaller parts take a share of it")
+    parser.add_argument("--seeds", type=int, default=6, help="each part takes a multiple of this for each problem")
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
 
@@ -55,7 +57,8 @@ def main() -> None:
     images = output if arguments.quick else results.with_name("images")
     for folder in (output, images):
         folder.mkdir(parents=True, exist_ok=True)
-    runner = Runner(2 if arguments.quick else arguments.seeds, output, not arguments.cached_peers, arguments.workers)
+    run_peers = not arguments.cached_peers and not arguments.quick
+    runner = Runner(2 if arguments.quick else arguments.seeds, output, run_peers, arguments.workers)
     few = [PROBLEMS[name] for name in ("lopsided-2", "tilted-6", "hartmann-6")]
     parts = {
         "regret": lambda: regret.report(runner, images, few if arguments.quick else REPORTED),

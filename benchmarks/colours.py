@@ -104,7 +104,7 @@ def play(path: Path, method: str, name: str, seed: int) -> Row:
 
 
 def report(runner: Runner, path: Path) -> dict[str, str]:
-    repeats, methods = range(max(runner.seeds // 3, 1)), {"ours": "duelsampler", "botorch": "BoTorch"}
+    repeats, methods = range(max(2 * runner.seeds // 3, 1)), {"ours": "duelsampler", "botorch": "BoTorch"}
     jobs = [(m, f"colours-{p}", FIRST_SEED + 100 * r + p) for m in methods for r in repeats for p in PEOPLE]
     rows = runner.run(functools.partial(play, path), jobs)
 

@@ -80,7 +80,7 @@ def play(method: str, name: str, seed: int) -> Row:
 
 
 def report(runner: Runner) -> dict[str, str]:
-    rows, lines = runner.rows(play, itertools.product(["ours"], ["no proxy", *CASES]), share=1.6), []
+    rows, lines = runner.rows(play, itertools.product(["ours"], ["no proxy", *CASES]), share=4), []
     for name, (_, _, answers, alone) in CASES.items():
         logs = (
             log_regret(column(rows, "regret", problem=name)),

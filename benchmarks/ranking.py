@@ -168,7 +168,7 @@ def timings(folder: Path | None) -> str:
 
 def report(runner: Runner) -> dict[str, str]:
     methods, lines = {"ours": '`strategy="rank"`', "asap": "ASAP", "swiss": "Swiss", "shuffled": "Random pairs"}, []
-    for name, share in (("40 items", 1.0), ("200 items", 0.3)):
+    for name, share in (("40 items", 5.0), ("200 items", 0.7)):
         rows = runner.rows(play, itertools.product(methods, [name]), share)
         lines += [[name, each, *(mean_text(column(rows, str(each), method=m)) for m in methods)] for each in _EACH]
     rows = runner.rows(play, [("ours", "panel")], share=3)

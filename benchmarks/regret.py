@@ -12,7 +12,7 @@ import duelsampler as ds
 from benchmarks.peers import PEERS
 from benchmarks.players import MODES, Ours, score
 from benchmarks.problems import BROAD_HILL, PROBLEMS, REPORTED, Array, Landscape, Problem
-from benchmarks.runs import Row, Runner, column, log_regret, mean_text, share_text, standard_error, table
+from benchmarks.runs import Row, Runner, column, log_regret, mean_text, ratio_text, share_text, standard_error, table
 
 _SAID = ["at a bound", "makes no difference", "other hills", "answers look random", "one-sided judge"]
 
@@ -74,6 +74,10 @@ def _ratio(rows: list[Row], field: str, method: str, problems: list[Problem]) ->
     return f"{(ratio := np.exp(logs.mean())):.2f} ± {ratio * np.linalg.norm(errors) / len(errors):.2f}"
 
 
+def _over_first(rows: list[Row], method: str, problems: list[Problem]) -> str:
+    return ratio_text(*([_logs(rows, "regret", own, problem) for problem in problems] for own in (method, "first")))
+
+
 def _found(rows: list[Row], method: str, problem: Problem) -> list[bool]:
     """Whether each run's pick is better than anything on the broad hill."""
     runs = (row for row in rows if (row["method"], row["problem"]) == (method, problem.name))
@@ -96,6 +100,7 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
             _ratio(rows, "regret", method, [worst]),
             *(_ratio(rows, "regret", method, group(name)) for name in others),
             _ratio(rows, "shown", method, peaked),
+            *(_over_first(rows, method, group(name)) for name in ("one peak", "several hills")),
             mean_text(column(runs, "covered"), ".0%"),
             f"{min(np.mean(column(runs, 'covered', problem=problem.name)) for problem in problems):.0%}",
             f"{np.mean(column(runs, 'width')):.0%}",
@@ -110,6 +115,8 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
         "Regret ratio, several favourites and a noisy judge",
         "Regret ratio, a narrow high hill",
         "Ratio for the options shown, one peak",
+        "Regret over the first release's, one peak",
+        "The same, several hills",
         "90% intervals that hold the optimum",
         "The same, worst family of all",
         "Their mean width, of the range",
@@ -146,10 +153,10 @@ def _draw(rows: list[Row], problems: list[Problem], path: Path) -> None:
 
 
 def report(runner: Runner, images: Path, problems: list[Problem] = REPORTED) -> dict[str, str]:
-    rows = runner.rows(play, [(method, problem.name) for problem in problems for method in ["ours", *PEERS]])
-    for method, wholly in (("reuse", "one peak"), ("thompson", "noisy hills")):
-        for group, share in ((True, 1.0), (False, 0.3)):
-            rows += runner.rows(play, [(method, p.name) for p in problems if (p.group == wholly) == group], share)
+    rows = runner.rows(play, [(method, p.name) for p in problems for method in [*PEERS, "first"]], share=3.4)
+    many = [("ours", p.name) for p in problems] + [("reuse", p.name) for p in problems if p.group == "one peak"]
+    few = [(method, p.name) for method in MODES for p in problems if (method, p.name) not in many]
+    rows += runner.rows(play, many, share=2.7) + runner.rows(play, few)
     _draw(rows, problems, images / "regret.png")
 
     def rate(name: str, case: bool) -> str:

@@ -137,7 +137,7 @@ def report(runner: Runner, colour_file: Path | None) -> dict[str, str]:
 
 def ratings_report(runner: Runner, coffees: Path | None) -> dict[str, str]:
     playing, lines = functools.partial(play, None), []
-    rows = runner.rows(playing, [("ours", name) for name in ("12 ratings", "60 ratings")], share=2)
+    rows = runner.rows(playing, [("ours", name) for name in ("12 ratings", "60 ratings")], share=6)
     for name in ("12 ratings", "60 ratings"):
         regrets, held = (column(rows, field, problem=name) for field in ("regret", "covered"))
         figures = [len(regrets), geometric_text(log_regret(regrets)), mean_text(held, ".0%")]

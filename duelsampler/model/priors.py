@@ -58,7 +58,6 @@ REACH = LogNormal(1.1, 0.45)  # how far from the centre the peak tends to lie, i
 RELEVANCE = LogNormal(1.0, 0.8)  # of each parameter
 IDLE_BELOW = (-1.9, 0.65)  # A parameter fades out below this normal deviate, plus that times the log of their number.
 SKEW = LogNormal(0.45, 0.6)  # the spread of the log of how much steeper one side is
-TILT = LogNormal(0.4, 1.0)  # how much parameters act together
 CHOICE_OFFSET = LogNormal(0.3, 1.0)  # what a worse choice costs wherever the other parameters are
 BEYOND_BOUND = 0.12  # How far past a bound the unconstrained peak may lie.
 

@@ -1,6 +1,6 @@
 """The default model's peak family: a continuous family of peaks, which holds the paper's three shapes.
 
-    q = lopsided distance² + tilt + slope at a bound + choice gaps
+    q = lopsided distance² + slope at a bound + choice gaps
     utility = -height * profile(q) - choice gaps
 
 Every term of q is zero at the peak, so that is each draw's exact maximum. docs/method.md explains each part.
@@ -23,8 +23,6 @@ from duelsampler.model.ops import Ops, Tensor, Tensors
 from duelsampler.space.constraints import Region
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
-
-_TILTS = 2
 
 
 @functools.lru_cache(maxsize=16)
@@ -55,10 +53,9 @@ class Flexible(Model):
 
     def blocks(self, layout: PaddedLayout) -> Blocks:
         per_dim: Blocks = dict.fromkeys(("z", "weight", "skew"), (layout.dims,))
-        scalars = ("reach", "distance", "height", "tip", "tail", "sparsity", "skew_size", "tilt_size")
+        scalars = ("reach", "distance", "height", "tip", "tail", "sparsity", "skew_size")
         choices: Blocks = dict.fromkeys(("choice_weight", "choice_offset"), (layout.categoricals,))
-        tables = {"tilt": (_TILTS, layout.dims), "merit": (layout.categoricals, layout.choices)}
-        return per_dim | dict.fromkeys(scalars, ()) | choices | tables
+        return per_dim | dict.fromkeys(scalars, ()) | choices | {"merit": (layout.categoricals, layout.choices)}
 
     def constants(self, space: Space, layout: PaddedLayout, hints: Sequence[Hint] = ()) -> Tensors:
         # With no hint, or along a circle, the peak may be anywhere.
@@ -77,10 +74,6 @@ class Flexible(Model):
             "unit": layout.pad(6 / width[None] ** 2).T,
             "crowding": np.float32(math.log(len(space.names))),
         }
-
-    def inputs(self, space: Space, layout: PaddedLayout, points: Array) -> Tensors:
-        inputs = super().inputs(space, layout, points)
-        return inputs | {"affine": np.hstack([inputs["x"], inputs["active"]])}
 
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
         # Where one range was too narrow, others often are too, so all share how far out the peak tends to lie.
@@ -113,45 +106,27 @@ class Flexible(Model):
         steepness = weight / total * constants["unit"]
 
         skew = ops.exp(straight * latent["skew"] * priors.SKEW.of(ops, ops.minimum(latent["skew_size"], 2.0)))
-        tilt_size = priors.TILT.of(ops, latent["tilt_size"])
-        tilt = tilt_size * straight * latent["tilt"] * ops.sqrt(steepness + 1e-12)
-        shrink = 1 / (1 + _TILTS * tilt_size * tilt_size)
-
         tip = priors.TIP.of(ops, latent["tip"])
         tail = 1 - priors.LEVELLING[0] * ops.softplus(priors.LEVELLING[1] * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
         height = priors.HEIGHT.of(ops, latent["height"]) * ops.exp(priors.HEIGHT_GROWTH * constants["crowding"])
-        slopes = {f"tilt{index}": tilt[index] * ops.sqrt(shrink) for index in range(_TILTS)}
-        if moves:
-            derived |= slopes
-        else:  # With one peak for all points, a slope times the offset is a single matrix product.
-            slopes["slope"] = 4.0 * straight * steepness * (peak - unbounded)
-            derived |= {name: ops.concat([slope, -slope * peak]) for name, slope in slopes.items()}
         if "offset" in derived:
             derived["offset"] = derived["offset"] * height
         return derived | {
             "peak": around_circles(peak, latent["z"], constants),
             "steepness": steepness,
-            "below": steepness * shrink / skew,
-            "extra": steepness * shrink * (skew - 1 / skew),
+            "below": steepness / skew,
+            "extra": steepness * (skew - 1 / skew),
+            "slope": 4.0 * straight * steepness * (peak - unbounded),
             "tip": tip,
             "tail": tail,
             "gain": height / _profile(ops, 1 + 0 * tip, tip, tail),
         }
 
     def utility(self, ops: Ops, derived: Tensors, inputs: Tensors) -> Tensor:
-        offset, moves = offsets(ops, derived, inputs), "slope" not in derived
-
-        def linear(name: str) -> Tensor:
-            return ops.sum(offset * derived[name], axis=1) if moves else ops.dot(inputs["affine"], derived[name])
-
+        offset = offsets(ops, derived, inputs)
         above = ops.maximum(offset, 0.0)
-        q = ops.sum(offset * offset * derived["below"] + above * above * derived["extra"], axis=1)
-        if not moves:
-            q = q + linear("slope")
-        for index in range(_TILTS):
-            along = linear(f"tilt{index}")
-            q = q + along * along
+        q = ops.sum(offset * (offset * derived["below"] + derived["slope"]) + above * above * derived["extra"], axis=1)
         if "offset" in derived:
             q = q + ops.dot(inputs["chosen"], derived["gap"])
         utility = -derived["gain"] * _profile(ops, q, derived["tip"], derived["tail"])
