@@ -107,7 +107,8 @@ def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Gener
     if len(earlier):
         away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
         offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
-        near = towards_optima(posterior, home, round(_NEAR * coarseness(space)), rng)
+        count = round(_NEAR * coarseness(space))
+        near = towards_optima(posterior, home, count, rng) if count else optima[:0]
         return np.vstack([_moved(posterior, home, offsets, rng), optima, near]), None
     # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
     around = _moved(posterior, home, np.vstack([strides, -strides, strides[:1] / 1000]), rng)

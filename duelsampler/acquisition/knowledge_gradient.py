@@ -45,12 +45,12 @@ class KnowledgeGradient:
         return mean, np.broadcast_to(square, mean.shape).mean(axis=1) - mean.mean(axis=1) ** 2 + _FLOOR
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
-        knowledge_gradient = []
+        scores = []
         for start in range(0, len(first), 256):
             rows = slice(start, start + 256)
             mean, variance = self._outcome(utility[first[rows]] - utility[second[rows]])
-            knowledge_gradient.append(((mean @ self._unknowns) ** 2).sum(axis=1) / variance)
-        return np.concatenate(knowledge_gradient)
+            scores.append(((mean @ self._unknowns) ** 2).sum(axis=1) / variance)
+        return np.concatenate(scores)
 
     def of_pick(self, utility: Array) -> float:
         """The worth of picking the best of these options: (options, S)."""
@@ -68,7 +68,7 @@ class KnowledgeGradient:
 
 
 class NormalKnowledgeGradient(KnowledgeGradient):
-    """The same in closed form, where the draws are jointly normal. Among many doubts it is far less noisy."""
+    """The same in closed form, where the draws are jointly normal. Among many unknowns it is far less noisy."""
 
     def of(self, utility: Array, first: Array, second: Array) -> Array:
         def between(vectors: Array) -> Array:

@@ -148,7 +148,7 @@ class Standing:
 
     def _climbed(self, confidence: float, tolerance: float) -> bool:
         is_close = not self.posterior.ensemble.trouble and self.close(tolerance) >= confidence
-        return is_close and self.signal is Signal.CLEAR
+        return is_close and self.signal is Signal.CLEAR and len(self.posterior.own) > 0
 
     def settled(self, confidence: float = CONFIDENCE, tolerance: float = TOLERANCE) -> bool:
         """The answers show a preference, its hill is climbed, and no other is or is likely to be as high."""

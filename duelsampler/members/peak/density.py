@@ -54,7 +54,9 @@ def posterior_density(joint: Joint, constants: Tensors, data: Tensors, chunks: T
             with tf.GradientTape() as inner:
                 inner.watch(derived)
                 value = tf.reduce_sum(joint.log_likelihood(TENSORFLOW, derived, chunk) * chunk["weight"][:, None], 0)
-            return value, inner.gradient(value, derived, unconnected_gradients="zero")
+            gradient = inner.gradient(value, derived, unconnected_gradients="zero")
+            # A gather's gradient is sparse, and the two branches below must give the same kind.
+            return value, tf.nest.map_structure(tf.convert_to_tensor, gradient)
 
         def add_chunk(index: Tensor, total: Tensor, gradient: Tensors) -> tuple[Tensor, Tensor, Tensors]:
             chunk = {name: values[index] for name, values in data.items()}

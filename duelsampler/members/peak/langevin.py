@@ -15,6 +15,7 @@ from duelsampler.members.peak.request import MOST_DRAWS_PER_CHAIN
 from duelsampler.model.ops import Tensor
 
 _MEMORY = 0.9  # of the gradients' running mean square
+_ADAPTING = 100  # steps. Then the scales stay fixed, since a scale that follows the chain biases it.
 
 
 def _unit(vectors: Tensor) -> Tensor:
@@ -40,7 +41,8 @@ def run_chains(
         value, gradient = tfp.math.value_and_gradient(density, position)
         slot = tf.maximum(index - warm_up, 0) // thinning
         kept = tf.tensor_scatter_nd_update(kept, [[slot]], tf.concat([value[:, None], position], axis=1)[None])
-        scale = _scales(squares := _MEMORY * squares + (1 - _MEMORY) * gradient**2)
+        memory = tf.where(index < _ADAPTING, _MEMORY, 1.0)
+        scale = _scales(squares := memory * squares + (1 - memory) * gradient**2)
         uphill = _unit(gradient * scale)
         straight = tf.exp(-stride * tf.reduce_sum(gradient * scale * uphill, axis=1, keepdims=True) / (size - 1))
         along = tf.reduce_sum(heading * uphill, axis=1, keepdims=True)
