@@ -92,9 +92,9 @@ def test_two_flags_of_imagemagick_over_two_days(cli, judged, tuning):
         assert judge.colour(judge.answer(10)["reference"]) == IDEAL
 
     judged(tuning, first_day)
-    out, err = judged(tuning, lambda judge: judge.answer(10))
+    out, err = judged(tuning, lambda judge: judge.answer(20))
     assert "Going on from 10 answers" in err
-    assert "20 comparisons" in out
+    assert "30 comparisons" in out
     found = json.loads(cli(f"best {tuning} --json").out)
     assert found["params"] == pytest.approx({"red": IDEAL[0] / 2.55, "green": IDEAL[1] / 2.55}, abs=15)
     assert found["beats_start"] > 0.9

@@ -173,6 +173,15 @@ def test_a_curved_bound_gets_a_recommendation_that_was_tried():
         DuelStudy(study).ask()
 
 
+def test_a_curved_bound_that_rests_with_its_parameter_is_not_taken_for_an_edit():
+    study = new_study()
+    for x in (7.0, 2.5, 4.0, 1.5, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0):
+        study.enqueue_trial({"x": x})
+        curved(study.ask())
+    with pytest.raises(ValueError, match=r"no rule .* run_trial"):
+        DuelStudy(study).ask()
+
+
 def test_a_parameter_that_the_code_has_dropped():
     DuelStudy(study := new_study(), suggest_square).ask(4)
     duels = DuelStudy(study, up_to(1))

@@ -20,7 +20,7 @@ def two_hills(setting):
 @pytest.mark.slow
 def test_a_second_favourite_is_a_result_and_no_warning():
     optimizer, single = plain(), plain()
-    attach_random(optimizer, 120, lambda a, b, rng: {"winner": int(two_hills(b) > two_hills(a))})
+    attach_random(optimizer, 300, lambda a, b, rng: {"winner": int(two_hills(b) > two_hills(a))})
     attach_random(single, 120, truthful)
     advice = optimizer.recommend()
     [other] = advice.alternatives
@@ -33,7 +33,7 @@ def test_a_second_favourite_is_a_result_and_no_warning():
 
 def test_the_papers_model_says_when_one_peak_is_not_enough():
     optimizer = plain(model="cone")
-    attach_random(optimizer, 120, lambda a, b, rng: {"winner": int(two_hills(b) > two_hills(a))})
+    attach_random(optimizer, 300, lambda a, b, rng: {"winner": int(two_hills(b) > two_hills(a))})
     assert said(optimizer.recommend(), "One peak does not explain")
 
 

@@ -122,6 +122,13 @@ def _is_restless(bounds: Array) -> bool:
     return bool(np.ptp(bounds[-_STEADY:]) > 0 and (turns > 1 or busy))
 
 
+def _follows(bounds: Array, settings: Sequence[Setting], other: str) -> bool:
+    """It moved when another parameter did, and rested when that did, as it will once the search settles at a bound."""
+    moved = np.diff(bounds[-_RECENT:]) != 0
+    values = np.array([setting.get(other, np.nan) for setting in settings[-_RECENT:]], float)
+    return bool(1 < moved.sum() < len(moved) and np.array_equal(moved, np.diff(values) != 0))
+
+
 def span_of(
     name: str, uses: Sequence[Any], settings: Sequence[Setting], numeric: Sequence[str], discrete: Sequence[str]
 ) -> Span:
@@ -149,7 +156,8 @@ def span_of(
     if parent is not None and by_parent and changes >= len(set(ranges)):  # A range has come back.
         cases = dict(zip(keys[parent], uses, strict=True))
         return Span(stretched([*cases.values(), latest]), ever, formulas, parent, cases)
-    if (others or edits) and any(map(_is_restless, unexplained)):
+    follows = any(_follows(bounds, settings, other) for bounds in unexplained for other in others)
+    if follows or ((others or edits) and any(map(_is_restless, unexplained))):
         return Span(stretched(uses[-_RECENT:]), ever, formulas, guessed=True)
     # Steps count from the lower bound, so they move with it.
     steps = (sides["low"][-_RECENT:] - latest.low) / (latest.step or math.inf)
