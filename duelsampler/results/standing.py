@@ -67,7 +67,9 @@ class Standing:
         if self.slight:
             return Signal.SLIGHT
         decided = observations.answers(observations.tie == 0)
-        damned = evidence < _DAMNING and self._luck > _PLAIN_LUCK and decided >= _ENOUGH_TO_DOUBT
+        # A good judge's toss-ups also sink the evidence, but each can be predicted from the others.
+        damned = evidence < _DAMNING and ensemble.foresight < priors.CONVINCING
+        damned = damned and self._luck > _PLAIN_LUCK and decided >= _ENOUGH_TO_DOUBT
         return Signal.RANDOM if damned else Signal.UNCLEAR
 
     @property
