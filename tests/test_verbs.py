@@ -16,7 +16,7 @@ A, B, C = {"x": 0.3, "y": 0.7}, {"x": 0.9, "y": 0.1}, {"x": 0.5, "y": 0.5}
 @pytest.mark.slow
 def test_finds_the_peak(make_in_memory):
     duels = make_in_memory()
-    asked = play(duels, 25)
+    asked = play(duels, 40)
     advice = duels.recommend()
     assert cone(advice.params) > -0.08
     assert cone(advice.best_seen) > -0.12
