@@ -12,7 +12,7 @@ import duelsampler as ds
 from benchmarks.peers import PEERS
 from benchmarks.players import MODES, Ours, score
 from benchmarks.problems import BROAD_HILL, PROBLEMS, REPORTED, Array, Landscape, Problem
-from benchmarks.runs import Row, Runner, column, log_regret, mean_text, ratio_text, share_text, standard_error, table
+from benchmarks.runs import Row, Runner, column, log_regret, mean_text, ratio_text, share_text, table
 
 _SAID = ["at a bound", "makes no difference", "other hills", "answers look random", "one-sided judge"]
 
@@ -60,18 +60,12 @@ def _logs(rows: list[Row], field: str, method: str, problem: Problem) -> Array:
     return log_regret(column(rows, field, method=method, problem=problem.name))
 
 
-def _log_ratio(rows: list[Row], field: str, method: str, problem: Problem) -> tuple[float, float]:
-    """Of ours to the best peer's, with its standard error."""
-    ours = _logs(rows, field, method, problem)
-    theirs = min((logs for peer in PEERS if len(logs := _logs(rows, field, peer, problem))), key=np.mean)
-    return ours.mean() - theirs.mean(), float(np.hypot(standard_error(ours), standard_error(theirs)))
+def _best_peer(rows: list[Row], field: str, problem: Problem) -> Array:
+    return min((logs for peer in PEERS if len(logs := _logs(rows, field, peer, problem))), key=np.mean)
 
 
 def _ratio(rows: list[Row], field: str, method: str, problems: list[Problem]) -> str:
-    if not problems:
-        return "–"
-    logs, errors = np.array([_log_ratio(rows, field, method, problem) for problem in problems]).T
-    return f"{(ratio := np.exp(logs.mean())):.2f} ± {ratio * np.linalg.norm(errors) / len(errors):.2f}"
+    return ratio_text([_logs(rows, field, method, p) for p in problems], [_best_peer(rows, field, p) for p in problems])
 
 
 def _over_first(rows: list[Row], method: str, problems: list[Problem]) -> str:
@@ -93,7 +87,9 @@ def _summary(rows: list[Row], problems: list[Problem]) -> str:
     def figures(method: str) -> list[object]:
         runs = [row for row in rows if row["method"] == method]
         easy = [run for run in runs if run["problem"] in [p.name for p in peaked if p.dims <= 2 and p.noise <= 0.1]]
-        worst = max(peaked, key=lambda problem: _log_ratio(rows, "regret", method, problem)[0])
+        worst = max(
+            peaked, key=lambda p: _logs(rows, "regret", method, p).mean() - _best_peer(rows, "regret", p).mean()
+        )
         others = ("several hills", "noisy hills", "narrow hill")
         return [
             _ratio(rows, "regret", method, peaked),

@@ -11,6 +11,7 @@ import numpy as np
 from duelsampler.acquisition import candidates
 from duelsampler.acquisition.encoded_request import Choice, EncodedRequest
 from duelsampler.acquisition.knowledge_gradient import KnowledgeGradient, NormalKnowledgeGradient, unknowns
+from duelsampler.members.base import weighted_contrasts
 from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.posterior.estimate import close_enough
 from duelsampler.posterior.hidden import HiddenHills
@@ -99,9 +100,7 @@ def for_every_score(posterior: Posterior, request: EncodedRequest, rng: np.rando
 
 def _about_scores(posterior: Posterior, points: Array, weights: Array) -> KnowledgeGradient:
     """Of learning how these points stand among each other."""
-    utility, weights = posterior.utility(points).T, weights / weights.sum()
-    utility = utility - (utility @ weights)[:, None]
-    return NormalKnowledgeGradient(posterior, (utility - utility.mean(axis=0)) * np.sqrt(weights))
+    return NormalKnowledgeGradient(posterior, weighted_contrasts(posterior.utility(points), weights / weights.sum()))
 
 
 def _most_telling(

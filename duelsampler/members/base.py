@@ -80,9 +80,7 @@ class Draws(ABC):
         # Unordered choices tell nothing of each other, so each needs a column of its own.
         optima = optima[: _CONTENDERS if space.ordered and space.size > 2 * _CONTENDERS else None]
         chances = np.array(list(Counter(point_keys(optima)).values())) / len(optima)
-        utility = self.utility(optima[distinct(optima)]).T
-        utility = utility - (utility @ chances)[:, None]
-        return np.asarray((utility - utility.mean(axis=0)) * np.sqrt(chances))
+        return weighted_contrasts(self.utility(optima[distinct(optima)]), chances)
 
     def own_utility(self, points: Array) -> Array:
         """(S): of each draw at a point of its own."""
@@ -91,6 +89,12 @@ class Draws(ABC):
 
     def thinned(self, count: int) -> Self:
         return self if count >= len(self) else self.take(spread_over(len(self), count))
+
+
+def weighted_contrasts(utility: Array, weights: Array) -> Array:
+    """(S, N), from (N, S): how each draw departs from the rest on how the points stand. The weights sum to 1."""
+    leads = utility.T - (utility.T @ weights)[:, None]
+    return np.asarray((leads - leads.mean(axis=0)) * np.sqrt(weights))
 
 
 def spread_over(length: int, count: int) -> Array:
