@@ -12,8 +12,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # Every method gets one core.
 from benchmarks import (
     choices,
     colours,
+    crashes,
     differences,
     judges,
+    machines,
     messages,
     page,
     paper,
@@ -33,7 +35,7 @@ from benchmarks.runs import Runner
 
 PARTS = ["prediction", "studies", "replay", "regret", "tables", "judges", "messages", "choices", "ranking"]
 PARTS += ["differences", "proxies", "tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers"]
-PARTS += ["page"]
+PARTS += ["page", "crashes", "machines"]
 
 
 def main() -> None:
@@ -76,6 +78,8 @@ def main() -> None:
         "scoring": lambda: {"scoring": ranking.timings(arguments.studies)},
         "proxies": lambda: proxies.report(runner),
         "tradeoffs": lambda: tradeoffs.report(runner),
+        "crashes": lambda: crashes.report(runner),
+        "machines": lambda: machines.report(runner),
         "workers": lambda: workers.report(arguments.quick),
         "teams": lambda: teams.report(runner, arguments.colours),
         "ratings": lambda: teams.ratings_report(runner, arguments.coffee),

@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from duelsampler.backend import NotReady
     from duelsampler.callbacks import Unacceptable, current_context
+    from duelsampler.errors import NotReady
     from duelsampler.log.duels import Answer, Duel, Rating
     from duelsampler.members.peak.paper import Bell, Cone, Parabola
     from duelsampler.optimizer import Optimizer
@@ -39,7 +39,7 @@ __all__ = [
 
 # The names load on first use, so that the command starts without NumPy and SciPy.
 _HOMES = {
-    "backend": ("NotReady",),
+    "errors": ("NotReady",),
     "callbacks": ("Unacceptable", "current_context"),
     "log.duels": ("Answer", "Duel", "Rating"),
     "members.peak.paper": ("Bell", "Cone", "Parabola"),

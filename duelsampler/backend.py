@@ -16,10 +16,6 @@ from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting, Space
 
 
-class NotReady(RuntimeError):
-    """Too few trials have finished for `ask(finished=True)`. Ask again later."""
-
-
 class Backend(ABC):
     """Keeps the log and makes duels. It checks settings; callers check names, counts and limits.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from duelsampler.acquisition.informative import for_every_score, most_informativ
 from duelsampler.acquisition.line import along_line
 from duelsampler.acquisition.thompson import thompson
 from duelsampler.config import Config
+from duelsampler.errors import UncheckedLimit
 from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.members.effort import QUICK, THOROUGH, Effort
 from duelsampler.posterior.estimate import favourite
@@ -23,7 +25,8 @@ from duelsampler.posterior.sources import Sources, heeded
 from duelsampler.results.advice import advise
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.verdict import Verdict
-from duelsampler.space.space import Setting, Space, point_keys
+from duelsampler.space.parameters import Array
+from duelsampler.space.space import Setting, Space, among, point_keys
 
 _STRATEGIES = {"auto": most_informative, "thompson": thompson, "rank": for_every_score}
 
@@ -42,6 +45,8 @@ class Engine:
 
     def verdict(self, log: Log, audience: Audience = EVERYONE, effort: Effort = THOROUGH) -> Verdict:
         """What every result is read from."""
+        if log.unchecked:
+            raise UncheckedLimit(log.unchecked)
         return self._verdict(self.sources(log), audience, effort)
 
     def _verdict(self, sources: Sources, audience: Audience, effort: Effort) -> Verdict:
@@ -53,8 +58,10 @@ class Engine:
         return self._fits.kept(("verdict", effort), posterior, lambda: Verdict(*arguments))
 
     def _guide(self, request: DuelRequest) -> Posterior:
-        """What duels are chosen by. It is about the judges who will answer them."""
-        posterior = self._fits.posterior(self.sources(request.log), replace(request.audience, panel=True), QUICK)
+        """What duels are chosen by: the peak of those who will answer them, or of all. A proxy has only its own."""
+        sources, audience = self.sources(request.log), request.audience
+        aim = Audience(sources.proxy(audience.judge)) if audience.overall else audience
+        posterior = self._fits.posterior(sources, replace(aim, panel=True), QUICK)
         posterior.ensemble.prepare()
         return posterior
 
@@ -99,21 +106,31 @@ class Engine:
         return [options[index] for index in order]
 
     def choose_one(self, request: DuelRequest) -> Setting:
-        """One new setting, for a framework that asks for trials one at a time. It never fails for want of settings."""
+        """One new setting, for a framework that asks for trials one at a time."""
+        rng, barred = (
+            np.random.default_rng([self.config.seed, request.number]),
+            self.space.encode(request.log.abandoned),
+        )
+        with contextlib.suppress(TooFewSettings):
+            if not among(self.space.encode([setting := self._one(request, barred, rng)]), barred)[0]:
+                return setting
+        # A sampler must propose something, even if every setting is out already.
+        points = self.space.sample(rng, 1 + 64 * len(barred))
+        if (is_barred := among(points, barred)).all():
+            raise TooFewSettings("Every setting of the space has been abandoned, so there is none left to try.")
+        return self.space.decode(points[is_barred.argmin()])
+
+    def _one(self, request: DuelRequest, barred: Array, rng: np.random.Generator) -> Setting:
         chosen, waiting = list(request.chosen), list(request.waiting)
-        rng = np.random.default_rng([self.config.seed, request.number])
         finished = [trial.setting for trial in request.log.measured]
         if finished and not chosen and (self.config.strategy == "auto" or len(request.log.goals) > 1):
-            point = most_promising(self._guide(request), self.space.encode(finished), self.space.encode(waiting), rng)
-            return self.space.decode(point)
+            taken = self.space.encode(finished), self.space.encode(waiting), barred
+            return self.space.decode(most_promising(self._guide(request), *taken, rng))
         if not chosen and not request.reusable and len(waiting) % 2:
             chosen = waiting[-1:]
         request = replace(request, chosen=chosen, waiting=[s for s in waiting if s not in chosen], line=False)
         size = max(2, len(chosen) + bool(shortlist(self.space, replace(request, size=len(chosen) + 2))) + 1)
-        try:
-            return self._complete(replace(request, size=size))[1][0]
-        except TooFewSettings:  # A sampler must propose something, even if every setting is out already.
-            return self.space.decode(self.space.sample(rng, 1)[0])
+        return self._complete(replace(request, size=size))[1][0]
 
     def recommend(self, log: Log, level: float, audience: Audience = EVERYONE) -> Recommendation:
         if not self.space.names:  # A study learns its space from its trials.

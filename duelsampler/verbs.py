@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, SupportsIndex
 
 from tqdm.auto import tqdm
 
-from duelsampler import checks
+from duelsampler import checks, machines
 from duelsampler.backend import Backend
-from duelsampler.log.answers import compared, make_answer
+from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count, check_role, clean_judge
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.scores import Difference, Score
@@ -28,14 +28,17 @@ class Duels:
         context: str | None = None,
         line: bool = False,
         finished: bool = False,
+        overall: bool = False,
     ) -> Duel:
         """The next duel to show. Asking again before telling gives a different one.
 
-        It is chosen for the peak of `judge` in `context`. With `line`, its options lie in order
-        along one line through the space, for a slider. With `finished`, it makes no trial, but picks
-        among those that your own workers have completed, and raises `NotReady` while there are too few.
+        It is chosen for the peak of `judge` in `context`, or with `overall` for the one best setting for all.
+        With `line`, its options lie in order along one line through the space, for a slider. With `finished`,
+        it makes no trial, but picks among those that your own workers have completed, and raises `NotReady`
+        while there are too few.
         """
-        size, audience, line = check_option_count(n_options), Audience.of(judge, context), checks.flag(line, "line")
+        size, line = check_option_count(n_options), checks.flag(line, "line")
+        audience = replace(Audience.of(judge, context), overall=checks.flag(overall, "overall"))
         self.backend.log().check_room([audience])
         if not checks.flag(finished, "finished"):
             return self.backend.ask(size, audience, line).copy()
@@ -87,36 +90,42 @@ class Duels:
 
     def optimize(
         self,
-        compare: Callable[[Duel], SupportsIndex | None],
+        compare: Callable[[Duel], SupportsIndex | Awaitable[SupportsIndex | None] | None],
         n_duels: int,
         *,
         judge: str | None = None,
+        contexts: Sequence[str] | None = None,
         both_orders: bool = False,
         finished: bool = False,
+        n_jobs: int = 1,
+        catch: Iterable[type[Exception]] | type[Exception] = (),
         show_progress_bar: bool = False,
     ) -> None:
         """Has `compare` answer `n_duels` more duels, or fewer if `should_stop`. The judge's open duels come first.
 
-        `compare(duel)` returns the winner's index, or None for a tie. If it raises, the duel stays open.
+        `compare(duel)` returns the winner's index, or None for a tie, and may be async. `n_jobs` calls run at once.
+        If one raises an error in `catch`, its duel is skipped. Any other error ends the run, and the duel stays open.
         With `both_orders` it is also asked with the options swapped, and a disagreement is a tie.
+        The duels go round the `contexts`, and aim at the one best setting for all.
         """
         if not callable(compare):
             raise TypeError(f"compare must be a function of a duel, not {checks.brief(compare)}.")
         if (count := checks.integer(n_duels, "n_duels")) < 0:
             raise ValueError(f"n_duels must not be negative, but is {count}.")
-        judge, both_orders = clean_judge(judge), checks.flag(both_orders, "both_orders")
+        if (jobs := checks.integer(n_jobs, "n_jobs")) < 1:
+            raise ValueError(f"n_jobs is how many calls of compare run at once, so it is at least 1, not {jobs}.")
+        machine = machines.Machine(compare, checks.flag(both_orders, "both_orders"), machines.check_catch(catch))
         finished, quiet = checks.flag(finished, "finished"), not checks.flag(show_progress_bar, "show_progress_bar")
-        left_open = iter([duel for duel in self.pending if duel.asked_for == judge])
+        in_turn = machines.contexts_in_turn(contexts, self.backend.log(), judge := clean_judge(judge))
+
+        def duels() -> Iterator[Duel]:
+            yield from [duel for duel in self.pending if duel.asked_for == judge]
+            while not self.should_stop(judge=judge):
+                yield self.ask(judge=judge, context=next(in_turn), finished=finished, overall=contexts is not None)
+
+        self.backend.log().check_room([Audience(judge)], answers=min(count, 1))
         with tqdm(total=count, unit="duel", disable=quiet) as bar:
-            for _ in range(count):
-                self.backend.log().check_room([Audience(judge)], answers=1)
-                if (duel := next(left_open, None)) is None:
-                    if self.should_stop(judge=judge):
-                        return
-                    duel = self.ask(judge=judge, finished=finished)
-                answer = compared(compare, duel, both_orders)
-                self.backend.close(self.backend.log(), duel, answer)
-                bar.update()
+            machines.answer_duels(self.backend, machine, duels(), count, jobs, bar.update)
 
     def skip(self, duel: Duel | str) -> None:
         """Closes a duel without an answer."""

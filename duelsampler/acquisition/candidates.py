@@ -37,7 +37,7 @@ def usable(posterior: Posterior, request: EncodedRequest, points: Array, rng: np
         if extra:
             points = np.vstack([points, posterior.space.sample(rng, extra)])
         points = points[distinct(points)]
-        points = points[~among(points, request.fixed)]
+        points = points[~among(points, np.vstack([request.fixed, request.barred]))]
         risk, stale = posterior.failures.risk(points), among(points, request.avoid)
         good = (risk < request.max_risk) & ~stale
         if good.sum() >= needed:

@@ -32,6 +32,7 @@ class EncodedRequest:
     home: Array  # the favourite so far
     open_duels: Sequence[Array]  # Duels that await an answer or were skipped, oldest first.
     avoid: Array  # Points that would be no use as new ones.
+    barred: Array  # Points that must not be new ones.
     answers: Sequence[Answer]  # Those of the judge that the duel is for, or everyone's.
     turn: int  # How many duels came before. Rules of the kind "one duel in four" go by this.
 
@@ -51,8 +52,9 @@ class EncodedRequest:
             home=home,
             open_duels=unanswered + [np.array([home, point]) for point in waiting],
             avoid=np.vstack([waiting, made, *unanswered]),
+            barred=space.encode([] if duel_request.finished else log.abandoned),
             answers=_own_answers(duel_request),
-            turn=len(log.duels) + len(log.broke_limit),
+            turn=len(log.duels) + len(log.broke_limit) + len(log.crashed) + len(log.measured) * (not log.duels),
         )
 
     @property

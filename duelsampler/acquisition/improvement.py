@@ -22,8 +22,10 @@ def _best_leads(utility: Array) -> Array:
     return np.asarray((utility - utility.max(axis=0)).max(axis=1))
 
 
-def most_promising(posterior: Posterior, finished: Array, waiting: Array, rng: np.random.Generator) -> Array:
-    space, failures, taken = posterior.space, posterior.failures, np.vstack([finished, waiting])
+def most_promising(
+    posterior: Posterior, finished: Array, waiting: Array, barred: Array, rng: np.random.Generator
+) -> Array:
+    space, failures, taken = posterior.space, posterior.failures, np.vstack([finished, waiting, barred])
     pool = failures.back_off(space.sample(rng, _POOL), -1.0, rng)
     rivals = finished[posterior.permits(finished)]
     if not len(rivals) or len(finished) < _OPENING + len(space.names) // 2:

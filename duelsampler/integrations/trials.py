@@ -10,9 +10,11 @@ from typing import Any
 
 from duelsampler import checks
 from duelsampler.acquisition.duel_request import DuelRequest
-from duelsampler.backend import Backend, NotReady
+from duelsampler.backend import Backend
 from duelsampler.callbacks import making_for
 from duelsampler.engine import Engine
+from duelsampler.errors import NotReady, UncheckedLimit
+from duelsampler.integrations.census import atypical
 from duelsampler.integrations.draft import Draft, Made, Survey
 from duelsampler.log.duels import Audience, Duel, Rating, check_distinct, duel_id, rating_id, sourced_id
 from duelsampler.log.records import RecordedLog
@@ -80,8 +82,13 @@ class TrialBackend(Backend):
         trial = checks.integer(option, f"{what}, unless it is a dict of parameter values,")
         return self.setting_of(trial, to_show=False), trial
 
+    def _checked_survey(self) -> Survey:
+        if (survey := self.survey()).log.unchecked:
+            raise UncheckedLimit(survey.log.unchecked)
+        return survey
+
     def ask(self, size: int, audience: Audience, line: bool) -> Duel:
-        survey = self.survey()
+        survey = self._checked_survey()
         if len(survey.log.goals) > 1 and not self.runs_trials:
             raise ValueError(
                 f"Without a run_trial, nothing would measure a new trial's {list(survey.log.goals)}. "
@@ -94,7 +101,8 @@ class TrialBackend(Backend):
             if survey.engine.space.parameters:
                 survey.engine.space.check_room(size)
             if broken > _MOST_BROKEN:
-                raise ValueError(f"{broken} trials failed or broke a measured limit before a duel was found.")
+                cause = f"{broken} trials failed or broke a measured limit before a duel was found."
+                raise ValueError(f"{cause} {survey.log.misses}".strip())
             if len(draft.chosen) + _MOST_WASTED + size * line * broken < count - broken:
                 raise ValueError(f"The trials keep getting the same settings, so there is no duel of {size} options.")
             with making_for(audience.context):
@@ -110,7 +118,7 @@ class TrialBackend(Backend):
         return self._open(Duel(key, settings, trials, False, audience.context, audience.judge, line))
 
     def ask_finished(self, size: int, audience: Audience) -> Duel:
-        survey = self.survey()
+        survey = self._checked_survey()
         log, fit = survey.log, self._fit_to_judge(survey, audience)
         if len(fit) < size:
             raise NotReady(
@@ -125,11 +133,12 @@ class TrialBackend(Backend):
         return self._open(Duel(key, options, trials, False, audience.context, audience.judge))
 
     def _fit_to_judge(self, survey: Survey, audience: Audience) -> dict[Hashable, int]:
-        """One finished trial for each setting: the one that has been shown, or else the oldest."""
+        """One finished trial for each setting: the most typical, or else one that was shown, or the oldest."""
         log, fit = survey.log, dict[Hashable, int]()
         failed = Sources(log).ruled_out(audience.judge)
         allowed = survey.allowed(survey.finished)
-        for trial in sorted(allowed, key=lambda trial: trial not in log.placed):
+        oddness = atypical(log.measured) if len(log.goals) > 1 else {}
+        for trial in sorted(allowed, key=lambda trial: (oddness.get(trial, 0), trial not in log.placed)):
             in_context = not self.runs_trials or log.made_for.get(trial) in (None, audience.context)
             if in_context and (key := setting_key(allowed[trial])) not in failed:
                 fit.setdefault(key, trial)

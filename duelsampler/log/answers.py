@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Set
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Set
 from datetime import UTC, datetime
 from typing import Any
 
@@ -123,24 +122,6 @@ def make_answer(
     judge = clean_judge(judge) or duel.asked_for
     grade, time = _strength(duel, strength, order), clean_seconds(duel, seconds)
     return Answer(duel, order, failed, judge, _shown(duel, shown), datetime.now(UTC), None, grade, time)
-
-
-def compared(compare: Callable[[Duel], Any], duel: Duel, both_orders: bool) -> Answer:
-    """The answer of a function that returns the winner's index, or None for a tie."""
-
-    def winner(shown: Duel) -> int | None:
-        if (index := compare(shown.copy())) is None:
-            return None
-        what = f"Duel {duel.id}: what compare returns (the winner's index, or None for a tie)"
-        return _index(duel, "winner", checks.integer(index, what))
-
-    first, last = winner(duel), len(duel.options) - 1
-    if not both_orders:
-        return make_answer(duel, winner=first, tie=first is None, shown=range(last + 1))
-    trials, outcomes = duel.trials and duel.trials[::-1], duel.outcomes and duel.outcomes[::-1]
-    second = winner(replace(duel, options=duel.options[::-1], trials=trials, outcomes=outcomes))
-    agreed = first if second is not None and first == last - second else None
-    return replace(make_answer(duel, winner=agreed, tie=agreed is None), shown=None)  # No option came first.
 
 
 def answer_record(answer: Answer) -> dict[str, Any]:

@@ -92,6 +92,7 @@ class Measurement:
     setting: Setting = field(hash=False)
     outcomes: dict[str, float] = field(hash=False)  # As measured: `Log.goals` says which way is better.
     trial: int
+    errors: dict[str, float] = field(default_factory=dict, hash=False)  # standard errors, where they are given
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ class Audience:
     judge: str | None = None
     context: str | None = None
     panel: bool = field(default=False, repr=False)  # Stored ids are digests of the repr.
+    overall: bool = field(default=False, repr=False)  # They answer a duel whose aim is the best setting for all.
 
     @classmethod
     def of(cls, judge: Any, context: Any, panel: Any = False) -> Audience:
@@ -198,6 +200,11 @@ class Log:
         self.ratings: list[Rating] = []  # Those in force, oldest first.
         self.broke_limit: list[Setting] = []  # Trials that broke a measured limit. They count as failed.
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
+        self.misses = ""  # Which limits were broken, and by how little, in words.
+        self.unchecked = ""  # Why a limit can't be worked out, in words.
+        self.crashed: list[Setting] = []  # Trials that gave no result, perhaps by chance.
+        self.survived: list[Setting] = []  # The other trials, if any crashed.
+        self.abandoned: list[Setting] = []  # They must not be tried again.
         self.made: list[Setting] = []  # Whole trials, where only those show what the space allows.
         self.published: tuple[Setting, int] | None = None  # The trial that the framework names as its best.
         self.undone: list[Answer | Rating] = []  # So that a table that is read again does not bring them back.

@@ -8,23 +8,32 @@ from functools import cached_property
 import numpy as np
 
 from duelsampler.caching import altered
+from duelsampler.model.crashes import Crashes
 from duelsampler.model.geometry import chart, squared_distances, unwrap
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Setting, Space, among, distinct
 
 _MOST_POINTS = 400
+_CRASH_SCALE = 1.5  # A crash costs only a trial, so more of a chance is taken than with a judge.
 
 
 class Failures:
-    """A Gaussian process on labels of 1 (failed) and -1. It is false until something has failed.
+    """A Gaussian process on labels of 1 (failed) and -1. It is false until something has failed or crashed.
 
     A linear term finds a wall. An exponential kernel, which has no scale of its own, puts the edge
     midway between a failed setting and an acceptable one however close they are.
     """
 
-    def __init__(self, space: Space, failed_settings: Sequence[Setting] = (), tried: Iterable[Setting] = ()) -> None:
-        self._space, self.failed = space, space.encode(failed_settings)
-        if not self:
+    def __init__(
+        self,
+        space: Space,
+        failed_settings: Sequence[Setting] = (),
+        tried: Iterable[Setting] = (),
+        crashes: Crashes | None = None,
+    ) -> None:
+        self._space, self.failed, self._crashes = space, space.encode(failed_settings), crashes
+        if not len(self.failed):
+            self.acceptable = self.failed if crashes is None else crashes.survived
             return
         tried_points = space.encode(list(tried))
         failed, acceptable = self.failed[distinct(self.failed)], tried_points[~among(tried_points, self.failed)]
@@ -44,7 +53,7 @@ class Failures:
         self._weights = self._inverse @ (labels + 1)
 
     def __bool__(self) -> bool:
-        return len(self.failed) > 0
+        return len(self.failed) > 0 or self._crashes is not None
 
     def within(self, space: Space) -> Failures:
         """For a part of the same space."""
@@ -55,7 +64,13 @@ class Failures:
 
     def risk(self, points: Array) -> Array:
         """In standard deviations: 0 is an even chance of failing, and -2 about one in forty."""
-        if not self:
+        from scipy.special import ndtri
+
+        risk = self._risk_of_marks(points)
+        return risk if self._crashes is None else np.maximum(risk, _CRASH_SCALE * ndtri(self._crashes.chance(points)))
+
+    def _risk_of_marks(self, points: Array) -> Array:
+        if not len(self.failed):
             return np.full(len(points), -np.inf)
         if self._space.is_list:
             return np.where(among(points, self.failed), np.inf, -np.inf)

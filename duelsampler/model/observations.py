@@ -42,6 +42,7 @@ class Observations:
     strength: Array  # 1 to 3, or 0 if it was not given
     speed: Array  # a normal score among the judge's timed answers, or NaN
     value: Array  # a rating, standardised within its scale
+    outcomes: Array  # (M, 2, goals): the levels that the judge was shown for each end, or NaN
 
     def __len__(self) -> int:
         return len(self.answer)
@@ -146,7 +147,7 @@ class Observations:
         points = np.concatenate(np.repeat(pairs, len(judge), axis=0))
         judge, context = np.tile(judge, len(pairs)), np.tile(context, len(pairs))
         zeros, ends = np.zeros(len(judge), int), np.arange(len(points)).reshape(-1, 2)
-        plain = zeros + 1, zeros + 1, zeros, zeros, zeros, zeros + np.nan, zeros
+        plain = zeros + 1, zeros + 1, zeros, zeros, zeros, zeros + np.nan, zeros, np.zeros((len(judge), 2, 0))
         return cls(team, points, ends, np.arange(len(judge)), judge, context, zeros, *plain)
 
     @classmethod
@@ -157,14 +158,19 @@ class Observations:
         ratings: Sequence[Rating] = (),
         audience: Audience = EVERYONE,
         measured: bool = False,
+        outcomes: Array | None = None,
     ) -> Observations:
-        """`measured` ratings are an instrument's, and have no slips to rein in."""
+        """`measured` ratings are an instrument's, and have no slips to rein in.
+
+        `outcomes` has a row for each answer's options, and then for each rating.
+        """
         names = [(a.judge, a.duel.context) for a in answers] + [(rating.judge, rating.context) for rating in ratings]
         team = Team.of((judge for judge, _ in names), (context for _, context in names), audience)
         judges, contexts = ({name: i for i, name in enumerate(listed)} for listed in (team.judges, team.contexts))
         cells = [(judges[judge], contexts[context]) for judge, context in names]
         settings = [option for answer in answers for option in answer.duel.options]
-        points, places = _distinct(space.encode(settings + [rating.setting for rating in ratings]))
+        encoded = space.encode(settings + [rating.setting for rating in ratings])
+        seen, places = _distinct(encoded if outcomes is None else np.hstack([encoded, outcomes]))
         pairs = _pairs(answers, cells[: len(answers)], iter(places))
         rated = _ratings(ratings, cells[len(answers) :], places[len(settings) :], measured)
         table = np.array(pairs + rated, float).reshape(-1, 13).T
@@ -173,7 +179,9 @@ class Observations:
         numbers = np.random.default_rng(0).permutation(len(listed))[batches] * _KEPT_TOGETHER
         numbers[len(pairs) :] += np.arange(len(rated)) % _KEPT_TOGETHER
         judge, context, scale = table[3:6].astype(int)
-        whole = cls(team, points, table[:2].T.astype(int), numbers, judge, context, scale, *table[6:]).rescaled(scale)
+        (points, rows), ends = _distinct(seen[:, : len(space.names)]), table[:2].T.astype(int)
+        columns = numbers, judge, context, scale, *table[6:], seen[:, len(space.names) :][ends]
+        whole = cls(team, points, np.array(rows, int)[ends], *columns).rescaled(scale)
         return whole.take(whole.power > 0)
 
 
@@ -193,6 +201,15 @@ def normal_scores(values: Sequence[float]) -> Array:
     ordered = np.sort(values)
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
     return np.asarray(ndtri(ranks / (2 * len(values))))
+
+
+def shrunk(values: Array, errors: Array) -> Array:
+    """Each is drawn towards the mean as far as its standard error says that it may be luck."""
+    finite = np.isfinite(values)
+    if not errors.any() or not finite.any():
+        return values
+    mean, variance = values[finite].mean(), values[finite].var() or 1.0
+    return np.asarray(mean + (values - mean) * variance / (variance + errors**2))
 
 
 def reined_in(values: Array, among: Array) -> Array:

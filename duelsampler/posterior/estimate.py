@@ -53,7 +53,9 @@ def estimate(posterior: Posterior) -> Array:
     point, failures = favourite(posterior), posterior.failures
     if not failures:
         return point
-    untried = failures.among_safe_points(point[None], posterior.stiffness.mean(axis=0))
+    untried = point[None]
+    if len(failures.failed):
+        untried = failures.among_safe_points(untried, posterior.stiffness.mean(axis=0))
     untried = failures.back_off(untried, SAFE, np.random.default_rng([posterior.seed, 4]))
     points = np.vstack([untried[: 0 if against_failures(posterior) else None], failures.safe_points])
     excess = np.clip(failures.risk(points) - SAFE, 0, 1e6)

@@ -15,6 +15,7 @@ from duelsampler.members.effort import QUICK, Effort
 from duelsampler.members.ensemble import Ensemble
 from duelsampler.members.tradeoff.outcomes import Outcomes
 from duelsampler.model import priors
+from duelsampler.model.crashes import Crashes
 from duelsampler.model.failures import Failures
 from duelsampler.model.geometry import unwrap
 from duelsampler.model.observations import Observations
@@ -73,11 +74,16 @@ class Fits:
         return self.kept("sources", sources.key, lambda: sources)
 
     def _outcomes(self, sources: Sources) -> Outcomes | None:
-        if len(sources.goals) < 2:
+        if len(sources.goals) < 2 or len(sources.measured) < 2:
             return None
         arguments = self._space, sources.goals, sources.measured, self._config.seed
-        outcomes = self.kept("outcomes", arguments, lambda: Outcomes(*arguments))
-        return outcomes if len(outcomes.trials) > 1 else None
+        return self.kept("outcomes", arguments, lambda: Outcomes(*arguments))
+
+    def _crashes(self, sources: Sources) -> Crashes | None:
+        if not sources.crashed:
+            return None
+        trials = sources.crashed, sources.survived
+        return self.kept("crashes", trials, lambda: Crashes(self._space, *map(self._space.encode, trials)))
 
     def _ensemble(self, sources: Sources, proxy: str | None, audience: Audience, effort: Effort) -> Ensemble:
         said, config, outcomes = sources.said.get(proxy, Said()), self._config, self._outcomes(sources)
@@ -87,7 +93,8 @@ class Fits:
         focus = replace(audience, panel=False) if not effort.thorough and len(said) > MANY_ROWS else EVERYONE
 
         def fit() -> Ensemble:
-            observations = Observations.of(self._space, said.answers, said.ratings, audience, said.measured)
+            shown = outcomes.shown(said.answers, said.ratings) if outcomes else None
+            observations = Observations.of(self._space, said.answers, said.ratings, audience, said.measured, shown)
             return Ensemble(
                 Task(
                     config.model, self._space, observations, config.seed, effort, hints, outcomes, said.measured, focus
@@ -119,6 +126,6 @@ class Fits:
 
         def posterior() -> Posterior:
             failed = [mark.setting for mark in sources.ruled_out(audience.judge).values()]
-            return Posterior(ensemble, within, Failures(self._space, failed, sources.tried()))
+            return Posterior(ensemble, within, Failures(self._space, failed, sources.tried(), self._crashes(sources)))
 
         return self.kept(("posterior", effort), (ensemble, audience, sources), posterior)

@@ -7,8 +7,10 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from duelsampler.log.duels import OBJECTIVE, Answer, Duel, Log, Measurement, Rating
-from duelsampler.model.observations import normal_scores
+from duelsampler.model.observations import normal_scores, shrunk
 from duelsampler.posterior.marks import Mark, weigh_marks
 from duelsampler.space.space import Setting
 
@@ -55,7 +57,8 @@ def heeded(log: Log) -> Log:
 def _objective(name: str, sign: int, measured: list[Measurement]) -> Said:
     """Only the values' order counts, since a loss may span many powers of ten. A pruned trial lost to the best."""
     finished = [trial for trial in measured if trial.outcomes]
-    scores = normal_scores([sign * trial.outcomes[name] for trial in finished]).tolist()
+    values, errors = np.transpose([(sign * trial.outcomes[name], trial.errors.get(name, 0)) for trial in finished])
+    scores = normal_scores(shrunk(values, errors).tolist()).tolist()
     ratings = [Rating(t.setting, score, trial=t.trial) for t, score in zip(finished, scores, strict=True)]
     best = max(ratings, key=lambda rating: rating.value).setting
     pruned = (trial.setting for trial in measured if not trial.outcomes and trial.setting != best)
@@ -69,6 +72,7 @@ class Sources:
         self.every_answer, self.every_rating, self.roles = log.answers, list(log.ratings), log.roles
         self.start, self.goals, self.measured = log.start, dict(log.goals), list(log.measured)
         self.broke_limit, self.kept_limit = list(log.broke_limit), list(log.kept_limit)
+        self.crashed, self.survived, self.misses = list(log.crashed), list(log.survived), log.misses
         self.made, self.published, self._is_judged = list(log.made), log.published, bool(log.duels or log.ratings)
         self.key = [*vars(self).values(), _manners(self.every_answer)]
 

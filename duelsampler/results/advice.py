@@ -64,7 +64,8 @@ def _warnings(verdict: Verdict, effects: Mapping[str, tuple[float, float, float]
     if ensemble.unsettled and not len(standing.alternatives) and state is Signal.CLEAR:
         yield "The fit did not settle on one reading of the answers, so the intervals are rough."
     if failures and not len(failures.acceptable):
-        yield "Every setting shown so far has failed, so this is only a guess at one that will not."
+        guess = "Every setting shown so far has failed, so this is only a guess at one that will not."
+        yield f"{guess} {verdict.sources.misses}".strip()
     elif state is Signal.UNCLEAR and standing.faint:
         yield "Any differences are small, and the answers can't tell them from chance, so this may be far off."
     elif state is not Signal.CLEAR:
@@ -85,7 +86,7 @@ def advise(verdict: Verdict, level: float) -> Recommendation:
     answers = 0 if running.said.measured else len(running.said)
     if not verdict.pick.exists:
         summary = "Every setting has failed, so none can be recommended. Change the space, or undo a mistaken mark."
-        warnings = ["Every setting has failed."]
+        warnings = [f"Every setting has failed. {verdict.sources.misses}".strip()]
         return Recommendation(params={}, warnings=warnings, level=level, answers=answers, summary=summary)
     judges = describe_judges(standing, verdict.sources, shuffled=verdict.strategy != "thompson")
     named = {judge.name: judge for judge in judges if judge.name is not None}

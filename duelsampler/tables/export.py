@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, fields
 from typing import Any
@@ -19,6 +20,15 @@ Table = list[list[Any]]  # The first row is the header.
 _LATER = ("strength", "ranking", "failed", "skipped", "rating", "slider", "shown", "seconds", "answered_at", "role")
 
 
+def _measured(duel: Duel) -> Record:
+    """In a trade-off, these are what the judge saw."""
+    record: Record = {}
+    for letter, trial, outcomes in zip(LETTERS, duel.trials or (), duel.outcomes or (), strict=False):
+        record[f"trial_{letter}"] = trial
+        record |= {f"outcome_{letter}_{n}": v if math.isfinite(v) else str(v) for n, v in outcomes.items()}
+    return record
+
+
 class Exporter:
     def __init__(self, space: Space, settings: Iterable[Setting]) -> None:
         self._values = {name: Values(parameter) for name, parameter in space.parameters.items()}
@@ -32,15 +42,16 @@ class Exporter:
         record = {"duel": duel.id, "judge": duel.asked_for, "context": duel.context, "slider": "yes" * duel.line}
         for letter, option in zip(LETTERS, duel.options, strict=False):
             record |= self.cells(option, f"{letter}_")
-        return record
+        return record | _measured(duel)
 
     def rating(self, rating: Rating, prefix: str) -> Record:
         record = {"duel": rating.id, "judge": rating.judge, "context": rating.context, "rating": rating.value}
         return record | self.cells(rating.setting, prefix)
 
-    def option_columns(self, duels: Iterable[Duel]) -> list[str]:
+    def option_columns(self, duels: Sequence[Duel]) -> list[str]:
         count = max((len(duel.options) for duel in duels), default=2)
-        return [f"{letter}_{name}" for letter in LETTERS[:count] for name in self.names]
+        measured = dict.fromkeys(name for duel in duels for name in _measured(duel))
+        return [*(f"{letter}_{name}" for letter in LETTERS[:count] for name in self.names), *measured]
 
 
 def _table(columns: list[str], records: Sequence[Record]) -> Table:

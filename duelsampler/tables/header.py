@@ -20,6 +20,7 @@ ITEM = "item"  # the one parameter of a table that names whole things
 CODES = tuple(f"code_{letter}" for letter in LETTERS)
 _ROLES = {"", "person", "proxy", "excluded"}
 _OPTION = re.compile(r"([a-zA-Z])[\s_-]\s*(.+)", re.DOTALL)
+_MEASURED = re.compile(r"trial_[a-h]$|outcome_[a-h]_")  # We write them for people, and the run has them already.
 
 
 @functools.lru_cache(1024)
@@ -100,7 +101,11 @@ class Header:
             close = difflib.get_close_matches(name, (*FIELDS, *OF_ANSWERS), n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise self.error(f"the column that is named as {name!r} has no use in this table or this run.{hint}")
-        return [name for index, name in enumerate(self.sheet.header) if name and index not in read]
+        return [
+            name
+            for index, name in enumerate(self.sheet.header)
+            if name and index not in read and not _MEASURED.match(name)
+        ]
 
     def error(self, problem: str) -> ValueError:
         return ValueError(f"{self.sheet.name}, row {self.sheet.header_number}: {problem}")

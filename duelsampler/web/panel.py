@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from duelsampler.backend import NotReady
+from duelsampler.errors import NotReady
 from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Log
 from duelsampler.media import Media

@@ -47,6 +47,8 @@ class OnOptuna:
         self.study.tell(number, state=TrialState.FAIL)
 
     def prune(self, number):
+        if len(self.goals) == 1:
+            optuna.Trial(self.study, self.study.trials[number]._trial_id).report(0.5, 1)
         self.study.tell(number, state=TrialState.PRUNED)
 
     def count(self):
@@ -117,11 +119,12 @@ def test_a_judge_sees_only_completed_trials(workshop, goals):
         assert duel.outcomes == (outcomes if len(goals) > 1 else None)
         shop.duels.tell(duel, winner=0)
     assert (len(shop.duels.history), shop.count()) == (6, 7)
-    log = RunView(shop.duels).whole_log
+    log, poor = RunView(shop.duels).whole_log, [pruned] * (len(goals) == 1)
     assert log.goals == ({"accuracy": 1, "size (MB)": -1} if len(goals) > 1 else {"objective": -1})
-    assert {m.trial: list(m.outcomes.values()) for m in log.measured} == {pruned: []} | {
+    assert {m.trial: list(m.outcomes.values()) for m in log.measured} == {trial: [] for trial in poor} | {
         trial: [measure(setting)[name] for name in goals] for trial, setting in done.items()
     }
+    assert len(log.crashed) == 3 - len(poor)
 
 
 def test_outcomes_are_stored_with_the_run(workshop, tmp_path):
@@ -169,9 +172,10 @@ def test_trials_of_another_sampler_and_unnamed_objectives():
     duels.tell(duel := duels.ask(3, finished=True), winner=0)
     assert sorted(option["n"] for option in duel.options) == [1, 2, 3]
     assert list(duel.outcomes[0]) == ["objective 0", "objective 1"]
-    assert len(duels.scored_study().get_trials(states=[TrialState.COMPLETE])) == 40
-    with pytest.raises(ValueError, match=r"recommend\(\).trial"):
-        duels.publish()
+    scored = duels.scored_study().get_trials(states=[TrialState.COMPLETE])
+    assert [list(trial.user_attrs.values()) for trial in scored] == [trial.values for trial in study.trials]
+    duels.publish()
+    assert (study.user_attrs, len(study.trials)) == ({"duelsampler:chosen_trial": duels.recommend().trial}, 40)
     study.set_metric_names(["n", "n"])
     with pytest.raises(ValueError, match="a name of its own"):
         duels.ask(finished=True)

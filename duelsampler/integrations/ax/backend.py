@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 import os
 import uuid
@@ -15,13 +14,15 @@ from ax.api.client import Client
 from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.generator_run import GeneratorRun
-from ax.core.metric import Metric
 
-from duelsampler.integrations.ax import batches, private, saving
+from duelsampler.errors import UncheckedLimit
+from duelsampler.integrations.ax import private, saving
 from duelsampler.integrations.ax.ledger import OUTCOMES, PUBLISHED
-from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy
+from duelsampler.integrations.ax.limits import constraints_of
+from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy, node_in
 from duelsampler.integrations.ax.outcomes import metrics_of, values_of
 from duelsampler.integrations.ax.reading import Reading
+from duelsampler.integrations.census import Limits
 from duelsampler.integrations.draft import Made, Survey
 from duelsampler.integrations.trials import Shelf, TrialBackend
 from duelsampler.log.duels import Duel
@@ -46,29 +47,22 @@ class ExperimentBackend(TrialBackend):
             self._node().reading(experiment)
             self._connect(opened)
             opened.store.check_whole(recover)
-            if experiment.optimization_config is None:
-                client.configure_optimization(objective=batches.PREFERENCE)
-            elif batches.PREFERENCE not in experiment.metrics:
-                experiment.add_metric(Metric(name=batches.PREFERENCE))
-                private.save_experiment(client)
+            opened.store.declare([name for name, _ in outcomes or ()])
             if outcomes is not None and outcomes != opened.store.ledger.outcomes:
-                if unknown := [name for name, _ in outcomes if name not in experiment.metrics]:
-                    client.configure_tracking_metrics(unknown)
                 opened.store.add_records(
                     {uuid.uuid4().hex: opened.store.ledger.own_record(OUTCOMES, outcomes=outcomes)}
                 )
             opened.store.mirror()  # A killed process may have stored an answer, but not its batch.
+            self.files = saving.Files(client)
         # Ax's own empties the file before it writes, and drops the answers that another program saved there.
-        client.save_to_json_file = functools.partial(saving.save, client)
+        client.save_to_json_file = self.files.save
 
     def _node(self) -> DuelNode:
-        strategy = private.strategy_of(self.client)
-        for node in strategy.nodes_by_name.values() if strategy else ():
-            if isinstance(node, DuelNode):
-                return node
-        raise ValueError(
-            "The client has another generation strategy: call client.set_generation_strategy(duel_strategy())."
-        )
+        if (node := node_in(private.strategy_of(self.client))) is None:
+            raise ValueError(
+                "The client has another generation strategy: call client.set_generation_strategy(duel_strategy())."
+            )
+        return node
 
     def _connect(self, reading: Reading) -> None:
         if self.client.db_settings_set:
@@ -95,10 +89,20 @@ class ExperimentBackend(TrialBackend):
                 reading.store.mirror()
             yield reading
 
-    def showable(self, duels: list[Duel]) -> list[Duel]:
+    def _limits(self) -> Limits:
+        """As other programs have set and measured them by now."""
         with self._locked() as reading:
-            broken = reading.broken() if duels else {}
-        return [duel for duel in super().showable(duels) if broken.keys().isdisjoint(map(setting_key, duel.options))]
+            if not self._batching:
+                reading.store.sync_setup()
+                if constraints_of(reading.experiment):
+                    reading.store.sync(thorough=True)
+            return reading.limits()
+
+    def showable(self, duels: list[Duel]) -> list[Duel]:
+        limits = self._limits() if duels else Limits({})
+        return [
+            duel for duel in super().showable(duels) if not any(map(limits.breach, duel.trials or (), duel.options))
+        ]
 
     def log(self) -> RecordedLog:
         with self._current() as reading:
@@ -137,7 +141,7 @@ class ExperimentBackend(TrialBackend):
     def unshown_start(self) -> list[int]:
         with self._locked() as reading:
             (setting, trial), log = reading.baseline(), reading.store.ledger.log
-            if setting is None or trial is None or setting_key(setting) in reading.broken():
+            if setting is None or trial is None or reading.limits().breach(trial, setting):
                 return []
             return [] if any(setting in duel.options for duel in log.duels.values()) else [trial]
 
@@ -156,22 +160,22 @@ class ExperimentBackend(TrialBackend):
 
     def setting_of(self, trial: int, to_show: bool = True) -> Setting:
         with self._locked() as reading:
-            if trial not in reading.store.ledger.settings:
-                reading.store.sync(thorough=True)  # Another program may have made it.
+            if (known := reading.experiment.trials.get(trial)) is None or not known.status.is_terminal:
+                reading.store.sync(thorough=True)  # Another program may have made or measured it.
             if trial not in reading.experiment.trials:
                 raise ValueError(f"The experiment has no trial {trial}.")
             if (setting := reading.store.ledger.settings.get(trial)) is None:
                 raise ValueError(f"Trial {trial} can't be in a duel: it failed, was abandoned or is a batch.")
-            return self._within_limits(setting, f"Trial {trial}") if to_show else setting
+            return self._within_limits(trial, setting, f"Trial {trial}") if to_show else setting
 
     def clean_option(self, space: Space, setting: Any, what: str) -> Setting:
-        return self._within_limits(super().clean_option(space, setting, what), what)
+        return self._within_limits(None, super().clean_option(space, setting, what), what)
 
-    def _within_limits(self, setting: Setting, what: str) -> Setting:
-        with self._locked() as reading:
-            if (trial := reading.broken().get(setting_key(setting))) is not None:
-                limit = reading.verdicts().broke[trial]
-                raise ValueError(f"{what} can't be shown: in trial {trial}, it broke the measured limit {limit}.")
+    def _within_limits(self, trial: int | None, setting: Setting, what: str) -> Setting:
+        if (limits := self._limits()).unchecked:
+            raise UncheckedLimit(limits.unchecked)
+        if breach := limits.breach(trial, setting):
+            raise ValueError(f"{what} can't be shown: {breach}.")
         return setting
 
     def propose_trial(self, plan: Callable[[int], Setting | None]) -> Made:
@@ -201,10 +205,14 @@ class ExperimentBackend(TrialBackend):
                     self.client.mark_trial_failed(trial.index, failed_reason=repr(error)[:90])
                 raise
         with self._locked() as reading:
-            # One that `run_trial` gave up, without raising, can't be shown either.
-            unfit = trial.index not in reading.store.ledger.settings or setting_key(setting) in reading.broken()
+            limits, is_alive = reading.limits(), trial.index in reading.store.ledger.settings
+        if trial.index in limits.broke and setting_key(setting) not in limits.ruled_out and trial.status.is_running:
+            self.client.complete_trial(trial.index)  # `run_trial` has returned, so its learning curve ends there.
+        # One that `run_trial` gave up, without raising, can't be shown either.
         crashed = self.runs_trials and any(map(math.isnan, self._measured([trial.index])[0].values()))
-        return Made(trial.index, dict(setting), unfit or crashed)
+        if crashed and trial.status.is_running:
+            self.client.mark_trial_failed(trial.index, failed_reason="An outcome is NaN.")
+        return Made(trial.index, dict(setting), not is_alive or crashed or bool(limits.breach(trial.index, setting)))
 
     def change_space(self, space: Any) -> None:
         with self._current(thorough=True) as reading:
@@ -212,7 +220,7 @@ class ExperimentBackend(TrialBackend):
         self.skip_forbidden()
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        saving.save(self.client, path, overwrite=overwrite)
+        self.files.save(path, overwrite=overwrite)
 
     def continues(self, path: str | os.PathLike[str]) -> bool:
         with self._locked() as reading:
@@ -220,6 +228,8 @@ class ExperimentBackend(TrialBackend):
 
     def publish(self) -> None:
         engine, log = self.read()
+        if private.experiment_of(self.client).optimization_config.is_moo_problem:
+            raise ValueError("With several objectives, Ax names no best parameterization. Use recommend().trial.")
         if (trial := engine.recommend(log, 0.9).trial) is None:
             raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
         with self._locked() as reading:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from ax.core.base_trial import BaseTrial
 from ax.core.data import DataRow
-from ax.utils.common.constants import Keys
 
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.ledger import DEAD, KEY, Ledger, note_of
+from duelsampler.integrations.ax.ledger import DEAD, KEY, PREFERENCE, Ledger, note_of
 from duelsampler.log.duels import Answer, Duel
 from duelsampler.log.records import Records, origin
-
-PREFERENCE = Keys.PAIRWISE_PREFERENCE_QUERY.value
 
 
 def _live(ledger: Ledger, duel: str) -> list[BaseTrial]:
@@ -25,7 +22,7 @@ def to_mirror(ledger: Ledger) -> tuple[list[BaseTrial], list[Answer]]:
         if duel not in log.duels and duel not in log.left_out:
             continue  # The batch may be all that is left of its answer.
         answers = filter(None, map(log.closed.get, log.copies(duel)))
-        wins = [answer for answer in answers if len(answer.duel.options) == len(answer.order) == 2]
+        wins = [answer for answer in answers if len(answer.duel.options) == len(answer.order) == 2 and ledger.mirrors]
         for batch in _live(ledger, duel):
             winners = [win.winner for win in wins]
             if note_of(batch)["winner"] in winners and batch.index in ledger.experiment.data.trial_indices:
@@ -40,7 +37,7 @@ def mirror(ledger: Ledger) -> list[BaseTrial]:
     """Brings the batches into line with the log. Returns those that are new or changed."""
     experiment, (changed, missing), rows = ledger.experiment, to_mirror(ledger), []
     for batch in changed:
-        batch.mark_abandoned(reason="Its answer is no longer in force.", unsafe=True)
+        batch.mark_abandoned(reason="It no longer stands for an answer.", unsafe=True)
     for answer in missing:
         sources = list(answer.duel.trials or ())
         arms = [experiment.trials[index].arm for index in sources]

@@ -15,8 +15,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ax.core.analysis_card import AnalysisCard
+from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.data import Data
+from ax.core.metric import Metric
+from ax.core.optimization_config import OptimizationConfig
 from ax.core.search_space import SearchSpace
 from ax.core.trial_status import TrialStatus
 from ax.generation_strategy.generation_strategy import GenerationStrategy
@@ -24,7 +27,7 @@ from ax.storage.sqa_store import sqa_classes as tables
 from ax.storage.sqa_store.db import get_engine, get_session, session_scope
 from ax.storage.sqa_store.decoder import Decoder
 from ax.storage.sqa_store.encoder import Encoder
-from ax.storage.sqa_store.save import save_analysis_card, save_or_update_trial, update_properties_on_experiment
+from ax.storage.sqa_store.save import save_analysis_card, save_or_update_trial
 from ax.storage.sqa_store.sqa_config import SQAConfig
 from ax.utils.common.executils import retry_on_exception
 from pandas import DataFrame
@@ -33,12 +36,16 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from duelsampler.integrations.ax import private
+from duelsampler.integrations.ax.ancestry import Value, place_of
 from duelsampler.integrations.ax.ledger import DEAD, KEY, NO_TRIAL, Note, joined, note_of
+from duelsampler.integrations.ax.setup import SUMS, Setup, made_whole
 
 Entry = dict[str, Any]  # {"records": {key: record}, "trials": {id: {"index": ..., "parameters": ...}}}
-_Card, _Trial, _Data = tables.SQAAnalysisCard, tables.SQATrial, tables.SQAData
+_Card, _Trial, _Data, _Experiment = tables.SQAAnalysisCard, tables.SQATrial, tables.SQAData, tables.SQAExperiment
 # The same rows with plain columns. Ax's own column types keep SQLAlchemy from caching a query, and make it warn.
-_PLAIN = table(_Trial.__tablename__, *(column(own.name) for own in _Trial.__table__.columns))
+_PLAIN, _PLAIN_EXPERIMENT = (
+    table(kind.__tablename__, *(column(own.name) for own in kind.__table__.columns)) for kind in (_Trial, _Experiment)
+)
 _CARD = {"name": KEY, "title": "Answers", "subtitle": "An entry in duelsampler's log.", "df": DataFrame()}
 
 
@@ -50,6 +57,11 @@ class Change:
     notes: dict[int, Note] = field(default_factory=dict)
     entry: Entry | None = None
     search_space: SearchSpace | None = None
+
+
+def _decoded(text: str | None) -> dict[str, Any]:
+    """As Ax reads a column of JSON, which a database may have cut off."""
+    return _Trial.run_metadata.type.process_result_value(text, None) or {}
 
 
 @contextlib.contextmanager
@@ -118,7 +130,10 @@ class Database:
         known, found = self._experiment.trials, self._data(session, trials).items()
         changed = {index: text for index, text in found if index in known and text != self._measured.get(index)}
         parts = [Decoder(self.config).data_from_sqa(_Data(data_json=text)) for text in changed.values()]
-        if rows := [row for part in parts for row in private.rows_of(part)]:
+        # Storage rounds, so a row that we have already stays as it is.
+        own = {(r.trial_index, *place_of(r)): Value(r) for r in private.rows_of(self._experiment.data) if changed}
+        stored = (row for part in parts for row in private.rows_of(part))
+        if rows := [row for row in stored if own.get((row.trial_index, *place_of(row))) != Value(row)]:
             self._experiment.attach_data(Data(data_rows=rows))
         self._measured |= changed
 
@@ -138,8 +153,7 @@ class Database:
         made = []
         try:
             with _transaction() as session:
-                own_row = session.query(tables.SQAExperiment).filter_by(id=self._id)
-                own_row.update({"is_test": tables.SQAExperiment.is_test})  # It locks on SQLite too.
+                self._lock(session)
                 self._load(session, _Trial.index > max(self._experiment.trials, default=-1))
                 change = prepare()
                 made = [trial for trial in change.trials if trial.db_id is None]
@@ -170,8 +184,53 @@ class Database:
                     row.id, row.experiment_id = None, self._id
                     session.add(row)
 
-    def save_properties(self) -> None:
-        update_properties_on_experiment(self._experiment, self.config)
+    def copy_property(self, name: str) -> None:
+        """Stores or deletes that one of the experiment's properties, and leaves the rest as they are."""
+        with _transaction() as session:
+            self._lock(session)
+            stored, own = self._stored(session)[0], private.properties_of(self._experiment)
+            stored.pop(name, None)
+            text = json.dumps(stored | ({name: own[name]} if name in own else {}))
+            session.execute(update(_PLAIN_EXPERIMENT).filter_by(id=self._id).values(properties=text))
+
+    def add_metrics(self) -> None:
+        """Stores the objective if there is none, and the metrics that are new."""
+        encoder, experiment = Encoder(self.config), self._experiment
+        with _transaction() as session:
+            self._lock(session)
+            config, metrics = self._optimization(session)
+            rows = (
+                [] if config else encoder.optimization_config_to_sqa(experiment.optimization_config, experiment.metrics)
+            )
+            known = {metric.name for metric in metrics} | experiment.optimization_config.metric_names
+            rows += [encoder.metric_to_sqa(metric) for name, metric in experiment.metrics.items() if name not in known]
+            for row in rows:
+                row.id, row.experiment_id = None, self._id
+                session.add(row)
+
+    def setup(self) -> Setup:
+        """As it is stored now. The experiment gets any metric that it lacks."""
+        with session_scope() as session:
+            (properties, baseline), (config, metrics) = self._stored(session), self._optimization(session)
+        for metric in metrics:
+            if metric.name not in self._experiment.metrics:
+                self._experiment.add_metric(metric)
+        return Setup(made_whole(config, properties.get(SUMS, {})), baseline)
+
+    def _stored(self, session: Session) -> tuple[dict[str, Any], Arm | None]:
+        """The experiment's properties, and its baseline."""
+        row = session.execute(select(_PLAIN_EXPERIMENT).filter_by(id=self._id)).one()
+        parameters = _decoded(row.status_quo_parameters)
+        return _decoded(row.properties), Arm(parameters, row.status_quo_name) if parameters else None
+
+    def _optimization(self, session: Session) -> tuple[OptimizationConfig | None, list[Metric]]:
+        rows = session.query(tables.SQAMetric).filter_by(experiment_id=self._id).order_by(tables.SQAMetric.id).all()
+        config, _, metrics = Decoder(self.config).opt_config_and_tracking_metrics_from_sqa(rows, None)
+        return config, metrics
+
+    def _lock(self, session: Session) -> None:
+        """Until the transaction ends. An update locks on SQLite too."""
+        session.query(_Experiment).filter_by(id=self._id).update({"is_test": _Experiment.is_test})
 
     def _row_of(self, trial: BaseTrial) -> dict[str, int]:
         """It matches nothing if Ax has deleted the row. SQLite may have given its id to another since."""
@@ -179,7 +238,7 @@ class Database:
 
     def _add_note(self, session: Session, row: dict[str, int], note: Note) -> None:
         for text in session.scalars(select(_PLAIN.c.run_metadata).filter_by(**row)).all():
-            metadata = _Trial.run_metadata.type.process_result_value(text, None) or {}
+            metadata = _decoded(text)
             stored = metadata.get(KEY, {})
             if stored.get("id", note["id"]) == note["id"] and "duel" not in stored:
                 text = json.dumps(metadata | {KEY: joined(stored, note)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from ax.api.client import Client
 from ax.api.configs import StorageConfig
@@ -50,7 +51,7 @@ class DuelExperiment(Duels):
         self.backend.publish()
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes the client's JSON file, after taking in any answers that another program has saved there.
+        """Writes the client's JSON file, after taking in what another program has saved there.
 
         It refuses a file that holds another run's answers. `overwrite` replaces the file whatever it holds.
         """
@@ -59,7 +60,9 @@ class DuelExperiment(Duels):
     @classmethod
     def load(cls, path: str | os.PathLike[str], run_trial: RunTrial | None = None) -> DuelExperiment:
         """The run in a file from `save` or `client.save_to_json_file`."""
-        return cls(saving.load(path), run_trial)
+        duels = cls(saving.load(path, data := Path(path).read_bytes()), run_trial)
+        duels.backend.files.loaded(path, data)
+        return duels
 
     @classmethod
     def load_from_database(

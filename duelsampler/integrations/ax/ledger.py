@@ -16,6 +16,7 @@ from ax.core.base_trial import BaseTrial
 from ax.core.experiment import Experiment
 from ax.core.trial import Trial
 from ax.core.trial_status import TrialStatus
+from ax.utils.common.constants import Keys
 
 from duelsampler import checks
 from duelsampler.integrations.ax import private
@@ -25,6 +26,7 @@ from duelsampler.log.records import FORMAT_VERSION, Record, RecordedLog, Records
 from duelsampler.space.space import Setting, setting_key
 
 KEY = "duelsampler"
+PREFERENCE = Keys.PAIRWISE_PREFERENCE_QUERY.value
 DEAD = (TrialStatus.FAILED, TrialStatus.ABANDONED, TrialStatus.STALE)
 # Kinds of record that only Ax has. The newest of each stands.
 PUBLISHED, SPACE, OUTCOMES = "published", "space", "outcomes"
@@ -58,6 +60,7 @@ class Ledger:
         self.settings: dict[int, Setting] = {}  # of the single trials that are alive
         self.batches: dict[str, list[BaseTrial]] = {}  # ours, by duel
         self.unmirrored: set[str] = set()  # Duels whose batches may be out of date.
+        self.mirrors = True  # Whether wins have batches. Ax's models of measured objectives fail on those.
         self.newest: dict[str, Record] = {}  # of each kind that only Ax has
         self._replaced: dict[tuple[int, str], str] = {}  # The space before each change, by its turn and key.
         self.shelf: Shelf = {}
@@ -103,6 +106,9 @@ class Ledger:
             if "duel" in note_of(batch):
                 self.batches.setdefault(note_of(batch)["duel"], []).append(batch)
                 self.unmirrored.add(note_of(batch)["duel"])
+        config = self.experiment.optimization_config
+        if self.mirrors != (config is None or PREFERENCE in config.objective.metric_names):
+            self.mirrors, self.unmirrored = not self.mirrors, {*self.batches, *map(origin, self.log.duels)}
         dead = {index for status in DEAD for index in by_status[status] if index in self.ids}
         outdated = dead != self._dead or any(self.ids[trial.index] in self._absent for trial in singles)
         if outdated:
@@ -120,6 +126,12 @@ class Ledger:
         self._read.discard(batch.index)
         self.batches[duel] = [other for other in self.batches.get(duel, ()) if other is not batch]
         self.unmirrored.add(duel)
+
+    @property
+    def dead(self) -> dict[int, Setting]:
+        """The single trials that failed or were given up, as far as they lie in today's space."""
+        arms, space = {i: self.experiment.trials[i].arm for i in sorted(self._dead)}, self.experiment.search_space
+        return {i: setting_of(arm, space) for i, arm in arms.items() if space.check_membership(arm.parameters)}
 
     def _setting(self, trial: Trial) -> Setting:
         return setting_of(trial.arm, self.experiment.search_space)

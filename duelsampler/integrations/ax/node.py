@@ -91,8 +91,15 @@ def duel_strategy(
     *, seed: int | None = None, model: str | PaperModel = "auto", strategy: str = "auto", reuse: bool = True
 ) -> GenerationStrategy:
     """A generation strategy that learns from a `DuelExperiment`'s answers."""
-    node = DuelNode(Config.of(seed, model, strategy), checks.flag(reuse, "reuse"))
-    return GenerationStrategy(name=NODE_NAME, nodes=[node])
+    return strategy_with(Config.of(seed, model, strategy), checks.flag(reuse, "reuse"))
+
+
+def strategy_with(config: Config, reuse: bool) -> GenerationStrategy:
+    return GenerationStrategy(name=NODE_NAME, nodes=[DuelNode(config, reuse)])
+
+
+def node_in(strategy: GenerationStrategy | None) -> DuelNode | None:
+    return next((n for n in strategy.nodes_by_name.values() if isinstance(n, DuelNode)), None) if strategy else None
 
 
 def _encode(node: DuelNode) -> dict[str, Any]:

@@ -6,14 +6,15 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ax.core.data import DataRow
 from ax.core.experiment import Experiment
 
 from duelsampler import checks
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.batches import PREFERENCE
+from duelsampler.integrations.ax.ledger import PREFERENCE
 from duelsampler.log.duels import OBJECTIVE
 
-Metrics = Mapping[str, float]  # one trial's
+Metrics = Mapping[str, DataRow]  # one trial's
 _SIGNS = {"maximize": 1, "minimize": -1}
 
 
@@ -46,20 +47,34 @@ def goals_of(experiment: Experiment, given: list[list[Any]]) -> dict[str, Goal]:
     return {OBJECTIVE: goals[0][1]} if len(goals) == 1 else dict(goals)
 
 
-def metrics_of(experiment: Experiment) -> dict[int, dict[str, float]]:
+def is_stepped(row: DataRow) -> bool:
+    return row.step is not None and not math.isnan(row.step)
+
+
+def metrics_of(experiment: Experiment) -> dict[int, dict[str, DataRow]]:
     """Of a metric with several steps, the last counts. As in Ax, a value without a step is the last of all."""
     rows = [row for row in private.rows_of(experiment.data) if row.metric_name != PREFERENCE]
-    rows.sort(key=lambda row: math.inf if row.step is None or math.isnan(row.step) else row.step)
-    measured: dict[int, dict[str, float]] = {}
-    for row in rows:
-        measured.setdefault(row.trial_index, {})[row.metric_name] = math.nan if row.mean is None else row.mean
+    measured: dict[int, dict[str, DataRow]] = {}
+    for row in sorted(rows, key=lambda row: row.step if is_stepped(row) else math.inf):
+        measured.setdefault(row.trial_index, {})[row.metric_name] = row
     return measured
 
 
+def weighted_sum(weights: Mapping[str, float], metrics: Metrics) -> float | None:
+    """None unless all its metrics are there. It may be NaN."""
+    if not weights.keys() <= metrics.keys():
+        return None
+    return float(
+        sum(math.nan if metrics[n].mean is None else weight * metrics[n].mean for n, weight in weights.items())
+    )
+
+
 def values_of(goals: Mapping[str, Goal], metrics: Metrics) -> dict[str, float]:
-    """Each goal's value, if its metrics are there. It may be NaN."""
-    return {
-        name: float(sum(weight * metrics[metric] for metric, weight in goal.weights.items()))
-        for name, goal in goals.items()
-        if goal.weights.keys() <= metrics.keys()
-    }
+    return {name: value for name, goal in goals.items() if (value := weighted_sum(goal.weights, metrics)) is not None}
+
+
+def errors_of(goals: Mapping[str, Goal], metrics: Metrics) -> dict[str, float]:
+    """Each goal's standard error, where its metrics come with one."""
+    given = {name: row.se for name, row in metrics.items() if row.se and math.isfinite(row.se)}
+    errors = {name: math.hypot(*(w * given.get(n, 0) for n, w in goal.weights.items())) for name, goal in goals.items()}
+    return {name: error for name, error in errors.items() if error}

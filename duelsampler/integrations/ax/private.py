@@ -86,10 +86,6 @@ def client_from_database(name: str, storage: StorageConfig) -> Client:
     return client
 
 
-def save_experiment(client: Client) -> None:
-    client._save_experiment_to_db_if_possible(experiment=client._experiment)
-
-
 def rows_of(data: Data) -> Sequence[DataRow]:
     """The public form is a DataFrame, which is built anew after every change."""
     return data._data_rows

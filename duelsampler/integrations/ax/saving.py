@@ -1,28 +1,31 @@
-"""A client's JSON file. A save is whole or not at all, and first takes in what another program has saved there."""
+"""A client's JSON file. A save is whole or not at all, and keeps what another program has saved there."""
 
 from __future__ import annotations
 
+import hashlib
 import json
+import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ax.api.client import Client
-from ax.core.base_trial import BaseTrial
-from ax.core.data import Data
 from ax.exceptions.core import AxError
 from ax.storage.json_store.encoder import object_to_json
 
 from duelsampler.files import FilePath, check_no_answers, locked, other_run, write_atomically
 from duelsampler.integrations.ax import private
-from duelsampler.integrations.ax.batches import PREFERENCE
+from duelsampler.integrations.ax.ancestry import Ancestry
 from duelsampler.integrations.ax.ledger import KEY, OWN_NOTE, Ledger
+from duelsampler.integrations.ax.merging import merge, parts_of
+from duelsampler.integrations.ax.node import node_in, strategy_with
 from duelsampler.integrations.ax.store import Store
 from duelsampler.log.records import Records, judgements
 
 
-def _read(path: FilePath) -> dict[str, Any]:
+def _parse(data: bytes, path: FilePath) -> dict[str, Any]:
     try:
-        snapshot = json.loads(Path(path).read_bytes())
+        snapshot = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is cut off, or is not a saved Ax client: invalid JSON ({error}).") from error
     if not isinstance(snapshot, dict) or not {"_type", "experiment"} <= snapshot.keys():
@@ -37,8 +40,8 @@ def _decode(snapshot: dict[str, Any], path: FilePath) -> Client:
         raise ValueError(f"Ax can't open the client in {path}: {type(error).__name__}: {error}") from error
 
 
-def load(path: FilePath) -> Client:
-    return _decode(_read(path), path)
+def load(path: FilePath, data: bytes) -> Client:
+    return _decode(_parse(data, path), path)
 
 
 def _records_in(snapshot: dict[str, Any]) -> Records:
@@ -64,63 +67,74 @@ def _unseen(ledger: Ledger, snapshot: dict[str, Any]) -> int:
 
 def continues(ledger: Ledger, path: FilePath) -> bool:
     """Whether saving over this file would lose no answer."""
-    snapshot = _read(path)
+    snapshot = _parse(Path(path).read_bytes(), path)
     return _same_run(ledger, snapshot) or not _unseen(ledger, snapshot)
 
 
-def save(client: Client, filepath: FilePath = "ax_client_snapshot.json", *, overwrite: bool = False) -> None:
-    """It also stands in for the client's `save_to_json_file`, whose argument it keeps."""
-    store = Store.of(private.experiment_of(client))
-    with store.lock, locked(filepath):
-        store.sync()
-        target = Path(filepath).resolve()
-        if not overwrite and target.is_file() and hash(target.read_bytes()) != store.written.get(target):
-            _take_in(store, filepath)
-        write_atomically(target, text := json.dumps(private.snapshot_of(client)))
-        store.written[target] = hash(text.encode())
+@dataclass
+class _File:
+    ancestry: Ancestry
+    digest: bytes | None = None  # of what it held when we last wrote or loaded it
+    # Once another program has written there, we only add to its copy: ours has other numbers, and lacks some detail.
+    copy: Client | None = None
 
 
-def _take_in(store: Store, path: FilePath) -> None:
-    """Merges what the file holds of this run, or raises if replacing it would lose an answer."""
-    try:
-        snapshot = _read(path)
-    except ValueError as error:
-        check_no_answers(path, Path(path).read_bytes(), error)
-        return
-    if not _same_run(store.ledger, snapshot):
-        if count := _unseen(store.ledger, snapshot):
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+class Files:
+    """Those that one client is saved to."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._store = client, Store.of(private.experiment_of(client))
+        self._opened, self._when_opened = time.time(), parts_of(self._store.ledger)
+        self._files: dict[Path, _File] = {}
+
+    def loaded(self, path: FilePath, data: bytes) -> None:
+        self._files[Path(path).resolve()] = _File(Ancestry(self._when_opened), _digest(data))
+
+    def save(self, filepath: FilePath = "ax_client_snapshot.json", *, overwrite: bool = False) -> None:
+        """It also stands in for the client's `save_to_json_file`, whose argument it keeps."""
+        store, target = self._store, Path(filepath).resolve()
+        with store.lock, locked(filepath):
+            store.sync()
+            file = None if overwrite or not target.is_file() else self._take_in(filepath, self._files.get(target))
+            file = file or _File(Ancestry(parts_of(store.ledger)))
+            write_atomically(target, text := json.dumps(private.snapshot_of(file.copy or self._client)))
+            file.digest, self._files[target] = _digest(text.encode()), file
+
+    def _take_in(self, path: FilePath, file: _File | None) -> _File | None:
+        """Merges what the file holds of this run, or raises if replacing it would lose an answer."""
+        store, data = self._store, Path(path).read_bytes()
+        if file is not None and file.digest == _digest(data):
+            if file.copy is None:
+                file.ancestry.advance(parts_of(store.ledger))
+                return file
+            copy, is_shared = file.copy, True
+        elif (copy := self._same_run_in(data, path)) is not None:
+            is_shared = file is not None or Path(path).stat().st_mtime > self._opened
+        else:
+            return None
+        theirs = Store.of(private.experiment_of(copy))
+        if file is None:
+            # The client came from Ax's own loading. If the file is as it was, any difference is the user's change.
+            other = parts_of(theirs.ledger)
+            file = _File(Ancestry({k: v for k, v in self._when_opened.items() if k in other} if is_shared else other))
+        if merge(store, theirs, file.ancestry) or is_shared:
+            file.copy, node = copy, node_in(private.strategy_of(self._client))
+            if node is not None and node != node_in(private.strategy_of(copy)):
+                copy.set_generation_strategy(strategy_with(node.config, node.reuse))
+        return file
+
+    def _same_run_in(self, data: bytes, path: FilePath) -> Client | None:
+        try:
+            snapshot = _parse(data, path)
+        except ValueError as error:
+            check_no_answers(path, data, error)
+            return None
+        if _same_run(self._store.ledger, snapshot):
+            return _decode(snapshot, path)
+        if count := _unseen(self._store.ledger, snapshot):
             raise other_run(path, count, "DuelExperiment")
-    else:
-        _merge(store, Ledger(private.experiment_of(_decode(snapshot, path))))
-
-
-def _merge(store: Store, theirs: Ledger) -> None:
-    ours, known = store.ledger, store.ledger.trial_with
-    store.add_trials(lambda: [_copy_trial(store, theirs, name) for name in theirs.trial_with if name not in known])
-    _merge_measurements(ours, theirs)
-    unseen = {key: record for key, record in theirs.records.items() if key not in ours.records}
-    store.merge_records(unseen)
-    store.mirror()
-
-
-def _copy_trial(store: Store, theirs: Ledger, name: str) -> BaseTrial:
-    source = theirs.experiment.trials[theirs.trial_with[name]]
-    trial = store.copy_trial(name, source.index, source.arm.parameters)
-    trial.update_run_metadata({key: value for key, value in source.run_metadata.items() if key != KEY})
-    return trial.mark_as(source.status, unsafe=True, no_runner_required=True, reason=source.status_reason)
-
-
-def _merge_measurements(ours: Ledger, theirs: Ledger) -> None:
-    """What the other program found out about a trial holds here too."""
-    own = {index: ours.experiment.trials[ours.trial_with[name]] for index, name in theirs.ids.items()}
-    for index, trial in own.items():
-        if (status := theirs.experiment.trials[index].status).is_terminal and not trial.status.is_terminal:
-            trial.mark_as(status, unsafe=True)
-    known = {(row.trial_index, row.metric_name) for row in private.rows_of(ours.experiment.data)}
-    rows = []
-    for row in private.rows_of(theirs.experiment.data):
-        if row.trial_index in own and row.metric_name != PREFERENCE:
-            row.trial_index, row.arm_name = own[row.trial_index].index, own[row.trial_index].arm.name
-            rows += [] if (row.trial_index, row.metric_name) in known else [row]
-    if rows:
-        ours.experiment.attach_data(Data(data_rows=rows))
+        return None

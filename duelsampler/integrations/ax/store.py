@@ -6,21 +6,24 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
+from ax.api.utils.instantiation.from_string import optimization_config_from_string
 from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
+from ax.core.metric import Metric
 from ax.core.search_space import SearchSpace
 from ax.core.trial import Trial
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.storage.sqa_store.sqa_config import SQAConfig
 
-from duelsampler.integrations.ax import batches
+from duelsampler.integrations.ax import batches, private, setup
+from duelsampler.integrations.ax.ancestry import Ancestry
 from duelsampler.integrations.ax.database import Change, Database, Entry
-from duelsampler.integrations.ax.ledger import KEY, SPACE, DamagedLog, Ledger
+from duelsampler.integrations.ax.ledger import KEY, PREFERENCE, SPACE, DamagedLog, Ledger, note_of
+from duelsampler.integrations.ax.setup import Setup
 from duelsampler.integrations.ax.translator import decode_space, encode_space
 from duelsampler.log.records import Record, Records
 
@@ -33,8 +36,11 @@ class Store:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.ledger, self.lock = experiment, Ledger(experiment), threading.RLock()
-        self.written: dict[Path, int] = {}  # A hash of what each file held when it was last saved.
+        sums = private.properties_of(experiment).get(setup.SUMS, {})
+        setup.configure(experiment, setup.made_whole(experiment.optimization_config, sums))
+        self._ancestry = Ancestry(Setup.of(experiment).parts())  # with the database's copy
         self._database: Database | None = None
+        self._unsaved_sums = False
         self._space_change = self.ledger.newest.get(SPACE)  # The last that the experiment has followed.
 
     @classmethod
@@ -58,7 +64,36 @@ class Store:
         # Those of version 1, a clone or a JSON file.
         if unentered := {key: record for key, record in self.ledger.records.items() if key not in entered}:
             self._keep(unentered)
-            self._database.save_properties()
+            self._database.copy_property(KEY)
+
+    def declare(self, metrics: Iterable[str]) -> None:
+        """Gives the experiment these metrics, and the preference as its objective if it has none."""
+        self.sync_setup()
+        for name in metrics:
+            if name not in self.experiment.metrics:
+                self.experiment.add_metric(Metric(name=name))
+        if self.experiment.optimization_config is None:
+            setup.configure(self.experiment, optimization_config_from_string(PREFERENCE))
+        if self._database is not None:
+            self._database.add_metrics()
+
+    def _keep_sums(self) -> None:
+        properties, sums = private.properties_of(self.experiment), setup.sums_in(self.experiment.optimization_config)
+        if properties.get(setup.SUMS, {}) != sums:
+            properties[setup.SUMS] = sums
+            self._unsaved_sums = True
+        if self._unsaved_sums and self._database is not None:
+            self._database.copy_property(setup.SUMS)
+            self._unsaved_sums = False
+
+    def sync_setup(self) -> None:
+        """Follows what other programs have done to the objective, the limits and the baseline."""
+        self._keep_sums()
+        if self._database is not None:
+            stored = self._database.setup()
+            stored.give(self.experiment, self._ancestry.split(Setup.of(self.experiment).parts(), stored.parts())[1])
+            self._ancestry.base = Setup.of(self.experiment).parts()
+            private.properties_of(self.experiment)[setup.SUMS] = setup.sums_in(self.experiment.optimization_config)
 
     def sync(self, thorough: bool = False) -> None:
         """Catches up with Ax's own calls, and with other programs' records. If `thorough`, with their trials too."""
@@ -68,6 +103,7 @@ class Store:
                 self.ledger.forget(batch)
             self._take_in(entries)
             done()
+        self.sync_setup() if thorough else self._keep_sums()
         self.ledger.refresh()
 
     def _take_in(self, entries: list[Entry]) -> None:
@@ -87,12 +123,19 @@ class Store:
         missing.sort(key=lambda name: trials[name]["index"])
         return Change([self.copy_trial(name, **trials[name]) for name in missing])
 
-    def copy_trial(self, name: str, index: int, parameters: Mapping[str, Any]) -> Trial:
-        """Another program's trial, under its own number unless that is taken."""
-        run = GeneratorRun([Arm(dict(parameters))])
+    def copy_trial(self, name: str, index: int, parameters: Mapping[str, Any], kind: str | None = None) -> Trial:
+        """Another program's trial, under this number unless that is taken."""
+        run = GeneratorRun([Arm(dict(parameters))], type=kind)
         trial = Trial(self.experiment, run, index=None if index in self.experiment.trials else index)
         trial.update_run_metadata({KEY: {"id": name}})
         return trial.mark_running(no_runner_required=True)
+
+    def make_way(self, index: int) -> None:
+        """Frees the numbers from this one on, as far as batches of ours hold the last. They are made again."""
+        trials = self.experiment.trials
+        while self._database is None and len(trials) > index and "duel" in note_of(batch := trials[max(trials)]):
+            private.forget(batch)
+            self.ledger.forget(batch)
 
     def _follow_space(self) -> None:
         """Follows a `change_space` that another program made after our last."""

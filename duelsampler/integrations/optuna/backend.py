@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import numbers
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -25,8 +26,8 @@ from duelsampler.integrations.optuna.snapshot import (
     READY,
     RECORD,
     Snapshot,
-    breaks_limit,
     is_ready,
+    limits_of,
     note_of,
     outcomes_in,
     setting_in,
@@ -104,8 +105,8 @@ class StudyBackend(TrialBackend):
         self._thread.stock = _Stock(options, space, shelf, snapshot.broken, declares, len(trials) if holds else None)
         # A trial that is ready, but in no duel yet, is another worker's, and the log says nothing of it.
         self._thread.known = {n for n in snapshot.whole if n in log.placed or trials[n].state.is_finished()}
-        finished = {number: ready[number] for number in snapshot.outcomes if number in ready}
-        return snapshot, Survey(engine, log, ready, finished=finished)
+        finished = {number: setting for number, setting in snapshot.census.finished.items() if number in ready}
+        return snapshot, Survey(engine, log, ready, finished=finished, unfit=snapshot.census.unfit)
 
     def survey(self) -> Survey:
         return self.look()[1]
@@ -145,8 +146,8 @@ class StudyBackend(TrialBackend):
             super().skip_forbidden()
 
     def given_start(self) -> tuple[Setting | None, int | None]:
-        start = self._ledger.snapshot().log.start
-        return start, None if start is None else 0
+        snapshot = self._ledger.snapshot()
+        return snapshot.log.start, snapshot.start
 
     def change_space(self, space: Any) -> None:
         raise ValueError(
@@ -186,7 +187,7 @@ class StudyBackend(TrialBackend):
         for wrong, cause in (
             (not frozen.params, "has no parameters"),
             (frozen.state == TrialState.FAIL, "failed"),
-            (to_show and breaks_limit(frozen), "broke a measured limit"),
+            (to_show and limits_of([frozen]).broke, "broke a measured limit"),
         ):
             if wrong:
                 raise ValueError(f"Trial {trial} can't be in a duel: it {cause}.")
@@ -224,7 +225,7 @@ class StudyBackend(TrialBackend):
         if isinstance(private.samplers_of(self.study)[0], DuelSampler):
             return self.study
         study = copy.copy(self.study)
-        study.sampler = DuelSampler()
+        study.sampler = DuelSampler(constraints_func=private.constraints_func_of(study))
         return study
 
     def _make(self, trial: optuna.Trial, stock: _Stock, plan: Callable[[int], Setting | None], attached: bool) -> Made:
@@ -234,8 +235,10 @@ class StudyBackend(TrialBackend):
             options = remember(self.study, self._options(stored), stored, number)
             wanted = plan(number) or {}
             with planned(self.study, number, wanted, options.config.seed):
-                values = self._values(self._run_trial(trial) if self._run_trial else None, number)
+                values = self._values(returned := self._run_trial(trial) if self._run_trial else None, number)
                 inferred = self._fill_in(trial, stock, wanted, attached)
+            if values is None:
+                self._check_limits(number, returned)
         except BaseException as error:
             state = TrialState.PRUNED if isinstance(error, optuna.TrialPruned) else TrialState.FAIL
             trial.study.tell(trial, state=state, skip_if_finished=True)
@@ -252,7 +255,7 @@ class StudyBackend(TrialBackend):
             trial.study.tell(trial, values, skip_if_finished=True)
         frozen = private.trial_at(self.study, number)
         assert frozen is not None
-        broke = breaks_limit(frozen) or (values is not None and frozen.state == TrialState.FAIL)  # as NaN does
+        broke = bool(limits_of([frozen]).broke) or (values is not None and frozen.state == TrialState.FAIL)  # as NaN
         setting = setting_in(frozen) if broke else self.setting_of(number)  # As stored: a database may round.
         foreseen = inferred or stock.space.foresaw(setting, frozen.distributions)
         if broke:
@@ -265,6 +268,12 @@ class StudyBackend(TrialBackend):
         if foreseen and number == expected:
             stock.next_trial = number + 1
         return Made(number, setting, broke, changed_space=not foreseen)
+
+    def _check_limits(self, number: int, returned: object) -> None:
+        """Optuna calls a sampler's `constraints_func` only as a trial ends, and one that awaits a judge does not."""
+        if (function := private.constraints_func_of(self.study)) and (trial := private.trial_at(self.study, number)):
+            (ended := copy.copy(trial)).values = [float(returned)] if isinstance(returned, numbers.Real) else None
+            private.store_constraints(function, self.study, ended, TrialState.COMPLETE)
 
     def _values(self, returned: object, trial: int) -> list[Any] | None:
         """What `run_trial` returned, if the study has several objectives. With one, it need not be a value at all."""

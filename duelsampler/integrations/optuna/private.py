@@ -6,16 +6,22 @@ import contextlib
 import functools
 import itertools
 import json
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.samplers import BaseSampler
+from optuna.samplers._base import _process_constraints_after_trial
 from optuna.storages import InMemoryStorage, RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
 METRIC_NAMES = "study:metric_names"  # the attribute that `set_metric_names` writes
+_CONSTRAINTS = "constraints"  # a trial's attribute
+
+ConstraintsFunc = Callable[[FrozenTrial], Sequence[float]]
 
 
 def unwrapped(study: Any) -> Any:
@@ -116,10 +122,22 @@ def enqueued_in(trial: FrozenTrial) -> dict[str, Any]:
     return trial.system_attrs.get("fixed_params", {})
 
 
-def constraints_of(trial: FrozenTrial) -> list[float]:
-    """`set_constraint` stores a key for each. Before it, a sampler's `constraints_func` stored one list."""
-    named = [value for key, value in trial.system_attrs.items() if key.startswith("constraints:")]
-    return [*(trial.system_attrs.get("constraints") or ()), *named]
+def constraints_of(trial: FrozenTrial) -> dict[str, float]:
+    """`set_constraint` stores a key for each. A sampler's `constraints_func` stores one list, or None if it raised."""
+    attributes, prefix = trial.system_attrs, f"{_CONSTRAINTS}:"
+    named = {repr(key.removeprefix(prefix)): value for key, value in attributes.items() if key.startswith(prefix)}
+    listed = attributes.get(_CONSTRAINTS, ())
+    return {f"constraints_func[{i}]": value for i, value in enumerate([math.nan] if listed is None else listed)} | named
+
+
+def constraints_func_of(study: optuna.Study) -> ConstraintsFunc | None:
+    """Each of Optuna's samplers that takes one keeps it under this name, and so does ours."""
+    return getattr(samplers_of(study)[0], "_constraints_func", None)
+
+
+def store_constraints(function: ConstraintsFunc, study: optuna.Study, trial: FrozenTrial, state: TrialState) -> None:
+    """As Optuna's samplers do when a trial ends in this state."""
+    _process_constraints_after_trial(function, study, trial, state)
 
 
 def annotate(study: optuna.Study, number: int, key: str, value: Any) -> None:

@@ -15,10 +15,12 @@ from optuna.trial import TrialState
 from duelsampler.engine import Engine
 from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.distributions import covering, with_bounds
-from duelsampler.integrations.optuna.snapshot import PUBLISHED, Snapshot
+from duelsampler.integrations.optuna.snapshot import PUBLISHED, Snapshot, outcomes_in
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.log.duels import Audience
 from duelsampler.space.space import Setting, setting_key
+
+CHOSEN = "duelsampler:chosen_trial"  # a study's user attribute, which the dashboard shows
 
 
 def _scores(snapshot: Snapshot) -> dict[int, float]:
@@ -32,7 +34,9 @@ def _scores(snapshot: Snapshot) -> dict[int, float]:
 def _leader(snapshot: Snapshot) -> int | None:
     """`study.best_trial`, which itself raises if there is none."""
     scores = _scores(snapshot)
-    return max((number for number in scores if number not in snapshot.broken), key=scores.__getitem__, default=None)
+    return max(
+        (number for number in scores if number not in snapshot.limits.broke), key=scores.__getitem__, default=None
+    )
 
 
 def published(snapshot: Snapshot) -> tuple[Setting, int] | None:
@@ -42,6 +46,12 @@ def published(snapshot: Snapshot) -> tuple[Setting, int] | None:
 
 
 def publish(snapshot: Snapshot, number: int) -> None:
+    if len(snapshot.goals) == 1:
+        _make_best(snapshot, number)
+    snapshot.study.set_user_attr(CHOSEN, number)
+
+
+def _make_best(snapshot: Snapshot, number: int) -> None:
     study, trial, scores = snapshot.study, snapshot.trials[number], _scores(snapshot)
     rival = max((score for n, score in scores.items() if n != number and score > -math.inf), default=0.0)
     if _leader(snapshot) == number and (scores[number] > rival or len(scores) == 1 or number in snapshot.costs):
@@ -68,7 +78,7 @@ def publish(snapshot: Snapshot, number: int) -> None:
 def _utilities(snapshot: Snapshot, engine: Engine, audience: Audience) -> dict[int, float]:
     """Of each judged trial. One that failed gets the lowest, whatever its neighbours are like."""
     log = snapshot.log
-    judged = {trial for answer in log.answers for trial in answer.duel.trials or ()} | snapshot.outcomes.keys()
+    judged = {trial for answer in log.answers for trial in answer.duel.trials or ()} | snapshot.census.outcomes.keys()
     judged |= {rating.trial for rating in log.ratings if rating.trial is not None}
     if not judged or not engine.space.names:
         return {}
@@ -93,6 +103,8 @@ def scored_copy(snapshot: Snapshot, engine: Engine, audience: Audience) -> optun
     utilities = _utilities(snapshot, engine, audience)
     for number, trial in copy.deepcopy(snapshot.trials).items():
         trial.distributions = {name: ranges[name] for name in trial.params}
+        measured = None if snapshot.is_dashboard else outcomes_in(trial, snapshot.goals)
+        trial.user_attrs = (measured or {}) | trial.user_attrs
         trial.values = [utilities[number]] if number in utilities else None
         if number in utilities:
             trial.state = TrialState.COMPLETE

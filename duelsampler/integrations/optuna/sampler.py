@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
@@ -49,6 +50,7 @@ def _plan_for(study: Study, trial: FrozenTrial) -> tuple[Setting, int] | None:
 class DuelSampler(BaseSampler):
     """Proposes trials from a `DuelStudy`'s answers, optuna-dashboard's, and the objectives' values.
 
+    As on Optuna's samplers, `constraints_func(trial)` returns values of which any above zero breaks a limit.
     It keeps no state: each proposal follows from the study's storage, the seed and the trial's number.
     An argument that is left out keeps the value that the study has. In a new study, `model` and `strategy` are
     "auto" and `reuse` is True.
@@ -62,7 +64,11 @@ class DuelSampler(BaseSampler):
         strategy: str | None = None,
         reuse: bool | None = None,
         search_space: Mapping[str, BaseDistribution] | None = None,
+        constraints_func: private.ConstraintsFunc | None = None,
     ) -> None:
+        if constraints_func is not None and not callable(constraints_func):
+            raise TypeError(f"constraints_func must be a function of a trial, not {checks.brief(constraints_func)}.")
+        self._constraints_func = constraints_func
         given = {"seed": seed, "model": model, "strategy": strategy}
         self._given = [name for name, value in given.items() if value is not None]
         self._config = Config.of(**{name: given[name] for name in self._given})
@@ -126,6 +132,11 @@ class DuelSampler(BaseSampler):
         space = Space({param_name: parameter})
         return space.decode(space.sample(rng, 1)[0])[param_name]
 
+    def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
+        if self._constraints_func is not None:
+            (ended := copy.copy(trial)).values = values  # Optuna has not set them yet.
+            private.store_constraints(self._constraints_func, study, ended, state)
+
     def _seed_for(self, study: Study) -> int:
         stored = None if "seed" in self._given else stored_options(private.attributes_of(study))
         return (stored.config if stored else self._config).seed
@@ -162,7 +173,8 @@ def _next_setting(snapshot: Snapshot, engine: Engine, number: int, reuse: bool) 
     elif engine.reuses(log, reuse):
         earlier = list(snapshot.ready.values())
     # A setting is measured a second time only in a space that is running out of them.
-    tried = {setting_key(settings[n]) for n in snapshot.outcomes if engine.space.size > 2 * len(snapshot.outcomes)}
+    measured = snapshot.census.outcomes
+    tried = {setting_key(settings[n]) for n in measured if engine.space.size > 2 * len(measured)}
     waiting, known = list(intended.values()), {n for n in snapshot.trials if n in settings and n not in running}
     for _ in range(MOST_TRIES):
         duel_request = DuelRequest(log, number, max(2, len(fixed) + 1), chosen=fixed, reusable=earlier, waiting=waiting)

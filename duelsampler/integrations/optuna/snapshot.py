@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,11 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from duelsampler import checks
+from duelsampler.integrations.census import Census, Entry, Gauge, Limits, State
 from duelsampler.integrations.optuna import dashboard, private
 from duelsampler.integrations.optuna.options import Options, stored_options
 from duelsampler.integrations.optuna.space import Suggestions, read_suggestions
-from duelsampler.log.duels import OBJECTIVE, Measurement
+from duelsampler.log.duels import OBJECTIVE
 from duelsampler.log.records import Record, RecordedLog
 from duelsampler.space.space import Setting
 
@@ -63,8 +65,9 @@ def setting_in(trial: FrozenTrial) -> Setting:
     return {name: checks.plain(params[name]) for name in [*note_of(trial).get("names", ()), *params] if name in params}
 
 
-def breaks_limit(trial: FrozenTrial) -> bool:
-    return any(not value <= 0 for value in private.constraints_of(trial))
+def limits_of(trials: Iterable[FrozenTrial]) -> Limits:
+    found = ((trial, private.constraints_of(trial)) for trial in trials if trial.params)
+    return Limits({trial.number: Gauge(setting_in(trial), excess) for trial, excess in found if excess})
 
 
 class Snapshot:
@@ -74,30 +77,57 @@ class Snapshot:
         self.trials = {trial.number: trial for trial in private.trials_of(study, cached_trials)}
         self.settings = {number: setting_in(trial) for number, trial in self.trials.items() if trial.params}
         self.is_dashboard = bool(attributes.get(dashboard.IS_DASHBOARD))
-        self.broken = {number for number in self.settings if breaks_limit(self.trials[number])}
+        self.limits = limits_of(self.trials.values())
+        self.broken = {number for number, setting in self.settings.items() if self.limits.breach(number, setting)}
+
+    @cached_property
+    def _recorded(self) -> RecordedLog:
+        return RecordedLog(records_in(self.attributes), self.settings)
 
     @cached_property
     def log(self) -> RecordedLog:
-        """With what only a fit needs: the start, and the limits and objectives that were measured."""
-        log, settings, trials = RecordedLog(records_in(self.attributes), self.settings), self.settings, self.trials
-        log.made_for |= {n: context for n, trial in trials.items() if (context := note_of(trial).get("context"))}
-        log.broke_limit = [settings[number] for number in sorted(self.broken)]
-        log.kept_limit = [s for n, s in settings.items() if private.constraints_of(trials[n]) and n not in self.broken]
-        pruned = [n for n in settings if trials[n].state == TrialState.PRUNED and n not in log.placed]
-        pruned = [n for n in pruned if n not in self.broken]
-        if self.outcomes or len(self.goals) > 1:
-            measured = self.outcomes | {n: dict[str, float]() for n in pruned if self.outcomes}
-            log.goals, log.measured = self.goals, [Measurement(settings[n], measured[n], n) for n in sorted(measured)]
-        # A history that was added whole, or a grid that was enqueued, singles out no setting.
-        if 0 in settings and trials[0].state != TrialState.FAIL and self._is_given(0, log):
-            log.start = None if self._is_given(1, log) else settings[0]
+        """With what only a fit needs: the start, and what the trials measured."""
+        log = self._recorded
+        log.made_for |= {n: context for n, trial in self.trials.items() if (context := note_of(trial).get("context"))}
+        self.census.inform(log)
+        log.start = None if self.start is None else self.settings[self.start]
         return log
 
-    def _is_given(self, number: int, log: RecordedLog) -> bool:
+    @cached_property
+    def census(self) -> Census:
+        return Census({number: self._entry(self.trials[number]) for number in self.settings}, self.goals, self.limits)
+
+    def _entry(self, trial: FrozenTrial) -> Entry:
+        setting = self.settings[trial.number]
+        if trial.state == TrialState.FAIL:
+            return Entry(setting, State.CRASHED)
+        if not self.is_dashboard and (values := outcomes_in(trial, self.goals)):  # There, values mean nothing.
+            return Entry(setting, State.COMPLETED, values)
+        if trial.state == TrialState.COMPLETE or trial.number in self._recorded.placed or is_ready(trial):
+            return Entry(setting, State.READY)
+        if trial.state == TrialState.PRUNED:  # One that reported nothing was refused by the user's own code.
+            return Entry(setting, State.STOPPED if trial.intermediate_values else State.CRASHED)
+        return Entry(setting, State.RUNNING)
+
+    @cached_property
+    def start(self) -> int | None:
+        """The first trial if the user gave it, or if that failed, its retry.
+
+        A history that was added whole, or a grid that was enqueued, singles out no setting.
+        """
+        if 0 not in self.settings or not self._is_given(0):
+            return None
+        given = self.settings[0] | private.enqueued_in(self.trials[0])  # It may have failed before it had them all.
+        tries = [n for n, setting in self.settings.items() if setting.items() <= given.items()]
+        if self._is_given(next(n for n in itertools.count() if n not in tries)):
+            return None
+        return next((n for n in tries if self.trials[n].state not in (TrialState.FAIL, TrialState.WAITING)), None)
+
+    def _is_given(self, number: int) -> bool:
         """Whether the user enqueued or added this trial. `attach` and `rate` make theirs as if they were enqueued."""
         if (trial := self.trials.get(number)) is None:
             return False
-        # Before version 3 the note did not say.
+        log = self._recorded  # Before version 3 the note did not say.
         was_attached = READY in trial.system_attrs and number in log.placed
         was_attached &= all(log.duels[duel].attached for duel in log.duels_of.get(number, [])[:1])
         if note_of(trial).get("attached", was_attached):
@@ -113,17 +143,11 @@ class Snapshot:
         return goals_of(self.study, self.attributes)
 
     @cached_property
-    def outcomes(self) -> dict[int, dict[str, float]]:
-        """Of the trials that completed within their limits. In the dashboard, values mean nothing."""
-        numbers = () if self.is_dashboard else (number for number in self.settings if number not in self.broken)
-        return {number: values for number in numbers if (values := outcomes_in(self.trials[number], self.goals))}
-
-    @cached_property
     def costs(self) -> dict[int, float]:
         """A sole objective's values, signed so that lower is better."""
         if len(self.goals) > 1:
             return {}
-        return {number: -self.goals[OBJECTIVE] * values[OBJECTIVE] for number, values in self.outcomes.items()}
+        return {number: -self.goals[OBJECTIVE] * values[OBJECTIVE] for number, values in self.census.outcomes.items()}
 
     @cached_property
     def skips(self) -> dashboard.Skips:

@@ -32,13 +32,11 @@ class DuelStudy(Duels):
         self.backend.update_dashboard()  # A killed process may have stored an answer, but not shown it there.
 
     def publish(self) -> None:
-        """Makes `study.best_trial` name the best setting seen, as of now.
+        """Names the best trial seen, as of now, in the study's user attribute "duelsampler:chosen_trial".
 
-        That trial is completed with a value that beats all others. If it has finished already, its
-        value can't change, so a copy of it is added instead.
+        With one objective it also becomes `study.best_trial`, by being completed with a value that beats all
+        others. If it has finished already, its value can't change, so a copy of it is added instead.
         """
-        if len(self.backend.study.directions) > 1:
-            raise ValueError("A study with several objectives has no best_trial. Use recommend().trial instead.")
         if (number := self.recommend().trial) is None:
             raise ValueError("There is nothing to publish: there are no answers yet with an acceptable setting.")
         results.publish(self.backend.look()[0], number)
@@ -46,7 +44,8 @@ class DuelStudy(Duels):
     def scored_study(self, *, judge: str | None = None, context: str | None = None) -> optuna.Study:
         """An in-memory copy in which each judged trial is complete, with its estimated utility. Higher is better.
 
-        It is for `optuna.visualization`, importances and `trials_dataframe`.
+        It is for `optuna.visualization`, importances and `trials_dataframe`. What a trial measured is in its user
+        attributes.
         """
         audience = Audience.of(judge, context)
         snapshot, survey = self.backend.look()

@@ -73,9 +73,9 @@ class _Functions:
         return self._outcomes.draws(self._count, np.random.default_rng([self._seed, 14]))
 
     def levels(self, points: Array, which: Array) -> Array:
-        measured, known = self._outcomes.known(points)
+        measured, known = self._outcomes.known(points, which)
         levels = np.empty((len(points), known.shape[1], len(which)), np.float32)
-        levels[measured] = known[..., None]
+        levels[measured] = known
         for column, (draws, units, offsets) in enumerate(() if measured.all() else self._draws):
             levels[~measured, column] = units[which] * draws.take(which).utility(points[~measured]) + offsets[which]
         hints = (np.broadcast_to(hint.utility(points)[:, None, None], levels[:, :1].shape) for hint in self.hints)
@@ -83,10 +83,10 @@ class _Functions:
 
     def own_levels(self, points: Array, which: Array) -> Array:
         """(1, outcomes and then proxies, S): of each draw at a point of its own."""
-        measured, known = self._outcomes.known(points)
+        measured, known = self._outcomes.known(points, which[:, None])
         drawn = [units[which] * d.take(which).own_utility(points) + offsets[which] for d, units, offsets in self._draws]
         levels = np.array([*drawn, *(hint.utility(points) for hint in self.hints)], np.float32)
-        levels[: len(drawn), measured] = known.T
+        levels[: len(drawn), measured] = known[..., 0].T
         return levels[None]
 
 
@@ -127,9 +127,11 @@ class TradeOff(Member):
         }
 
     def _levels(self, observations: Observations) -> Array:
-        """(M, 2, outcomes, 1). A setting that was judged but not measured has its expected levels."""
+        """(M, 2, outcomes, 1): as the judge was shown them, or else as they are expected to be."""
         levels = self._functions.levels(observations.points, spread_over(self.task.effort.draws, 32))
-        return np.asarray(levels.mean(axis=2, keepdims=True)[observations.ends])
+        levels, shown = levels.mean(axis=2)[observations.ends], observations.outcomes
+        np.copyto(levels[..., : shown.shape[2]], shown, where=~np.isnan(shown))
+        return np.asarray(levels[..., None])
 
     def _ends(self, observations: Observations, levels: Array, taste: Tensors) -> tuple[Array, Array]:
         weights = taste["weights"]
