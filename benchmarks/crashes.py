@@ -10,12 +10,13 @@ import numpy as np
 import optuna
 
 from benchmarks.problems import PROBLEMS, Array, Landscape
-from benchmarks.runs import Row, Runner, column, geometric_text, log_regret, ratio_text, table
+from benchmarks.runs import Row, Runner, column, geometric_text, ratio_text, table
 from duelsampler.integrations.optuna import DuelSampler
 
 TRIALS = 40
 _PROBLEMS = ("lopsided-2", "tilted-4", "flat-topped-3", "tilted-6")
 _BY_CHANCE = 0.2
+_FLOOR = 0.001  # JNDs. The values have no noise, so the usual floor would hide every difference.
 _WALLS = {"A wall in one parameter": (1, 1), "An oblique wall": (1, 2), "Two walls": (2, 1)}  # how many; parameters
 
 
@@ -37,7 +38,7 @@ def _best_allowed(landscape: Landscape, crashes: Callable[[Array], Array], rng: 
 
 
 def play(method: str, name: str, seed: int) -> Row:
-    """With "None, and as many trials", it gets the number of trials that survive "One in five by chance"."""
+    """The case "none" has as many trials as survive in "chance"."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     case, problem = name.split(": ")
     instance = PROBLEMS[problem].instance(seed)
@@ -69,7 +70,7 @@ def report(runner: Runner, problems: tuple[str, ...] = _PROBLEMS) -> dict[str, s
     rows = runner.rows(play, cases + [("ours", name) for name in names("chance") + names("none")], share=2)
 
     def logs(method: str, case: str) -> list[Array]:
-        return [log_regret(column(rows, "regret", method=method, problem=name)) for name in names(case)]
+        return [np.log(np.maximum(column(rows, "regret", method=method, problem=name), _FLOOR)) for name in names(case)]
 
     def failed(method: str, case: str) -> Array:
         return np.concatenate([column(rows, "failed", method=method, problem=name) for name in names(case)])

@@ -19,7 +19,8 @@ _STUDIES = 20  # times the usual number of seeds
 
 
 def _study(merits: Array, judges: int, own: float, each: int, rng: np.random.Generator) -> ds.Optimizer:
-    optimizer = ds.Optimizer({"item": ds.Categorical(list(range(len(merits))))}, seed=0)
+    # With one seed for all, the luck of its few draws of the hyperparameters would be in every study.
+    optimizer = ds.Optimizer({"item": ds.Categorical(list(range(len(merits))))}, seed=round(own * 1e6))
     for judge, taste in enumerate(merits + own * rng.standard_normal((judges, len(merits)))):
         for _ in range(each):
             a, b = rng.choice(len(merits), 2, replace=False).tolist()

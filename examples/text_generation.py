@@ -5,6 +5,7 @@ It needs `pip install torch transformers`, and downloads its models from Hugging
 
 import argparse
 import functools
+import threading
 from pathlib import Path
 
 import torch
@@ -18,6 +19,7 @@ parser.add_argument("--file", type=Path, default=Path("output/text-generation.js
 parser.add_argument("--writer", default="distilbert/distilgpt2", help="a model's name, or its folder")
 parser.add_argument("--reader", default="openai-community/gpt2", help="the model that judges")
 parser.add_argument("--model-duels", type=int, default=40, help="the most answers to get from that model")
+parser.add_argument("--jobs", type=int, default=2, help="how many duels it judges at once")
 parser.add_argument("--tokens", type=int, default=40, help="in each continuation")
 parser.add_argument("--port", type=int, default=8000)
 arguments = parser.parse_args()
@@ -29,19 +31,19 @@ ORDINARY_PROSE = (
     "at the inn for a room. The owner said that it happened every week, and gave us the key to the attic."
 )
 load = functools.cache(lambda name: (AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)))
+load(arguments.writer), load(arguments.reader)
+sampling_lock = threading.Lock()  # All threads share torch's random numbers.
 
 
 @functools.cache
-def write(**sampling):
+def write(opening, **sampling):
     tokenizer, model = load(arguments.writer)
-    tokenizer.pad_token = tokenizer.eos_token
-    prompts = tokenizer(OPENINGS, return_tensors="pt", padding=True, padding_side="left")
     lengths = {"min_new_tokens": arguments.tokens, "max_new_tokens": arguments.tokens}
-    torch.manual_seed(0)
-    tokens = model.generate(
-        **prompts, **lengths, **sampling, do_sample=True, top_k=0, pad_token_id=tokenizer.eos_token_id
-    )
-    return [" ".join(text.split()) for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
+    fixed = {"do_sample": True, "top_k": 0, "pad_token_id": tokenizer.eos_token_id}
+    with sampling_lock:
+        torch.manual_seed(0)
+        [tokens] = model.generate(**tokenizer(opening, return_tensors="pt"), **lengths, **sampling, **fixed)
+    return " ".join(tokenizer.decode(tokens, skip_special_tokens=True).split())
 
 
 @functools.cache
@@ -53,8 +55,8 @@ def surprise(text):
 
 
 def model_prefers(duel):
-    """The texts that surprise it about as much as ordinary prose does. Loops surprise it less, and nonsense more."""
-    misses = [sum(abs(surprise(text) - surprise(ORDINARY_PROSE)) for text in write(**o)) for o in duel.options]
+    """The text that surprises it about as much as ordinary prose does. Loops surprise it less, and nonsense more."""
+    misses = [abs(surprise(write(duel.context, **option)) - surprise(ORDINARY_PROSE)) for option in duel.options]
     return None if misses[0] == misses[1] else misses.index(min(misses))
 
 
@@ -63,17 +65,26 @@ space = {
     "top_p": ds.Float(0.3, 1),
     "repetition_penalty": ds.Float(1, 2),
 }
-optimizer = ds.Optimizer.load(arguments.file) if arguments.file.exists() else ds.Optimizer(space, seed=0, reuse=True)
+optimizer = ds.Optimizer.load(arguments.file) if arguments.file.exists() else ds.Optimizer(space, seed=0)
 optimizer.set_role("model", "proxy")  # It counts only as far as you are found to agree with it.
 left = max(0, arguments.model_duels - sum(answer.judge == "model" for answer in optimizer.history))
 try:
-    optimizer.optimize(model_prefers, left, judge="model", show_progress_bar=True)
+    # One setting must serve every opening. A call that runs out of memory only skips its duel.
+    optimizer.optimize(
+        model_prefers,
+        left,
+        judge="model",
+        contexts=OPENINGS,
+        n_jobs=arguments.jobs,
+        catch=torch.OutOfMemoryError,
+        show_progress_bar=True,
+    )
 finally:
     optimizer.save(arguments.file)
 
 
 def render(setting):
-    return "\n\n".join(write(**setting))
+    return "\n\n".join(write(opening, **setting) for opening in OPENINGS)
 
 
 serve(optimizer, render, save_to=arguments.file, port=arguments.port, question="Which stories read better?")

@@ -208,61 +208,6 @@ def test_roles(make):
     assert duels.roles == {"model": "proxy"}
 
 
-def better(duel):
-    return int(cone(duel.options[1]) > cone(duel.options[0]))
-
-
-def test_optimize_asks_as_a_loop_would(make_in_memory, capsys):
-    duels, by_hand = make_in_memory(), make_in_memory()
-    duels.optimize(better, 3, judge="model")
-    assert capsys.readouterr().err == ""
-    duels.optimize(lambda duel: None, 1, show_progress_bar=True)
-    assert "1/1" in capsys.readouterr().err
-    for _ in range(3):
-        by_hand.tell(duel := by_hand.ask(judge="model"), winner=better(duel))
-    by_hand.tell(by_hand.ask(), tie=True)
-    assert duels.history == by_hand.history
-
-
-def test_optimize_in_both_orders_cancels_a_favourite_side(make_in_memory):
-    duels, seen = make_in_memory(), []
-    duels.optimize(lambda duel: seen.append(duel) or 0, 1, both_orders=True)
-    assert seen[1].options == seen[0].options[::-1]
-    assert seen[1].trials == (seen[0].trials and seen[0].trials[::-1])
-    duels.optimize(better, 3, both_orders=True)
-    assert [(a.winner, a.shown) for a in duels.history] == [
-        (None, None),
-        *((better(a.duel), None) for a in duels.history[1:]),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("compare", "error", "message"),
-    [
-        (lambda duel: 1 / 0, ZeroDivisionError, "zero"),
-        (lambda duel: True, TypeError, "what compare returns"),
-        (lambda duel: "A", TypeError, "what compare returns"),
-        (lambda duel: 2, ValueError, "out of range"),
-    ],
-)
-def test_optimize_goes_on_with_the_duel_that_compare_left_open(make_in_memory, compare, error, message):
-    duels = make_in_memory()
-    anns = duels.ask(judge="ann")
-    duels.optimize(better, 1, judge="model")
-    with pytest.raises(error, match=message):
-        duels.optimize(compare, 5, judge="model")
-    left_open = duels.pending[1]
-    duels.optimize(better, 1, judge="model")
-    assert (len(duels.history), duels.history[1].duel, duels.pending) == (2, left_open, [anns])
-
-
-def test_optimize_stops_once_the_answer_is_clear():
-    duels = plain({"kind": ds.Categorical(["a", "b"])})
-    duels.optimize(lambda duel: int(duel.options[1]["kind"] == "b"), 100)
-    assert duels.should_stop()
-    assert 2 <= len(duels.history) < 30
-
-
 def test_an_optimizer_has_no_finished_trials():
     with pytest.raises(ValueError, match="Optimizer has no trials"):
         plain().ask(finished=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from duelsampler.acquisition.candidates import drawn_optima
 from duelsampler.members.search import offspring
+from duelsampler.model.ops import ndtr
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import among, distinct
@@ -14,6 +15,7 @@ _OPENING = 6  # trials that are spread at random, and one more for every two par
 _DRAWS = 128
 _MOST_RIVALS = 128
 _POOL, _PARENTS, _ROUNDS = 160, 12, 4
+_CAUTION = 8  # the power of the chance of success. The gain beyond a wall is never refuted, and so stays large.
 _SLOPE = 1e-4  # how much a shortfall counts. It gives the search a way to go where no draw expects any gain.
 
 
@@ -38,7 +40,8 @@ def most_promising(
     for _ in range(_ROUNDS):
         pool = np.vstack([pool, failures.back_off(offspring(space, parents, _POOL, rng), -1.0, rng)])
         leads = posterior.sketch(pool, _DRAWS) - bar
-        gain = np.where(among(pool, taken), -np.inf, np.maximum(leads, _SLOPE * leads).mean(axis=1))
+        gain = np.maximum(leads, _SLOPE * leads).mean(axis=1)
+        gain = np.where(among(pool, taken), -np.inf, np.minimum(gain, gain * ndtr(-failures.risk(pool)) ** _CAUTION))
         best, gains = np.vstack([best, pool]), np.append(gains, gain)
         order = (ranked := np.argsort(-gains, kind="stable"))[distinct(best[ranked])[:_PARENTS]]
         best, gains, pool = best[order], gains[order], pool[:0]

@@ -70,7 +70,7 @@ class State(enum.Enum):
     RUNNING = enum.auto()
     READY = enum.auto()  # to be judged, though it has no result of its own
     COMPLETED = enum.auto()
-    STOPPED = enum.auto()  # early, for a poor learning curve
+    STOPPED = enum.auto()  # early, or pruned
     CRASHED = enum.auto()
     ABANDONED = enum.auto()
 
@@ -83,11 +83,13 @@ class Entry:
     state: State
     values: dict[str, float] = field(default_factory=dict)  # by goal. One may be missing, or NaN.
     errors: dict[str, float] = field(default_factory=dict)  # their standard errors, where those are given
+    curve: Sequence[float] = ()  # what it reported of a sole objective on its way
 
 
 class Census:
     def __init__(self, entries: Mapping[int, Entry], goals: Mapping[str, int], limits: Limits) -> None:
         self._entries, self._goals, self._limits = dict(sorted(entries.items())), dict(goals), limits
+        self._sign = next(iter(goals.values()), 1)  # of a sole objective
         self._allowed = {n: entry for n, entry in self._entries.items() if not limits.breach(n, entry.setting)}
 
     def _lacking(self, entry: Entry) -> list[str]:
@@ -121,10 +123,17 @@ class Census:
             causes.append(f"Of the trials, {crashed} failed.")
         return " ".join(filter(None, [*causes, self._limits.misses]))
 
+    @cached_property
+    def _poorest(self) -> float:
+        """The lowest that a completed trial ever stood at a sole objective, signed so that higher is better."""
+        completed = (self._entries[number] for number in self.outcomes)
+        values = (value for entry in completed for value in (*entry.curve, *entry.values.values()))
+        return min((self._sign * value for value in values if not math.isnan(value)), default=math.inf)
+
     def _crashed(self, entry: Entry) -> bool:
-        """A trial that was stopped lost to a sole objective's best. Without one, it too was only wasted."""
+        """A stopped trial only lost to the best, unless it stood lower than any completed one ever did."""
         if entry.state is State.STOPPED:
-            return len(self._goals) > 1 or not self.outcomes
+            return len(self._goals) != 1 or not entry.curve or not self._sign * entry.curve[-1] >= self._poorest
         return entry.state in (State.CRASHED, State.ABANDONED) or any(map(math.isnan, entry.values.values()))
 
     def inform(self, log: Log) -> None:
@@ -135,7 +144,8 @@ class Census:
         log.crashed = [entry.setting for n, entry in ended.items() if n in crashed]
         log.survived = [entry.setting for n, entry in ended.items() if n not in crashed] if crashed else []
         log.abandoned = [entry.setting for entry in ended.values() if entry.state is State.ABANDONED]
-        stopped = {n for n, entry in self._allowed.items() if entry.state is State.STOPPED and n not in crashed}
+        stopped = {n for n, entry in self._allowed.items() if entry.state is State.STOPPED and entry.curve}
+        stopped = stopped if self.outcomes and len(self._goals) == 1 else set()
         log.measured = [
             Measurement(entry.setting, self.outcomes.get(n, {}), n, entry.errors)
             for n, entry in ended.items()

@@ -13,9 +13,8 @@ import pytest
 import sqlalchemy
 from ax.api.client import Client
 from ax.api.configs import RangeParameterConfig as Range
-from ax.api.configs import StorageConfig
 from ax.storage.sqa_store import with_db_settings_base
-from ax.storage.sqa_store.db import create_all_tables, get_engine, init_engine_and_session_factory
+from ax.storage.sqa_store.db import get_engine
 from ax.storage.sqa_store.load import load_analysis_cards_by_experiment_name
 
 from duelsampler.engine import Engine
@@ -29,23 +28,6 @@ VERSION_1 = [
     (((0, 1),), (), "second seat", (1, 0)),
     (((2,), (0,)), (1,), None, (0, 1, 2)),
 ]
-
-
-@pytest.fixture
-def database(location):
-    """kind -> the StorageConfig of a new database. Ax has one connection for the whole process."""
-
-    def create(kind="sqlite"):
-        init_engine_and_session_factory(url=(url := location(kind)), force_init=True)
-        with get_engine().begin() as connection:
-            if kind == "mariadb":  # Ax's tables are too wide for strict mode, and for UTF-8.
-                connection.exec_driver_sql("SET sql_mode = ''")
-                connection.exec_driver_sql("ALTER DATABASE CHARACTER SET latin1")
-            create_all_tables(connection)
-        get_engine().dispose()
-        return StorageConfig(url=url)
-
-    return create
 
 
 def reload(config, **options):

@@ -128,7 +128,7 @@ def test_odd_values_do_no_harm():
         return math.nan if trial.number % 6 == 3 else math.inf if value > 0.6 else value
 
     tuned = new_study(pruner=optuna.pruners.HyperbandPruner(max_resource=9))
-    tuned.optimize(odd, n_trials=36)
+    tuned.optimize(odd, n_trials=36, n_jobs=2)
     assert tuned.best_value <= 0.1
     assert len({tuple(trial.params.values()) for trial in tuned.trials}) == 36
 

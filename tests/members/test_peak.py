@@ -9,7 +9,7 @@ from scipy.stats import gamma, norm
 
 import duelsampler as ds
 from duelsampler.members.effort import QUICK, THOROUGH, Schedule
-from duelsampler.members.peak.member import OPENING, Peak
+from duelsampler.members.peak.member import OPENING, Peak, reweighted
 from duelsampler.model.ops import NUMPY
 from duelsampler.worker.client import CLIENT
 from tests.members.fitting import derive, request_for, task_of
@@ -147,3 +147,8 @@ def test_the_papers_prior_is_taken():
     optimizer = plain({"x": ds.Float(0, 1)}, model=ds.Cone(mean=1.0, covariance=0.04))
     expected = norm.cdf(1 + 0.2 * norm.ppf([0.05, 0.95]))
     assert optimizer.recommend().intervals["x"] == pytest.approx(expected, abs=0.015)
+
+
+def test_one_stray_draw_does_not_decide_a_held_out_chance():
+    log_chances = np.append(np.full(199, np.log(0.6)), -1e4).astype(np.float32)[None]
+    assert np.exp(reweighted(log_chances, -log_chances)) == pytest.approx(0.6, abs=0.01)

@@ -56,6 +56,13 @@ class ExperimentBackend(TrialBackend):
             self.files = saving.Files(client)
         # Ax's own empties the file before it writes, and drops the answers that another program saved there.
         client.save_to_json_file = self.files.save
+        client.configure_optimization = self._configure_optimization
+
+    def _configure_optimization(self, *arguments: Any, **options: Any) -> None:
+        """Ax's own, which stores only part of a weighted limit. We store the rest at once."""
+        type(self.client).configure_optimization(self.client, *arguments, **options)
+        with self._locked() as reading:
+            reading.store.sync_setup()
 
     def _node(self) -> DuelNode:
         if (node := node_in(private.strategy_of(self.client))) is None:

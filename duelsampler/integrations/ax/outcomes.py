@@ -60,6 +60,18 @@ def metrics_of(experiment: Experiment) -> dict[int, dict[str, DataRow]]:
     return measured
 
 
+def curves_of(experiment: Experiment, goal: Goal) -> dict[int, list[float]]:
+    """Each trial's values, step by step."""
+    steps: dict[tuple[int, float], dict[str, DataRow]] = {}
+    for row in private.rows_of(experiment.data):
+        steps.setdefault((row.trial_index, row.step if is_stepped(row) else math.inf), {})[row.metric_name] = row
+    curves: dict[int, list[float]] = {}
+    for place in sorted(steps):
+        if (value := weighted_sum(goal.weights, steps[place])) is not None:
+            curves.setdefault(place[0], []).append(value)
+    return curves
+
+
 def weighted_sum(weights: Mapping[str, float], metrics: Metrics) -> float | None:
     """None unless all its metrics are there. It may be NaN."""
     if not weights.keys() <= metrics.keys():

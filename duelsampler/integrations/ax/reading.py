@@ -10,12 +10,13 @@ from duelsampler.config import Config
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax.ledger import PUBLISHED
 from duelsampler.integrations.ax.limits import constraints_of, limits_of
-from duelsampler.integrations.ax.outcomes import Goal, errors_of, goals_of, metrics_of, values_of
+from duelsampler.integrations.ax.outcomes import Goal, curves_of, errors_of, goals_of, metrics_of, values_of
 from duelsampler.integrations.ax.search_space import AxSpace, changed_search_space, setting_of
 from duelsampler.integrations.ax.store import Store
 from duelsampler.integrations.ax.translator import Translator, encode_space
 from duelsampler.integrations.census import Census, Entry, Limits, State
 from duelsampler.integrations.draft import MOST_WAITING, Survey
+from duelsampler.log.duels import OBJECTIVE
 from duelsampler.posterior.sources import Sources
 from duelsampler.space.space import Setting, setting_key
 
@@ -82,10 +83,12 @@ class Reading:
     def _census(self) -> Census:
         ledger, goals, entries = self.store.ledger, self.goals(), {}
         metrics = metrics_of(self.experiment) if goals else {}
+        stopped = self.experiment.trial_indices_by_status[TrialStatus.EARLY_STOPPED]
+        curves = curves_of(self.experiment, goals[OBJECTIVE]) if stopped and len(goals) == 1 else {}
         for trial, setting in (ledger.settings | ledger.dead).items():
             in_use = State.READY if trial in ledger.log.placed else State.RUNNING
             state, own = _STATES.get(self.experiment.trials[trial].status, in_use), metrics.get(trial, {})
-            entries[trial] = Entry(setting, state, values_of(goals, own), errors_of(goals, own))
+            entries[trial] = Entry(setting, state, values_of(goals, own), errors_of(goals, own), curves.get(trial, ()))
         return Census(entries, {name: goal.sign for name, goal in goals.items()}, self.limits())
 
     def survey(self, config: Config) -> Survey:

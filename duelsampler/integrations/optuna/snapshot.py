@@ -98,16 +98,14 @@ class Snapshot:
         return Census({number: self._entry(self.trials[number]) for number in self.settings}, self.goals, self.limits)
 
     def _entry(self, trial: FrozenTrial) -> Entry:
-        setting = self.settings[trial.number]
+        setting, curve = self.settings[trial.number], [value for _, value in sorted(trial.intermediate_values.items())]
         if trial.state == TrialState.FAIL:
             return Entry(setting, State.CRASHED)
         if not self.is_dashboard and (values := outcomes_in(trial, self.goals)):  # There, values mean nothing.
-            return Entry(setting, State.COMPLETED, values)
+            return Entry(setting, State.COMPLETED, values, curve=curve)
         if trial.state == TrialState.COMPLETE or trial.number in self._recorded.placed or is_ready(trial):
             return Entry(setting, State.READY)
-        if trial.state == TrialState.PRUNED:  # One that reported nothing was refused by the user's own code.
-            return Entry(setting, State.STOPPED if trial.intermediate_values else State.CRASHED)
-        return Entry(setting, State.RUNNING)
+        return Entry(setting, State.STOPPED if trial.state == TrialState.PRUNED else State.RUNNING, curve=curve)
 
     @cached_property
     def start(self) -> int | None:

@@ -47,6 +47,13 @@ def _moved(before: PeakDraws, after: PeakDraws) -> bool:
     return bool((np.abs(new - old) > _UNSTEADY * (new[1] - new[0])).any())
 
 
+def reweighted(log_chances: Array, log_ratios: Array) -> Array:
+    """The log of each row's mean chance. Its ratios are truncated (Ionides, 2008), so that stray draws can't decide."""
+    most = np.quantile(log_ratios, _HEAVIEST_RATIO, axis=1, keepdims=True, method="lower")
+    ratios = np.exp(np.minimum(log_ratios - most, 0))
+    return np.asarray(np.log((ratios * np.exp(log_chances)).sum(axis=1) / ratios.sum(axis=1) + 1e-30))
+
+
 class Peak(Member):
     found: PeakDraws
 
@@ -160,8 +167,4 @@ class Peak(Member):
         found = self.found.thinned(max(_MOST_TERMS // len(observations), QUICK.draws // 2))
         terms = PreparedRows(self._joint, self.task.space, observations).log_likelihood(found.derived)
         powers = (observations.power * self._read[rows])[:, None].astype(np.float32)
-        undo = -NUMPY.totals(powers * terms, observations.answer[:, None])
-        ratios = np.exp(undo - undo.max(axis=1, keepdims=True))
-        # Truncated (Ionides, 2008), so that a few stray draws can't decide.
-        ratios = np.minimum(ratios, np.quantile(ratios, _HEAVIEST_RATIO, axis=1, keepdims=True))
-        return np.asarray(np.log((ratios * np.exp(terms)).sum(axis=1) / ratios.sum(axis=1) + 1e-30))
+        return reweighted(terms, -NUMPY.totals(powers * terms, observations.answer[:, None]))

@@ -33,7 +33,7 @@ def _liking(levels: Array, log_weights: Array, taste: Tensors) -> Array:
     short = _KNEE * NUMPY.softplus((taste["enough"] - levels) / _KNEE)
     short += taste["beyond"] * NUMPY.softplus(_PERFECT - levels)
     weights = np.exp(log_weights)
-    costs = short * weights / weights.sum(axis=-2, keepdims=True)
+    costs = short * weights / weights.sum(axis=-2, keepdims=True) + 1e-30  # Far past perfect, all underflow.
     worst = costs.max(axis=1, keepdims=True)
     liking = -worst[:, 0] * ((costs / worst) ** taste["power"]).sum(axis=1) ** (1 / taste["power"])
     for index, trust in enumerate(taste["trust"]):

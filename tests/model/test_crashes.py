@@ -1,0 +1,73 @@
+"""A region is blamed for crashes as far as it explains them better than chance does."""
+
+import numpy as np
+import pytest
+from scipy.special import betaln
+
+import duelsampler as ds
+from duelsampler.model import crashes
+from duelsampler.space.space import Space
+
+CUBE = Space(dict.fromkeys("abcd", ds.Float(0, 1)))
+
+
+def fitted(space, points, crashed):
+    return crashes.Crashes(space, points[crashed], points[~crashed])
+
+
+def test_the_chances_are_those_of_a_sum_over_all_thresholds(monkeypatch):
+    monkeypatch.setattr(crashes, "_SHAPES", (0.5, 0, 0))
+    monkeypatch.setattr(crashes, "_DRAWS", 20_000)
+    x, crashed = np.array([0.1, 0.3, 0.4, 0.6, 0.75, 0.9]), np.array([0, 0, 0, 0, 1, 1], bool)
+    asked, cuts = np.array([0.05, 0.5, 0.68, 0.8, 0.97]), np.linspace(0, 1, 2001)[:, None]
+
+    def beta(prior, rows):
+        a, b = prior[0] + (rows & crashed).sum(axis=-1), prior[1] + (rows & ~crashed).sum(axis=-1)
+        return np.exp(betaln(a, b) - betaln(*prior)), a / (a + b)
+
+    inside, holds = np.vstack([x > cuts, x < cuts]), np.vstack([asked > cuts, asked < cuts])
+    (within, high), (beyond, low) = beta(crashes._INSIDE, inside), beta(crashes._OUTSIDE, ~inside)
+    weights = within * beyond / len(inside)
+    excess = np.maximum(high - low, 0) / (1 - low) * inside.any(axis=1)
+    expected = (weights * excess) @ holds / (weights.sum() + beta(crashes._OUTSIDE, x > 0)[0])
+    found = fitted(Space({"x": ds.Float(0, 1)}), x[:, None], crashed).chance(asked[:, None])
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+REGIONS = {
+    "a wall": lambda x: x[:, 0] > 0.7,
+    "an oblique wall": lambda x: x[:, 0] + x[:, 1] > 1.2,
+    "two walls": lambda x: (x[:, 0] > 0.75) | (x[:, 2] < 0.25),
+    "a band": lambda x: abs(x[:, 1] - 0.5) < 0.15,
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("region", REGIONS)
+def test_a_region_is_found_among_crashes_by_chance(region, seed):
+    rng = np.random.default_rng(seed)
+    points, asked = rng.random((120, 4)), rng.random((1000, 4))
+    chance = fitted(CUBE, points, REGIONS[region](points) | (rng.random(120) < 0.05)).chance(asked)
+    assert np.mean((chance > 0.5) == REGIONS[region](asked)) > 0.85
+
+
+def test_crashes_by_chance_bar_little():
+    barred = []
+    for rng in map(np.random.default_rng, range(20)):
+        chance = fitted(CUBE, rng.random((40, 4)), rng.random(40) < 0.2).chance(rng.random((500, 4)))
+        barred.append(np.mean(chance > 0.4))
+    assert np.mean(barred) < 0.05
+
+
+def test_a_parameter_that_was_never_reached_is_no_cause():
+    points = np.random.default_rng(0).random((30, 4))
+    points[crashed := points[:, 0] > 0.6, 1:] = np.nan
+    assert fitted(CUBE, points, crashed).chance(np.array([[0.2, 0.5, 0.5, 0.5], [0.9, 0, 1, 0]])) == pytest.approx(
+        [0, 1], abs=0.1
+    )
+
+
+def test_a_choice_is_given_up_by_degrees():
+    space, choices = Space({"kind": ds.Categorical(list("abcd"))}), np.arange(4.0)[:, None]
+    never, once, thrice, spared = crashes.Crashes(space, choices[[1, 2, 2, 2, 3]], choices[[3]]).chance(choices)
+    assert 0 == never == spared < once < 0.5 < 0.9 < thrice < 1
