@@ -6,6 +6,7 @@ import difflib
 import itertools
 import math
 import numbers
+import re
 import reprlib
 import sys
 from collections.abc import Iterable, Mapping, Set
@@ -22,11 +23,19 @@ MAX_CONSTRAINTS = 100
 MAX_OPTIONS = 8
 MAX_CANDIDATES = 10_000
 MAX_ANSWERS = 100_000
+MAX_COUNTED = 10_000_000  # answers, where a table's rows each stand for many
 MAX_RATINGS = 100_000
 MAX_JUDGES = 1_000
 MAX_CONTEXTS = 10_000
 MAX_NAME_LENGTH = 200
 MAX_CONTEXT_LENGTH = 1_000
+# Control characters but for tabs and line ends, halves of an emoji, and the rest that XML forbids.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def writable(text: str) -> str:
+    """With a replacement character for each that a table can't hold."""
+    return _UNWRITABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def plain(value: Any) -> Any:

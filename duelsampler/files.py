@@ -8,7 +8,6 @@ import os
 import shutil
 import sys
 import time
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -63,16 +62,20 @@ def other_run(path: FilePath, answers: int, kind: str) -> ValueError:
     )
 
 
-def write_atomically(path: FilePath, text: str) -> None:
+def write_atomically(path: FilePath, content: str | bytes) -> None:
+    """The draft always has one name, so the next write clears away any that a killed program left."""
     target = _target(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = target.with_name(f".{target.name}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, draft)
-        _replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+        with locked(target), contextlib.ExitStack() as cleaning:
+            draft.unlink(missing_ok=True)
+            cleaning.callback(draft.unlink, missing_ok=True)
+            with draft.open("xb") as file:
+                if target.is_file():
+                    shutil.copymode(target, draft)
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            _replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error

@@ -181,7 +181,8 @@ class Duels:
     @property
     def history(self) -> list[Answer]:
         """The answers in force, oldest first."""
-        return [replace(answer, duel=answer.duel.copy()) for answer in self.backend.log().answers]
+        answers = self.backend.log().answers
+        return [each for a in answers for each in [replace(a, duel=a.duel.copy(), count=1)] * a.count]
 
     @property
     def ratings(self) -> list[Rating]:

@@ -105,7 +105,7 @@ class RunView:
     @property
     def taught(self) -> int:
         """How many answers and ratings of people there are, or else values of an objective."""
-        return len(self.sources.said[None])
+        return self.sources.said[None].count
 
     def verdict_after(self, share: float) -> Verdict:
         """From that share of the answers, and of the ratings and the measured trials, oldest first."""

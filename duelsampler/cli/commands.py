@@ -16,7 +16,7 @@ RUN is one of:
   photos/                      a folder that has been judged
   run.json                     a saved Optimizer, or a saved Ax client
   sqlite:///db.sqlite3         an Optuna storage, with --study NAME
-  answers.csv, answers.xlsx    a bare table (for best, rank and report)"""
+  answers.csv, .xlsx, .jsonl   a bare table (for best, rank and report)"""
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _run = click.argument("run")
@@ -46,9 +46,14 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 def _table_options(command: Any) -> Any:
     for name, example, meaning in (
         ("--winner", "1=a,0=b", "What the winner's cells mean: a letter, tie or skip. Or: names."),
-        ("--columns", "a=X,b=Y,winner=Z", "The table's own names for a, b, winner, loser, item, rating, judge, …"),
+        (
+            "--columns",
+            "a=X,b=Y,winner=Z",
+            "The table's own names for a, b, winner, loser, best, worst, a_value, a_rank, rating, …",
+        ),
     ):
         command = click.option(name, metavar=example, multiple=True, callback=_pairs, help=meaning)(command)
+    command = click.option("--shown", metavar="ab", help="Option a was met first, or played at home.")(command)
     return click.option("--encoding", metavar="NAME", help="Of a CSV file that is not UTF-8, such as cp1252.")(command)
 
 

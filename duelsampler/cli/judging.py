@@ -118,7 +118,8 @@ def judge(
         greeting = f"Judge at {server.links.owner}"
         if server.links.owner_key:
             greeting += f"\nThat link has Results and Finish, so keep it. Give other judges {server.links.judge}"
-        server.run(greeting)
+        if (saved := server.run(greeting)) != file:
+            raise ValueError(f"{file} can't be written, so the answers are in {saved}. To go on, pass that as --save.")
     run.save()
     if run.duels.history:
         run.say(f"The answers are saved in {file}. Working out the result, which Ctrl-C may cut short…")

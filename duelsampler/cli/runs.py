@@ -23,6 +23,7 @@ from duelsampler.optimizer import Optimizer
 from duelsampler.report.findings import describe
 from duelsampler.report.wording import some
 from duelsampler.space.space import Space
+from duelsampler.tables import sheets
 from duelsampler.tables.layouts import Layout
 from duelsampler.tables.reading import BareTable, TableFile
 from duelsampler.verbs import Duels
@@ -30,8 +31,6 @@ from duelsampler.view import RunView
 
 if TYPE_CHECKING:
     from duelsampler.integrations.ax import DuelExperiment
-
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,11 @@ class TableOptions:
     encoding: str | None = None
     columns: dict[str, str] | None = None
     winner: dict[str, str] | str | None = None
+    shown: str | None = None
     ignore: Sequence[str] = ()
 
     def load(self, path: Path) -> TableFile:
-        return TableFile.load(path, self.encoding, Layout.of(self.columns, self.winner))
+        return TableFile.load(path, self.encoding, Layout.of(self.columns, self.winner, self.shown))
 
 
 @dataclass
@@ -138,9 +138,11 @@ def described_by(source: Path, file: Path | None = None, strategy: str | None = 
 
 def _saved(path: Path) -> Run:
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(data := path.read_bytes())
     except (ValueError, RecursionError):
         record = None  # Optimizer.load says what is wrong with it.
+    if isinstance(record, list) or (record is None and path.suffix.lower() != ".json" and b"duelsampler" not in data):
+        raise ValueError(f"{sheets.unreadable(path)} Nor is it a saved run.")
     if not isinstance(record, dict) or record.get("_type") != "Client":
         return Run.kept_in(path, Optimizer.load(path))
     with needs_extra("ax", f"{path}, a saved Ax client,"):
@@ -165,7 +167,7 @@ def _is_storage(name: str, study: str | None) -> bool:
 
 
 def _is_table(name: str, study: str | None) -> bool:
-    return not _is_storage(name, study) and Path(name).suffix.lower() in _TABLES and not Path(name).is_dir()
+    return Path(name).suffix.lower() in sheets.READABLE and not _is_storage(name, study) and not Path(name).is_dir()
 
 
 @contextmanager
@@ -173,7 +175,7 @@ def reading(name: str, study: str | None, **table_options: Any) -> Iterator[Run]
     if _is_table(name, study):
         yield _bare(Path(name), TableOptions(**table_options))
     elif any(table_options.values()):
-        raise ValueError("--columns, --winner, --ignore and --encoding are for a RUN that is a bare table.")
+        raise ValueError("--columns, --winner, --shown, --ignore and --encoding are for a RUN that is a bare table.")
     elif _is_storage(name, study):
         from duelsampler.cli import studies
 

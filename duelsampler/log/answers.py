@@ -132,7 +132,14 @@ def answer_record(answer: Answer) -> dict[str, Any]:
         "shown": answer.shown and list(answer.shown),
         "answered": answer.time and answer.time.isoformat(),
         **{name: value for name in ("source", "strength", "seconds") if (value := getattr(answer, name)) is not None},
+        **({"count": answer.count} if answer.count > 1 else {}),
     }
+
+
+def answer_count(record: Mapping[str, Any]) -> int:
+    if not 1 <= (count := checks.integer(record.get("count", 1), "An answer's count")) <= checks.MAX_COUNTED:
+        raise ValueError(f"An answer's count must be from 1 to {checks.MAX_COUNTED:,}, not {count}.")
+    return count
 
 
 def answer_time(record: Mapping[str, Any]) -> datetime | None:

@@ -53,6 +53,7 @@ class Answer:
     source: str | None = field(default=None, repr=False, compare=False)
     strength: int | None = None
     seconds: float | None = field(default=None, compare=False)  # how long the judge took to decide
+    count: int = field(default=1, repr=False)  # A table's row may stand for many equal answers.
 
     @property
     def compares(self) -> bool:
@@ -263,10 +264,13 @@ class Log:
         self.roles = {name: own for name, own in (self.roles | {judge: role}).items() if own != "person"}
 
     def check_room(self, audiences: Iterable[Audience], answers: int = 0, ratings: int = 0) -> None:
-        """Refuses to take these names, and this many more answers and ratings, past a limit."""
+        """Refuses names, and more answers and ratings, past a limit. And a new name that no table could hold."""
         audiences = set(audiences)
         judges = {a.judge for a in audiences if a.judge is not None and a.judge not in self._judges}
         contexts = {a.context for a in audiences if a.context is not None and a.context not in self._contexts}
+        for what, names, forbidden in (("judge", judges, "\t\n\r"), ("context", contexts, "")):
+            for name in (n for n in names if checks.writable(n) != n or any(mark in n for mark in forbidden)):
+                raise ValueError(f"The {what} {checks.brief(name)} has a control character, or half of an emoji.")
         for more, present, limit, what in (
             (answers, self.answer_count, checks.MAX_ANSWERS, "answers"),
             (ratings, len(self.ratings), checks.MAX_RATINGS, "ratings"),

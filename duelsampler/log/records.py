@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.log.answers import answer_from_record, answer_record, answer_time, clean_seconds
+from duelsampler.log.answers import answer_count, answer_from_record, answer_record, answer_time, clean_seconds
 from duelsampler.log.duels import Answer, Duel, Log, Rating, check_role, digest
 from duelsampler.space.space import Setting
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Record = dict[str, Any]
 Records = dict[str, Record]  # by key
 # Left out of a record where they are empty.
@@ -33,7 +33,7 @@ def _answer(duel: Duel, record: Record) -> Answer:
     """The same few answers recur all through a log, so each is checked only once."""
     fields = {name: record[name] for name in ("order", "failed", "judge", "shown")}
     said = _checked(len(duel.options), json.dumps(fields | {"strength": record.get("strength")}))
-    extras = record.get("source"), said.strength, clean_seconds(duel, record.get("seconds"))
+    extras = record.get("source"), said.strength, clean_seconds(duel, record.get("seconds")), answer_count(record)
     return Answer(duel, said.order, said.failed, said.judge, said.shown, answer_time(record), *extras)
 
 

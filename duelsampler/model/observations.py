@@ -239,7 +239,7 @@ def _pairs(answers: Sequence[Answer], cells: list[tuple[int, int]], places: Iter
     for answer, cell, speed in zip(answers, cells, _speeds(answers), strict=True):
         at = list(itertools.islice(places, len(answer.duel.options)))
         pairs = [(at[a], at[b], *rest) for a, b, *rest in _break_up(answer.order, answer.shown, answer.duel.line)]
-        said[tuple(sorted(pairs)), cell, answer.strength or 0, speed] += 1
+        said[tuple(sorted(pairs)), cell, answer.strength or 0, speed] += answer.count
     return [
         (better, worse, batch, *cell, 0, copies, power, tie, side, strength, speed if speed < np.inf else np.nan, 0)
         for batch, ((pairs, cell, strength, speed), copies) in enumerate(sorted(said.items()))

@@ -23,6 +23,7 @@ from duelsampler.space.parameters import Array
 _DAMPING = 0.9  # the share of each update that is taken. A lapse makes the likelihood non-concave.
 _LEAST_PRECISION = 1e-4
 _SETTLED = 0.03  # the move in a sweep, in standard deviations, at which a fit has converged
+_ADRIFT = 0.5  # standard errors
 _MOST_SWEEPS = 40
 _TRAITS_EVERY = 3  # sweeps
 _FURTHEST = 3.5  # standard deviations of the prior. Noiseless values would drive the amplitude up for ever.
@@ -189,7 +190,8 @@ class Propagation(Generic[B]):
             self._update_sites(_DAMPING)
             self._believe()
             moved = max(moved, np.sqrt(np.mean((self.mean - before) ** 2 / (self.belief.variance + 1e-9))))
-            if moved < settled and sweep > judging * _TRAITS_EVERY:
+            # Where one option is mostly on one side, its lead and the liking for that side settle only by turns.
+            if moved < settled and sweep > judging * _TRAITS_EVERY and not (judging and self.traits.drift > _ADRIFT):
                 break
         return self
 

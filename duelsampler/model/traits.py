@@ -24,6 +24,7 @@ class Traits:
         self.values: Tensors = {name: self._at(name, np.zeros((judges, 1))) for name in response.TRAITS}
         self._lapses = self._at("lapse", self._grids["lapse"]), np.exp(-(self._grids["lapse"] ** 2) / 2)
         self.cost = 0.0  # how much the likelihood at these values flatters the evidence, in nats
+        self.drift = 0.0  # the latest move of a judge's liking for a side, in about its standard error
 
     def _at(self, name: str, normal: Array) -> Array:
         return np.asarray(response.TRAITS[name](NUMPY, normal, self._allowed), float)
@@ -37,7 +38,7 @@ class Traits:
             terms = observations.weight[:, None] * response.log_chance(NUMPY, margin, variance, self._said, traits)
             return np.column_stack([np.bincount(observations.judge, column, judges) for column in terms.T])
 
-        self.cost = 0.0
+        self.cost, bias = 0.0, self.values["bias"]
         for name in self._shown:
             grid = self._grids[name]
             values, spacing = self._at(name, grid), grid[:, 1:2] - grid[:, :1]
@@ -54,6 +55,8 @@ class Traits:
             self.cost += float((fits[:, -1:] - total)[: 1 if common else None].sum())
             if name == "lapse":
                 self._lapses = values, chances
+        moves = (self.values["bias"] - bias)[observations.judge, 0] * observations.side
+        self.drift = float(np.sqrt(np.bincount(observations.judge, observations.weight * moves**2).max(initial=0)))
 
     def lapses(self, count: int) -> Array:
         """(J, count): evenly spread draws of each judge's share of random answers."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +30,11 @@ class Said:
 
     def __len__(self) -> int:
         return len(self.answers) + len(self.ratings)
+
+    @property
+    def count(self) -> int:
+        """Where one stands for many, all of those."""
+        return sum(answer.count for answer in self.answers) + len(self.ratings)
 
     @cached_property
     def key(self) -> object:
@@ -109,6 +114,13 @@ class Sources:
 
     def ruled_out(self, judge: str | None = None) -> dict[Hashable, Mark]:
         return {key: mark for key, mark in self.marks.items() if mark.rules_out(judge)}
+
+    def tally(self) -> Counter[tuple[str | None, str | None]]:
+        """How many comparisons and ratings each judge gave in each context, whatever their role."""
+        tally = Counter((rating.judge, rating.context) for rating in self.every_rating)
+        for answer in (answer for answer in self.every_answer if answer.compares):
+            tally[answer.judge, answer.duel.context] += answer.count
+        return tally
 
     def tried(self) -> Iterator[Setting]:
         """The settings that have had their chance to fail."""

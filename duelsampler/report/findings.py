@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from duelsampler.posterior.sources import Sources
@@ -166,18 +166,25 @@ def _own_results(
     return Table([noun, "answers", *_setting_header(names)], rows, note)
 
 
-def _tally(names: Iterable[str | None]) -> Counter[str]:
-    return Counter(name for name in names if name is not None)
+def _tally(sources: Sources, column: int, but: Collection[str] = ()) -> Counter[str]:
+    """By named judge (0) or context (1), without these judges' answers."""
+    tally = Counter[str]()
+    for names, count in sources.tally().items():
+        if (name := names[column]) is not None and names[0] not in but:
+            tally[name] += count
+    return tally
+
+
+def _excluded(sources: Sources) -> set[str]:
+    return {name for name, role in sources.roles.items() if role == "excluded"}
 
 
 def extent(sources: Sources) -> str:
     """Of the answers that count."""
-    excluded = {name for name, role in sources.roles.items() if role == "excluded"}
-    answers = [(answer.judge, answer.duel.context) for answer in sources.answers if answer.compares]
-    ratings = [(rating.judge, rating.context) for rating in sources.ratings]
-    judges, contexts = (_tally(names[column] for names in answers + ratings) for column in (0, 1))
-    amounts = [counted(len(answers), "comparison")] * bool(answers) + [counted(len(ratings), "rating")] * bool(ratings)
-    text = " and ".join(amounts) or "No answers yet"
+    excluded = _excluded(sources)
+    judges, contexts = (_tally(sources, column, excluded) for column in (0, 1))
+    amounts = {"comparison": sum(a.count for a in sources.answers if a.compares), "rating": len(sources.ratings)}
+    text = " and ".join(counted(count, noun) for noun, count in amounts.items() if count) or "No answers yet"
     text += f" from {counted(len(judges), 'named judge')}" * bool(judges)
     text += f", in {counted(len(contexts), 'context')}" * bool(contexts)
     return text + f", with {counted(len(excluded), 'other judge')} excluded" * bool(excluded)
@@ -186,13 +193,10 @@ def extent(sources: Sources) -> str:
 def gather(view: RunView, brief: bool = False) -> Findings:
     """`brief` has only the main result."""
     advice, sources = view.recommend(), view.sources
-    told = [(answer.judge, answer.duel.context) for answer in sources.every_answer if answer.compares]
-    told += [(rating.judge, rating.context) for rating in sources.every_rating]
-    counting = [(who, where) for who, where in told if sources.roles.get(who or "") != "excluded"]
-    people = _tally(who for who, _ in counting if who not in sources.roles and not brief)
-    contexts = _tally(where for _, where in counting if not brief)
+    people = Counter[str]() if brief else _tally(sources, 0, sources.roles)
+    contexts = Counter[str]() if brief else _tally(sources, 1, _excluded(sources))
     names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
-    has_answers, listed = bool(sources.answers or counting or view.taught), _is_a_list(view.space, names)
+    has_answers, listed = bool(sources.answers or sources.ratings or view.taught), _is_a_list(view.space, names)
     count = len(view.verdict.running.scored) if has_answers and view.space.names else 0
     scored = Scored.of(view.verdict) if count and (listed or (not brief and count <= _MOST_SCORED)) else None
     ranked = scored.running if scored and listed else []
@@ -211,7 +215,7 @@ def gather(view: RunView, brief: bool = False) -> Findings:
         ranked=ranked,
         objectives=objectives,
         front=_front(advice, objectives),
-        roles=_roles(sources, advice, _tally(who for who, _ in told)),
+        roles=_roles(sources, advice, _tally(sources, 0)),
         judges=_own_results("judge", people, names, lambda name: view.recommend(judge=name)),
         contexts=_own_results("context", contexts, names, lambda name: view.recommend(context=name)),
     )

@@ -22,7 +22,7 @@ def method(view: RunView, found: Findings) -> str:
     weights = verdict.posterior.ensemble.weights
     models = " and ".join(m.description + f" (weight {percent(w)})" * (len(weights) > 1) for m, w in weights.items())
     data = found.extent if answers or view.sources.ratings else counted(len(view.sources.measured), "measured trial")
-    ties, asked = sum(len(answer.order) == 1 for answer in answers), sum(not a.duel.attached for a in answers)
+    ties, asked = sum(a.count for a in answers if len(a.order) == 1), sum(not a.duel.attached for a in answers)
     sentences = [
         f"The data were {data}.",
         f"Of the comparisons, {ties:,} {'was a tie' if ties == 1 else 'were ties'}." * bool(ties),

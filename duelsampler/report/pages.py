@@ -12,6 +12,7 @@ from typing import Any
 import jinja2
 
 from duelsampler.extras import needs_extra
+from duelsampler.files import write_atomically
 from duelsampler.log.duels import Duel
 from duelsampler.report.findings import Findings, describe
 from duelsampler.report.method import method
@@ -32,7 +33,7 @@ Picture = Callable[[Setting], Path | None]
 
 
 def _write(path: Path, template: str, **values: Any) -> None:
-    path.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8", errors="backslashreplace")
+    write_atomically(path, _TEMPLATES.get_template(template).render(values).encode(errors="backslashreplace"))
 
 
 def _inline(figure: Any) -> str:

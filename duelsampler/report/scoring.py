@@ -40,8 +40,8 @@ def _records(verdict: Verdict, scores: Sequence[Score]) -> list[str]:
     met, won = Counter[object](), Counter[object]()
     for answer in (answer for answer in said.answers if counts(answer.judge, answer.duel.context)):
         for index, key in enumerate(map(setting_key, answer.duel.options)):
-            met[key] += index not in answer.failed
-            won[key] += index == answer.winner
+            met[key] += answer.count * (index not in answer.failed)
+            won[key] += answer.count * (index == answer.winner)
     records = []
     for score in scores:
         mark = verdict.sources.marks.get(key := setting_key(score.setting))

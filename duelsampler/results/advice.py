@@ -83,7 +83,7 @@ def _warnings(verdict: Verdict, effects: Mapping[str, tuple[float, float, float]
 
 def advise(verdict: Verdict, level: float) -> Recommendation:
     standing, running, space = verdict.standing, verdict.running, verdict.space
-    answers = 0 if running.said.measured else len(running.said)
+    answers = 0 if running.said.measured else running.said.count
     if not verdict.pick.exists:
         summary = "Every setting has failed, so none can be recommended. Change the space, or undo a mistaken mark."
         warnings = [f"Every setting has failed. {verdict.sources.misses}".strip()]

@@ -45,19 +45,19 @@ def _sides(sources: Sources, shuffled: bool) -> Iterator[tuple[str | None, str, 
     """
     from scipy.special import bdtrc
 
-    places: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
+    places: dict[str | None, Counter[str]] = defaultdict(Counter)
     for answer in sources.answers:
         told = shuffled or answer.shown != tuple(range(len(answer.duel.options)))
         if answer.shown and answer.winner is not None and not answer.failed and not answer.duel.line and told:
-            places[answer.judge].append((answer.shown.index(answer.winner), len(answer.shown)))
+            side = {answer.shown[0]: "first", answer.shown[-1]: "last"}.get(answer.winner, "between")
+            places[answer.judge][side] += answer.count
     for name, picks in places.items():
-        sides = {"first": sum(place == 0 for place, _ in picks), "last": sum(place == n - 1 for place, n in picks)}
-        side, most = max(sides.items(), key=lambda item: item[1])
-        if most >= _FAVOURS * len(picks) and bdtrc(most - 1, len(picks), 0.5) < _BY_LUCK:
+        side, total = max(("first", "last"), key=picks.__getitem__), picks.total()
+        if picks[side] >= _FAVOURS * total and bdtrc(picks[side] - 1, total, 0.5) < _BY_LUCK:
             yield (
                 name,
-                f"picked the option shown {side} in {most} of {counted(len(picks), 'answer')}",
-                most / len(picks),
+                f"picked the option shown {side} in {picks[side]} of {counted(total, 'answer')}",
+                picks[side] / total,
             )
 
 
@@ -96,8 +96,9 @@ def _proxy(standing: Standing, hint: Hint) -> Judge:
 
 def describe_judges(standing: Standing, sources: Sources, shuffled: bool) -> list[Judge]:
     ensemble, roles = standing.posterior.ensemble, sources.roles
-    counts = Counter(answer.judge for answer in sources.every_answer if answer.compares)
-    counts.update(rating.judge for rating in sources.every_rating)
+    counts = Counter[str | None]()
+    for (name, _), count in sources.tally().items():
+        counts[name] += count
     names = enumerate(ensemble.observations.team.judges)
     judges = {name: _person(standing, index, counts[name]) for index, name in names if counts[name]}
     judges |= {hint.proxy: _proxy(standing, hint) for hint in ensemble.task.hints if hint.proxy}

@@ -63,7 +63,12 @@ class Running:
     @cached_property
     def answers(self) -> Counter[Hashable]:
         """How many answers and ratings each setting took part in."""
-        return Counter(() if self.said.measured else (setting_key(setting) for setting, _, _ in _shown(self.said)))
+        counts = Counter[Hashable](
+            () if self.said.measured else (setting_key(rating.setting) for rating in self.said.ratings)
+        )
+        for answer in () if self.said.measured else self.said.answers:
+            counts.update(dict.fromkeys(map(setting_key, answer.duel.options), answer.count))
+        return counts
 
     @cached_property
     def listed(self) -> list[Setting] | None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -196,6 +196,12 @@ class Choice:
         if len(self._index) < len(choices):
             repeated = next(c for i, c in enumerate(choices) if self._index[value_key(c)] != i)
             raise ValueError(f"{kind} has a duplicate: it lists {repeated!r} more than once.")
+
+    @classmethod
+    def spanning(cls, choices: Sequence[Any]) -> Self:
+        """Of a parameter's choices today and before. Only today's count against the limit."""
+        object.__setattr__(hull := object.__new__(cls), "choices", tuple(choices))
+        return hull
 
     @cached_property
     def _index(self) -> dict[Any, int]:

@@ -84,8 +84,8 @@ class Space:
         self.names = self.ordered + self.categorical
         self.columns = [free[name] for name in self.names]
         self.choice_counts = tuple(int(free[name].size) for name in self.categorical)
-        for name, count in zip(self.categorical, self.choice_counts, strict=True):
-            if count > checks.MAX_MIXED_CHOICES and len(free) > 1:
+        for name in self.categorical:
+            if (count := parameters[name].size) > checks.MAX_MIXED_CHOICES and len(free) > 1:
                 raise ValueError(
                     f"Parameter {name!r} has {count:,} choices. Beside other parameters, the limit is "
                     f"{checks.MAX_MIXED_CHOICES}."

@@ -49,9 +49,9 @@ def _choice_hull(versions: Sequence[Choice]) -> Parameter:
     latest = versions[-1]
     choices = {value_key(choice): choice for version in versions for choice in version.choices}
     if isinstance(latest, Categorical):
-        return type(latest)(list(choices.values()))
+        return Categorical.spanning(list(choices.values()))
     if all(map(_is_number, choices.values())) and list(latest.choices) == sorted(latest.choices):
-        return Ordinal(sorted(choices.values()))
+        return Ordinal.spanning(sorted(choices.values()))
     order = [value_key(choice) for choice in latest.choices]
     for version in versions[-2::-1]:
         followers: dict[Any, list[Any]] = {key: [] for key in order}
@@ -62,7 +62,7 @@ def _choice_hull(versions: Sequence[Choice]) -> Parameter:
             else:
                 run.append(key)
         order = leading + [each for key in order for each in (key, *followers[key])]
-    return Ordinal([choices[key] for key in order])
+    return Ordinal.spanning([choices[key] for key in order])
 
 
 def hull_of(name: str, versions: Sequence[Parameter]) -> Parameter:

@@ -1,4 +1,4 @@
-"""Answers as a table, in and out: CSV, .xlsx or a DataFrame. docs/tables.md describes the columns."""
+"""Answers as a table, in and out: CSV, .xlsx, JSON Lines or a DataFrame. docs/tables.md describes the columns."""
 
 from __future__ import annotations
 
@@ -43,20 +43,22 @@ def frame(duels: Duels) -> pandas.DataFrame:
 
 def read(
     duels: Duels,
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | pandas.DataFrame,
     *,
     encoding: str | None = None,
     correct: bool = False,
     columns: Mapping[str, str] | None = None,
     winner: Mapping[Any, str] | Literal["names"] | None = None,
+    shown: str | None = None,
 ) -> int:
     """Adds a table's answers and ratings to the run, and returns how many were new. A bad row changes nothing.
 
     With `correct`, a row that differs from its judge's earlier answer replaces that answer. `encoding` is that of
     a CSV file which is not UTF-8. For another layout, `columns` gives the table's name for each of our columns,
     as in {"a": "clip_1"}, and `winner` says what the winner's cells mean, as in {"1": "a", "0": "b"}.
+    `shown="ab"` says that option a was met first, or played at home.
     """
-    table = TableFile.load(Path(path), encoding, Layout.of(columns, winner))
+    table = TableFile.load(path, encoding, Layout.of(columns, winner, shown))
     reading = Reading(duels, table, checks.flag(correct, "correct"))
     for note in reading.notes:
         warnings.warn(note, stacklevel=2)

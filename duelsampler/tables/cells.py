@@ -14,6 +14,7 @@ from decimal import Decimal
 from operator import itemgetter
 from typing import Any
 
+from duelsampler.checks import writable
 from duelsampler.space.parameters import Choice, Parameter, Range, value_key
 
 _WITH_POINT = re.compile(r"[+-]?((\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?")
@@ -36,7 +37,7 @@ class Uncomputed(str):
 @functools.lru_cache(_REMEMBERED)
 def fold(text: str) -> str:
     """Equal for texts that differ only in letter case, spacing or how their characters are composed."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", writable(text)).casefold().split())
 
 
 @functools.lru_cache(_REMEMBERED)

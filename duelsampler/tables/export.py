@@ -17,7 +17,19 @@ from duelsampler.tables.verdicts import SKIPPED, Verdict, letters, verdict_cells
 Record = dict[str, Any]
 Table = list[list[Any]]  # The first row is the header.
 # Each is there if it is needed.
-_LATER = ("strength", "ranking", "failed", "skipped", "rating", "slider", "shown", "seconds", "answered_at", "role")
+_LATER = (
+    "count",
+    "strength",
+    "ranking",
+    "failed",
+    "skipped",
+    "rating",
+    "slider",
+    "shown",
+    "seconds",
+    "answered_at",
+    "role",
+)
 
 
 def _measured(duel: Duel) -> Record:

@@ -99,7 +99,7 @@ def _says(row: Row, said: Said, correct: bool) -> bool:
 
 
 def _has_label(row: Row, made: _Made, file_name: str) -> bool:
-    label = row.line["duel"]
+    label = row.line.label
     labels = (label.zfill(len(label) + zeros) for zeros in range(1 + _MOST_ZEROS * label.isdigit()))
     return any(_key(file_name, each, made.context, made.options) == made.key for each in labels)
 
@@ -144,7 +144,7 @@ def grouped(rows: Sequence[Row], log: Log, file_name: str, correct: bool) -> dic
     keyed = []
     for row in rows:
         if row.known is None:
-            keyed.append((_key(file_name, row.line["duel"], row.audience.context, row.options), row))
+            keyed.append((_key(file_name, row.line.label, row.audience.context, row.options), row))
         elif isinstance(row.known, Rating) and row.rates(row.known.value, correct):
             keyed.append((digest(row.known.id), replace(row, said=row.known.value)))
         else:

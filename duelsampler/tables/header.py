@@ -15,7 +15,7 @@ from duelsampler.tables.sheets import Sheet
 LETTERS = ascii_lowercase[: checks.MAX_OPTIONS]
 VERDICTS = ("winner", "ranking", "worst", "failed", "skipped")
 FIELDS = ("duel", "judge", "role", "context", *VERDICTS, "rating", "shown", "slider", "answered_at")
-OF_ANSWERS = ("strength", "seconds")  # Beside a rating, these may be parameters.
+OF_ANSWERS = ("strength", "seconds", "count")  # Beside a rating, these may be parameters.
 ITEM = "item"  # the one parameter of a table that names whole things
 CODES = tuple(f"code_{letter}" for letter in LETTERS)
 _ROLES = {"", "person", "proxy", "excluded"}
@@ -37,11 +37,13 @@ class Header:
     """`names` are the sheet's columns in our own layout. One that is empty is passed over.
 
     `by_name` says whether `winner` holds the options' names or their places, if that is known. `mapped` holds the
-    names that the user gave.
+    names that the user gave. `left_out` counts the rows that had no answer to read.
     """
 
-    def __init__(self, sheet: Sheet, names: Sequence[str], by_name: bool | None, mapped: Collection[str]) -> None:
-        self.sheet, self.by_name, self.mapped = sheet, by_name, mapped
+    def __init__(
+        self, sheet: Sheet, names: Sequence[str], by_name: bool | None, mapped: Collection[str], left_out: int
+    ) -> None:
+        self.sheet, self.by_name, self.mapped, self.left_out = sheet, by_name, mapped, left_out
         self.holds_duels = any(column_key(name) in VERDICTS for name in names)
         self.fields: dict[str, int] = {}
         self.others: dict[int, str] = {}
@@ -50,7 +52,9 @@ class Header:
             key = column_key(name)
             if key in self.fields:
                 raise self._repeated(name)
-            if key in OF_ANSWERS and self.holds_duels:
+            if key == "count" and not self.holds_duels and (key in mapped or ITEM in map(column_key, names)):
+                self.fields[key] = index
+            elif key in OF_ANSWERS and self.holds_duels:
                 self.fields[key], self.others[index] = index, name
             elif (key in FIELDS or key in CODES) and (key != "role" or set(map(fold, sheet.column(index))) <= _ROLES):
                 self.fields[key] = index
@@ -73,7 +77,7 @@ class Header:
             alone = {index: column_key(name) for index, name in self.others.items() if len(name) == 1}
             options = {letter: {item: index} for index, letter in alone.items() if letter in LETTERS}
         if options.get(ascii_lowercase[len(LETTERS)]):
-            raise self.error(f"there are columns for more than the limit of {len(LETTERS)} options.")
+            raise self.sheet.error(f"there are columns for more than the limit of {len(LETTERS)} options.")
         count = max((LETTERS.index(letter) + 1 for letter in LETTERS if options.get(letter)), default=0)
         return [options.get(letter, {}) for letter in LETTERS[:count]]
 
@@ -90,7 +94,9 @@ class Header:
         for index, written in columns.items():
             alike = [written] if written in names else [n for n in names if column_key(n) == column_key(written)]
             if len(alike) > 1:
-                raise self.error(f"column {self.sheet.header[index]!r} could be any of {alike}. Spell it as one is.")
+                raise self.sheet.error(
+                    f"column {self.sheet.header[index]!r} could be any of {alike}. Spell it as one is."
+                )
             if alike and found.setdefault(alike[0], index) != index:
                 raise self._repeated(self.sheet.header[index])
         return found
@@ -100,15 +106,9 @@ class Header:
         for name in (name for index, name in self.others.items() if index not in read and name in self.mapped):
             close = difflib.get_close_matches(name, (*FIELDS, *OF_ANSWERS), n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise self.error(f"the column that is named as {name!r} has no use in this table or this run.{hint}")
-        return [
-            name
-            for index, name in enumerate(self.sheet.header)
-            if name and index not in read and not _MEASURED.match(name)
-        ]
-
-    def error(self, problem: str) -> ValueError:
-        return ValueError(f"{self.sheet.name}, row {self.sheet.header_number}: {problem}")
+            raise self.sheet.error(f"the column that is named as {name!r} has no use in this table or this run.{hint}")
+        unread = (name for index, name in enumerate(self.sheet.header) if index not in {*read, *self.sheet.used_up})
+        return [name for name in unread if name and not _MEASURED.match(name)]
 
     def _repeated(self, name: str) -> ValueError:
-        return self.error(f"there are two columns {name!r}. Keep one, and give each judge's answer a row of its own.")
+        return self.sheet.error(f"there are two columns {name!r}. Keep one, and give each judge a row of their own.")

@@ -107,7 +107,7 @@ def infer(headers: Sequence[Header], ignore: Sequence[str] = (), keep_sparse: bo
             columns.setdefault(name if len(headers) == 1 else spellings.setdefault(fold(name), name), []).append(cell)
     for name in ignore:
         if column_key(name) not in map(column_key, columns):
-            raise headers[0].error(f"there is no {name!r} to ignore. The parameters would be {list(columns)}.")
+            raise headers[0].sheet.error(f"there is no {name!r} to ignore. The parameters would be {list(columns)}.")
     columns = {name: cells for name, cells in columns.items() if column_key(name) not in map(column_key, ignore)}
     rated = not any(header.holds_duels for header in headers)
     kept = {name: cells for name, cells in columns.items() if keep_sparse or not _is_remark(name, cells, rated)}
@@ -115,7 +115,7 @@ def infer(headers: Sequence[Header], ignore: Sequence[str] = (), keep_sparse: bo
     values = {name: found for name, cells in kept.items() if (found := _values(name, cells, len(kept) == 1))}
     if not values:
         wanted = "ratings beside a column for each parameter" if rated else "options"
-        raise headers[0].error(f"no row below this header holds {wanted}. {advice(headers[0].sheet.header)}")
+        raise headers[0].sheet.error(f"no row below this header holds {wanted}. {advice(headers[0].sheet.header)}")
     shapes: dict[frozenset[str], tuple[Setting, str | None]] = {}
     for line, cells in options if keep_sparse else ():
         setting = {name: values[name][cell.text] for name, cell in cells.items() if name in values and cell.text}

@@ -14,7 +14,7 @@ Groups = tuple[tuple[int, ...], ...]
 NAMING = ("winner", "ranking", "worst", "failed")  # the columns that name options
 TIE, SKIP, _COUNTED = -1, -2, -3  # The last is a place by number, which may be counted from 0 or from 1.
 _TIES = ("tie", "tied", "draw", "equal", "same", "=", "tie_(bothbad)", "both_bad")
-_NO_WINNER = dict.fromkeys(_TIES, TIE) | dict.fromkeys(("skip", "skipped"), SKIP)
+NO_WINNER = dict.fromkeys(_TIES, TIE) | dict.fromkeys(("skip", "skipped"), SKIP)
 
 
 @functools.lru_cache(2**14)
@@ -27,7 +27,7 @@ def place_words(header: Header, options: Sequence[Mapping[str, int]]) -> dict[st
     keys = [{column_key(word(header.sheet.header[index])) for index in columns.values()} for columns in options]
     called = [own | {"left", "right"} & {part for key in own for part in key.split("_")} for own in keys]
     words = {key: place for place, own in enumerate(called) for key in own if sum(key in each for each in called) == 1}
-    return words | _NO_WINNER | {letter: place for place, letter in enumerate(LETTERS)}
+    return words | NO_WINNER | {letter: place for place, letter in enumerate(LETTERS)}
 
 
 class Labels:
@@ -57,14 +57,15 @@ class Labels:
         if self.by_name is False and (place := self.placed(text)) is not None:
             found: int | None = place
         elif (found := self.named(text)) is None:
-            found = _NO_WINNER.get(column_key(word(text))) if self.by_name else self.placed(text)
+            found = NO_WINNER.get(column_key(word(text))) if self.by_name else self.placed(text)
         if found is not None and found != _COUNTED:
             return found
         letters = ", ".join(LETTERS[: self.count])
         if found == _COUNTED:
             raise ValueError(
                 f"{text!r} is ambiguous: it may stand for either option. Say what the cells mean, as in "
-                f"--winner 1=a,0=b or --winner 1=a,2=b (winner= in Python), or write the option's letter ({letters})."
+                f"--winner 1=a,0=b or --winner 1=a,2=b (winner= in Python), or write the option's letter ({letters}). "
+                "Where each option has a 0/1 column, name both, as in --columns a_value=COLUMN,b_value=COLUMN."
             )
         if self.by_name:
             raise ValueError(f"{text!r} is not one of this row's options, {' and '.join(map(repr, self.names))}.")
@@ -72,8 +73,6 @@ class Labels:
         raise ValueError(
             f"{text!r} is not one of this row's options. Write its letter ({letters}){' or sample code' * coded}, "
             f"or say what it means, as in --winner {text}=a or --winner {text}=skip."
-            + " If it is a name in two columns, say which, as in --columns a=COLUMN,b=COLUMN."
-            * (self.line.cells.count(text) > 1 and not any(self.names))
         )
 
     def one(self, text: str) -> int:

@@ -20,7 +20,7 @@ class Line:
     cells: Cells
 
     def at(self, index: int | None) -> str:
-        if index is None or index >= len(self.cells):
+        if index is None:
             return ""
         if type(text := self.cells[index]) is Uncomputed:
             raise self.error("the formula has no stored value. Open the file in a spreadsheet, and save it.", index)
@@ -28,6 +28,12 @@ class Line:
 
     def __getitem__(self, field: str) -> str:
         return self.at(self.header.fields[field]) if field in self.header.fields else ""
+
+    @property
+    def label(self) -> str:
+        """What tells it from other rows with the same options, if anything does."""
+        labels = self.header.sheet.labels
+        return self["duel"] or (str(labels[self.number - 1]) if labels else "")
 
     @property
     def has_rating(self) -> bool:
@@ -43,18 +49,8 @@ class Line:
 
     def error(self, problem: str, *columns: int | str) -> ValueError:
         indexes = [self.header.fields.get(column, column) if isinstance(column, str) else column for column in columns]
-        names = [self.header.sheet.header[index] if isinstance(index, int) else index for index in indexes]
-        where = f", column{'s' * (len(names) > 1)} {' to '.join(map(repr, names))}" if names else ""
-        return ValueError(f"{self.header.sheet.name}, row {self.number}{where}: {problem}")
+        return self.header.sheet.error(problem, self.number, *indexes)
 
 
 def lines_of(header: Header) -> list[Line]:
-    lines = [Line(header, number, cells) for number, cells in header.sheet.rows]
-    width = len(header.sheet.header)
-    for line in lines if header.sheet.delimiter else ():
-        if any(line.cells[width:]):
-            raise line.error(
-                f"it has more cells than the header's {width}. "
-                f"A value with {header.sheet.delimiter!r} in it needs quotation marks round it."
-            )
-    return lines
+    return [Line(header, number, cells) for number, cells in header.sheet.rows]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 
@@ -13,10 +12,6 @@ from duelsampler.tables.cells import BOOLEANS, fold, spellings
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DIGITS_KEPT = 15  # by a spreadsheet
 _SHORTEST_CUT = 10_000  # 1E+04 takes as much room.
-
-
-def _look(name: str) -> str:
-    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
 
 
 @functools.lru_cache(2**14)
@@ -86,7 +81,7 @@ def _marks(name: str, loosely: bool) -> set[Hashable]:
 
 
 class Names:
-    """Two that look alike on a screen are one, spelled as it was first.
+    """Two that differ only in letter case or spacing are one, spelled as the run has it, or else as most rows do.
 
     `known` holds the run's names, each with the source of what has it. `origin` is in this file's sources.
     """
@@ -96,10 +91,13 @@ class Names:
     ) -> None:
         self._clean, self._known = clean, {name for name, _ in known if name}
         self._from_this_file = {name for name, source in known if name and origin in (source or "")}
-        self._first = {_look(name): name for name in sorted(self._known)}
+        self._first = {fold(name): name for name in sorted(self._known)}
 
-    def reader(self, written: set[str], with_ids: Iterable[str | None] = ()) -> Callable[[str], str | None]:
-        """For a sheet that has the names `written`. One that is there as it was has not become another."""
+    def reader(self, cells: list[str], exact: bool, with_ids: Iterable[str | None] = ()) -> Callable[[str], str | None]:
+        """For a sheet with these names. One that is there as it was has not become another."""
+        written = set(cells)
+        for text, _ in () if exact else Counter(cells).most_common():
+            self._first.setdefault(fold(text), text)
         # A date's or a long number's likeness is too loose to go by, unless the name belongs in this file.
         expected = self._from_this_file | set(with_ids)
         absent: dict[Hashable, set[str]] = defaultdict(set)
@@ -117,6 +115,6 @@ class Names:
             earlier = [n for n in alike if (could_have_become if n in expected else _same_value)(n, text)]
             if len(earlier) > 1:
                 raise ValueError(f"a spreadsheet may have made {text!r} of any of {earlier[:5]}. Write it as it was.")
-            return earlier[0] if earlier else self._clean(self._first.setdefault(_look(text), text))
+            return earlier[0] if earlier else self._clean(text if exact else self._first[fold(text)])
 
         return read

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from duelsampler.log.duels import Log, digest
 from duelsampler.optimizer import Optimizer
+from duelsampler.results.display import counted
 from duelsampler.tables import layouts, matching, sheets, storing
 from duelsampler.tables.cells import fold
 from duelsampler.tables.header import CODES, Header, column_key
@@ -18,28 +21,25 @@ from duelsampler.verbs import Duels
 from duelsampler.view import RunView
 
 
-def _unrecognised(path: Path, encoding: str, layout: Layout) -> ValueError:
-    found = sheets.read(path, encoding, layouts.any_header)
-    if not found:
-        return ValueError(f"{path} has no header row with a column 'winner' or 'rating' beside the options'.")
-    keys = set(map(column_key, found[0].header))
-    missing = [repr(name) for name in layout.columns.values() if name and column_key(name) not in keys]
-    lacks = f"no column {missing[0]}" if missing else "no header row with a column 'winner' or 'rating'"
-    return ValueError(f"{path} has {lacks}. {layouts.advice(found[0].header)}")
-
-
 @dataclass(frozen=True)
 class TableFile:
     path: Path
     headers: Sequence[Header]  # one for each sheet that holds a table
 
     @classmethod
-    def load(cls, path: Path, encoding: str | None = None, layout: Layout | None = None) -> TableFile:
-        encoding, layout = encoding or "utf-8", layout or Layout()
-        headers = [layout.header(sheet) for sheet in sheets.read(path, encoding, layout.find_header)]
-        if not headers:
-            raise _unrecognised(path, encoding, layout)
-        return cls(path, headers)
+    def load(cls, source: Any, encoding: str | None = None, layout: Layout | None = None) -> TableFile:
+        """From a path, or a DataFrame."""
+        is_frame, layout = hasattr(source, "itertuples"), layout or Layout()
+        path = Path(sheets.FRAME if is_frame else source)
+        read = partial(sheets.of_frame, source) if is_frame else partial(sheets.read, path, encoding or "utf-8")
+        if headers := [layout.header(sheet) for sheet in read(layout.find_header)]:
+            return cls(path, headers)
+        if not (found := read(layouts.any_header)):
+            raise ValueError(f"{path} has no header row with a column 'winner' or 'rating' beside the options'.")
+        keys = set(map(column_key, found[0].header))
+        missing = [repr(name) for name in layout.columns.values() if name and column_key(name) not in keys]
+        lacks = f"no column {missing[0]}" if missing else "no header row with a column 'winner' or 'rating'"
+        raise ValueError(f"{path} has {lacks}. {layouts.advice(found[0].header)}")
 
 
 def _new_roles(rows: Sequence[Row], log: Log) -> dict[str, str]:
@@ -50,8 +50,12 @@ def _new_roles(rows: Sequence[Row], log: Log) -> dict[str, str]:
 
 
 def _left_out(reader: RowReader, table: TableFile) -> list[str]:
-    rows = "1 row that compares" if reader.self_matches == 1 else f"{reader.self_matches:,} rows that compare"
-    return [f"Left out {rows} an option with itself, in {table.path}."] * bool(reader.self_matches)
+    missing = sum(header.left_out for header in table.headers)
+    counts = {
+        "with a missing value in the answer": missing,
+        f"that compare{'s' * (reader.self_matches == 1)} an option with itself": reader.self_matches,
+    }
+    return [f"Left out {counted(count, 'row')} {why}, in {table.path}." for why, count in counts.items() if count]
 
 
 class Reading:
@@ -68,12 +72,12 @@ class Reading:
         self._roles = _new_roles(rows, log)
         storing.check(self._steps, duels, space, log, str(table.path))
         self.notes, self.unused_columns = _left_out(reader, table), list(dict.fromkeys(reader.unused))
-        self.new = sum(step.row.is_answer for step in self._steps)  # corrections included
-        self.corrected = sum(step.corrects for step in self._steps)
+        self.new = sum(step.row.count for step in self._steps)  # corrections included
+        self.corrected = sum(step.row.count for step in self._steps if step.corrects)
         self.blank = sum(row.said is None for row in rows)
         coded = {row.known.id for row in rows if row.known is not None and row.line[CODES[0]]}
         self.has_open_samples = not coded <= log.closed.keys()
-        self.known = sum(row.is_answer for row in rows) - self.new
+        self.known = sum(row.count for row in rows) - self.new
 
     def store(self) -> None:
         for judge, role in self._roles.items():

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import functools
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from duelsampler.checks import MAX_COUNTED, MAX_RATINGS, at_most
 from duelsampler.log.duels import Audience, Duel, Log, Rating, clean_context, clean_judge
 from duelsampler.space.parameters import Choice
 from duelsampler.space.space import Setting, Space, setting_key
@@ -23,6 +25,7 @@ from duelsampler.tables.verdicts import SKIPPED, Verdict, read_flag, read_verdic
 Entry = Duel | Rating
 Said = Verdict | float | None  # an answer, a rating, or nothing yet
 Columns = dict[str, int]
+_OUR_ID = re.compile(r"(d\d+|[crs])-[0-9a-f]{8,}(~.*)?")
 
 
 @dataclass(slots=True)
@@ -42,6 +45,11 @@ class Row:
     @property
     def is_answer(self) -> bool:
         return self.said not in (None, SKIPPED)
+
+    @property
+    def count(self) -> int:
+        """How many answers it stands for."""
+        return self.is_answer * (self.said.copies if isinstance(self.said, Verdict) else 1)
 
     def rates(self, value: float, correct: bool) -> bool:
         """Whether its rating is this value, perhaps shortened. In a correction, whole marks are meant."""
@@ -64,6 +72,15 @@ def _seconds(text: str, numbers: Numbers) -> float | None:
     if (seconds := 0 if fold(text) in MISSING else numbers.read(text)) < 0:
         raise ValueError(f"{text!r} is below zero. Leave the cell empty if the time is not known.")
     return float(seconds) or None
+
+
+def _count(text: str, numbers: Numbers | None) -> int:
+    if not text or numbers is None:
+        return 1
+    whole = [number for number in numbers.readings(text) if 0 <= number <= MAX_COUNTED and number % 1 == 0]
+    if len(whole) != 1:
+        raise ValueError(f"{text!r} is not a count of answers: a whole number from 0 to {MAX_COUNTED:,}.")
+    return int(whole[0])
 
 
 class RowReader:
@@ -108,12 +125,15 @@ class _SheetReader:
         elif "duel" not in header.fields:
             self._check_columns("", self._rated[0])
         numeric = [index for index, name in used.items() if run.values[name].is_numeric]
-        numeric += [header.fields[field] for field in ("rating", "seconds") if field in header.fields]
+        numeric += [header.fields[field] for field in ("rating", "seconds", "count") if field in header.fields]
         texts = {index: header.sheet.column(index) if index in numeric else () for index in read}
         self._numbers = Numbers.of_columns(texts, header.sheet.delimiter)
         self._value = functools.cache(self._read_value)
-        self._judge = run.judges.reader({line["judge"] for line in self._lines}, self._judges_by_id())
-        self._context = run.contexts.reader({line["context"] for line in self._lines})
+        # In a table of another run that we wrote, names that differ in letter case alone are different.
+        ids = (line["duel"] for line in self._lines)
+        exact = all(_OUR_ID.fullmatch(key) and key.casefold() not in run.by_id for key in ids)
+        self._judge = run.judges.reader([line["judge"] for line in self._lines], exact, self._judges_by_id())
+        self._context = run.contexts.reader([line["context"] for line in self._lines], exact)
 
     def _judges_by_id(self) -> Iterator[str | None]:
         """Those whom the run has for the sheet's ids."""
@@ -122,20 +142,24 @@ class _SheetReader:
                 yield from self._run.judges_of(known)
 
     def rows(self) -> list[Row]:
-        header, rows, duels = self._header, [], []
+        header, rows, duels = self._header, list[Row](), list[tuple[Row, Labels, int]]()
         verdicts, places = [field for field in VERDICTS if field in header.fields], place_words(header, self._lettered)
         for line in self._lines:
+            if not (count := line.read("count", _count, self._numbers.get(header.fields.get("count", -1)))):
+                continue
             if line.has_rating:
-                rows.append(self._rating(line))
+                at_most(len(rows) - len(duels) + count, MAX_RATINGS, "ratings")
+                rows += [self._rating(replace(line)) for _ in range(count)]
             elif verdicts and (any(map(line.__getitem__, verdicts)) or _filled(line, self._lettered)):
                 if (row := self._duel(line)) is None:
                     self._run.self_matches += 1
                 else:
                     rows.append(row)
-                    duels.append((row, Labels(line, self._option_names(row), places)))
-        settle([labels for _, labels in duels], header.by_name)
-        for row, labels in duels:
-            row.said = read_verdict(labels)
+                    duels.append((row, Labels(line, self._option_names(row), places), count))
+        settle([labels for _, labels, _ in duels], header.by_name)
+        for row, labels, count in duels:
+            said = read_verdict(labels)
+            row.said = said if said is None or said == SKIPPED else said._replace(copies=count)
             row.shown = row.line.read("shown", labels.sequence) if row.line["shown"] else None
         return rows
 
@@ -154,7 +178,7 @@ class _SheetReader:
         if missing and not (self._run.conditional and columns):
             close = difflib.get_close_matches(column_key(prefix + missing[0]), self._run.unused, n=1, cutoff=0.7)
             hint = f"Is {close[0]!r} meant to be it?" if close else advice(self._header.sheet.header)
-            raise self._header.error(f"there is no column {prefix + missing[0]!r}. {hint}")
+            raise self._header.sheet.error(f"there is no column {prefix + missing[0]!r}. {hint}")
 
     def _read_value(self, text: str, name: str, index: int) -> Any:
         return self._values[name].read(text, self._numbers[index])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from duelsampler import checks
 from duelsampler.backend import Backend
 from duelsampler.callbacks import making_for
 from duelsampler.integrations.trials import TrialBackend
@@ -37,6 +38,8 @@ def _check_room(steps: Sequence[Step], log: Log, file_name: str) -> None:
     ratings = sum(isinstance(said, float) for said in added)
     try:
         log.check_room((step.row.audience for step in steps), len(added) - ratings, ratings)
+        total = sum(answer.count for answer in log.answers) + sum(step.row.count for step in steps if not step.corrects)
+        checks.at_most(total, checks.MAX_COUNTED, "answers with their counts")
     except ValueError as error:
         raise ValueError(f"{file_name}: {error}") from error
 
@@ -71,9 +74,9 @@ def _duel_for(step: Step, backend: Backend) -> Duel:
 def _answer(step: Step, verdict: Verdict, duel: Duel) -> Answer:
     row = step.row
     shown = row.shown or (None if duel.attached else tuple(range(len(duel.options))))
-    order, failed, strength = verdict
+    order, failed, strength, count = verdict
     time = row.time or datetime.now(UTC)
-    return Answer(duel, order, failed, row.audience.judge, shown, time, step.source, strength, row.seconds)
+    return Answer(duel, order, failed, row.audience.judge, shown, time, step.source, strength, row.seconds, count)
 
 
 def _store(step: Step, backend: Backend) -> None:

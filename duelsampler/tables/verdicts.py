@@ -19,10 +19,11 @@ class Verdict(NamedTuple):
     order: Groups
     failed: tuple[int, ...]
     strength: int | None = None
+    copies: int = 1
 
     @classmethod
     def of(cls, answer: Answer) -> Verdict:
-        return cls(answer.order, answer.failed, answer.strength)
+        return cls(answer.order, answer.failed, answer.strength, answer.count)
 
 
 SKIPPED = Verdict((), ())
@@ -33,7 +34,7 @@ def letters(indexes: Sequence[int], between: str = " ") -> str:
 
 
 def verdict_cells(verdict: Verdict) -> dict[str, str | int | None]:
-    order, failed, strength = verdict
+    order, failed, strength, count = verdict
     if verdict == SKIPPED:
         return {"skipped": "yes"}
     cells: dict[str, str | int | None] = {"failed": letters(failed)}
@@ -41,7 +42,7 @@ def verdict_cells(verdict: Verdict) -> dict[str, str | int | None]:
         cells["winner"] = letters(order[0]) if len(order[0]) == 1 else "tie"
     if len(order) > 2 or (len(order) == 2 and len(order[0]) > 1):
         cells["ranking"] = " > ".join(letters(group, " = ") for group in order)
-    return cells | {"strength": strength}
+    return cells | {"strength": strength, "count": None if count == 1 else count}
 
 
 def read_flag(text: str) -> bool:

@@ -18,14 +18,14 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter, range_boundaries
-from openpyxl.utils.exceptions import IllegalCharacterError
 
+from duelsampler.checks import brief
 from duelsampler.tables.cells import Uncomputed
 
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # in a number format
-_MEASURED_ROWS = 50
+_MEASURED_ROWS, _LONGEST_TEXT = 50, 32_767
 
 
 def _shown(cell: Any) -> Any:
@@ -77,7 +77,7 @@ def opened(path: Path) -> Iterator[dict[str, Iterator[list[Any]]]]:
             raise ValueError(f"{path} is damaged, or is not an .xlsx workbook: {error}.") from error
 
 
-def encode(rows: Sequence[Sequence[Any]], title: str) -> bytes:
+def encode(rows: Sequence[Sequence[Any]], title: str, path: Path) -> bytes:
     book = openpyxl.Workbook(write_only=True)
     page = book.create_sheet(title)
     page.freeze_panes = "A2"
@@ -87,10 +87,11 @@ def encode(rows: Sequence[Sequence[Any]], title: str) -> bytes:
     def cell_for(value: Any) -> Any:
         if isinstance(value, bool | None):
             return value
-        try:
-            cell = WriteOnlyCell(page, str(value))
-        except IllegalCharacterError:
-            raise ValueError(f"An .xlsx file can't hold the control character in {value!r}. Use .csv.") from None
+        if len(str(value)) > _LONGEST_TEXT:
+            raise ValueError(
+                f"{path}: a cell holds {_LONGEST_TEXT:,} characters, too few for {brief(value)}. Use .csv."
+            )
+        cell = WriteOnlyCell(page, str(value))
         # Left to itself, openpyxl takes "=…" for a formula, and drops the last digit of a float.
         cell.data_type = "s" if isinstance(value, str) else "n"
         return cell

@@ -98,6 +98,7 @@ class RunStore:
         except NotSaved:
             path = Path(tempfile.mkdtemp(prefix="duelsampler-"), "rescued.json")
             self.duels.backend.save(path)
+            self.save_to = path
             _logger.error(
                 "The run could not be saved to its file, so it was saved to %s. Move it somewhere safe.", path
             )

@@ -18,6 +18,7 @@ from typing import Any
 import uvicorn
 
 from duelsampler.checks import flag, integer
+from duelsampler.files import FilePath
 from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
@@ -151,10 +152,10 @@ class Server:
     def stop_in(self, seconds: float) -> None:
         self._closing.begin(seconds)
 
-    def run(self, greeting: str = "") -> None:
+    def run(self, greeting: str = "") -> FilePath | None:
         """Renders on this thread, and answers requests on another: a notebook's thread has an event loop already.
 
-        It prints `greeting` once Ctrl-C would end it quietly.
+        It prints `greeting` once Ctrl-C would end it quietly, and returns the file that the answers ended up in.
         """
         done = threading.Event()
 
@@ -174,6 +175,7 @@ class Server:
                 self._closing.stop()
                 done.wait(5)
             self._run_store.save_at_the_end()
+        return self._run_store.save_to
 
 
 def serve(
@@ -235,6 +237,5 @@ def serve(
         lines.append(f"That link has Results and Finish, so keep it. Give other judges {server.links.judge}")
     if save_to is None and isinstance(duels, Optimizer):
         lines.append("Answers are only in memory. Pass save_to= to keep them in a file.")
-    server.run("\n".join(lines))
-    if save_to is not None:
-        print(f"The answers are in {save_to}. To go on, load that file and serve it again.", flush=True)
+    if (saved := server.run("\n".join(lines))) is not None:
+        print(f"The answers are in {saved}. To go on, load that file and serve it again.", flush=True)

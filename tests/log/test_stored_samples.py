@@ -82,3 +82,14 @@ def test_version_3(tmp_path, name):
     duels.tell(reopened, winner=0)
     assert duels.history[-1].judge == "cy"
     assert len(duels.ask(finished=bool(first.trials)).options) == 2
+
+
+@pytest.mark.parametrize("name", ["optimizer-4.json", "optuna-4.journal", "ax-4.json"])
+def test_version_4(tmp_path, name):
+    duels = open_sample(shutil.copy(SAMPLES / name, tmp_path / name))
+    assert [(a.winner, a.judge, a.shown) for a in duels.history] == [(1, "ann", (0, 1))] * 3 + [(None, "bo", (0, 1))]
+    assert duels.history[0].duel.options == ({"x": 0.25, "y": 0.75}, {"x": 0.875, "y": 0.125})
+    if name.startswith("ax"):
+        [limit] = duels.client._experiment.optimization_config.outcome_constraints
+        assert limit.expression == "9*fat + 4*carbs <= 600"
+    assert (duels.recommend().answers, len(duels.ask().options)) == (4, 2)

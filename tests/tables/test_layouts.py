@@ -150,9 +150,8 @@ def test_a_cell_may_hold_a_whole_book(saved):
     assert winners(saved(f"left,right,winner,prompt / oak,elm,oak,{'word ' * 100_000}")) == ["oak"]
 
 
-def test_a_name_that_stands_in_one_of_several_pairs_asks_for_the_columns(saved):
-    with pytest.raises(ValueError, match="--columns a=COLUMN,b=COLUMN"):
-        winners(saved("team_1,team_2,goals_1,goals_2,winner / x,y,1,0,x"))
+def test_the_pair_whose_items_win_holds_the_options(saved):
+    assert winners(saved("team_1,team_2,goals_1,goals_2,winner / x,y,1,0,x")) == ["x"]
 
 
 def test_columns_of_numbers_become_a_range_when_they_are_named_as_a_parameter(saved):

@@ -209,5 +209,7 @@ def test_answers_that_cannot_be_saved_are_rescued_at_the_end(tmp_path, capfd, mo
         assert api(url, "finish").status_code == 507
         server.send_signal(signal.SIGINT)
         assert server.wait(90) == 0
+        last_words = server.stdout.read()
     rescued = re.search(r"it was saved to (\S+)\. ", capfd.readouterr().err)[1]
+    assert f"The answers are in {rescued}." in last_words
     assert [winner(answer) for answer in ds.Optimizer.load(rescued).history] == settings(view)[:1]
