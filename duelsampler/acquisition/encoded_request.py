@@ -54,7 +54,10 @@ class EncodedRequest:
             avoid=np.vstack([waiting, made, *unanswered]),
             barred=space.encode([] if duel_request.finished else log.abandoned),
             answers=_own_answers(duel_request),
-            turn=len(log.duels) + len(log.broke_limit) + len(log.crashed) + len(log.measured) * (not log.duels),
+            turn=len(log.duels)
+            + len(log.broke_limit)
+            + sum(crashed for _, crashed in log.attempts)
+            + len(log.measured) * (not log.duels),
         )
 
     @property

@@ -140,9 +140,8 @@ class Census:
         """Gives the log what only a fit needs."""
         self._limits.inform(log)
         ended = {n: entry for n, entry in self._entries.items() if entry.state is not State.RUNNING}
-        crashed = {n for n, entry in ended.items() if self._crashed(entry)}
-        log.crashed = [entry.setting for n, entry in ended.items() if n in crashed]
-        log.survived = [entry.setting for n, entry in ended.items() if n not in crashed] if crashed else []
+        attempts = [(entry.setting, self._crashed(entry)) for entry in ended.values()]
+        log.attempts = attempts if any(crashed for _, crashed in attempts) else []
         log.abandoned = [entry.setting for entry in ended.values() if entry.state is State.ABANDONED]
         stopped = {n for n, entry in self._allowed.items() if entry.state is State.STOPPED and entry.curve}
         stopped = stopped if self.outcomes and len(self._goals) == 1 else set()

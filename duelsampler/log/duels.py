@@ -203,8 +203,7 @@ class Log:
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
         self.misses = ""  # Which limits were broken, and by how little, in words.
         self.unchecked = ""  # Why a limit can't be worked out, in words.
-        self.crashed: list[Setting] = []  # Trials that gave no result, perhaps by chance.
-        self.survived: list[Setting] = []  # The other trials, if any crashed.
+        self.attempts: list[tuple[Setting, bool]] = []  # If any trial crashed: each that ended, and whether it did.
         self.abandoned: list[Setting] = []  # They must not be tried again.
         self.made: list[Setting] = []  # Whole trials, where only those show what the space allows.
         self.published: tuple[Setting, int] | None = None  # The trial that the framework names as its best.

@@ -2,6 +2,7 @@
 
 A region is where `x @ linear - x**2 @ quadratic`, on the chart, is above a threshold: a half-space, or the inside or
 outside of an ellipsoid. The crash rates inside and outside have Beta priors, so each threshold has an exact likelihood.
+An *outage*, such as a bug that was then fixed, is weighed like a region, but holds only the trials of one stretch.
 """
 
 from __future__ import annotations
@@ -17,8 +18,9 @@ from duelsampler.space.space import Space, point_keys
 
 _INSIDE, _OUTSIDE = (4.0, 0.4), (0.3, 2.0)  # Beta priors of the crash rate
 _SHAPES = 0.25, 0.15, 0.1  # prior chances of a wall in one parameter, an oblique wall and an ellipsoid. The rest: none.
+_OUTAGE = 0.1  # the prior odds of one from the start, and of one at any later time
 _OBLIQUE, _ELLIPSOIDS, _DRAWS = 512, 256, 256
-_MOST_REGIONS, _MOST_TRIALS = 4, 400
+_MOST_REGIONS, _MOST_TRIALS = 4, 600
 _RECURS, _EACH_REPEAT = 0.5, 5.0  # the odds that a setting which crashed once always will, and their growth
 
 
@@ -61,6 +63,14 @@ def _shapes(space: Space, trials: Array, crashed: Array, rng: np.random.Generato
     return _Regions(linear, quadratic, np.zeros(0), np.zeros(0)), np.repeat(np.divide(_SHAPES, counts), counts)
 
 
+def _outages(crashed: Array) -> tuple[Array, Array]:
+    """(N, outages): each run of crashes that has ended. And their prior odds."""
+    changes = np.flatnonzero(np.diff(crashed, prepend=False))
+    starts, stops = changes[: len(changes) // 2 * 2].reshape(-1, 2).T
+    starts, stops, order = starts[stops - starts > 1], stops[stops - starts > 1], np.arange(len(crashed))[:, None]
+    return (starts <= order) & (order < stops), _OUTAGE / np.where(starts, len(crashed), 1) / (stops - starts)
+
+
 def _log_likelihood(prior: tuple[float, float], crashes: Array, trials: Array) -> Array:
     def rising(start: float, steps: Array) -> Array:
         return np.append(0, np.log(start + np.arange(trials.max())).cumsum())[steps]
@@ -95,22 +105,26 @@ def _one_region(shapes: _Regions, priors: Array, levels: Array, crashed: Array, 
 
 
 class Crashes:
-    def __init__(self, space: Space, crashed: Array, survived: Array) -> None:
-        self._space, self.survived, self.crashed = space, survived[-_MOST_TRIALS:], crashed[-_MOST_TRIALS:]
-        spared = set(point_keys(survived))
-        self._repeats = Counter(key for key in point_keys(crashed) if key not in spared)
+    def __init__(self, space: Space, points: Array, crashed: Array) -> None:
+        """The trials' points, oldest first, and which of them crashed."""
+        self._space, self.survived = space, points[~crashed][-_MOST_TRIALS:]
+        spared = set(point_keys(points[~crashed]))
+        self._repeats = Counter(key for key in point_keys(points[crashed]) if key not in spared)
+        points, crashed = points[-_MOST_TRIALS:], crashed[-_MOST_TRIALS:]
         # In a list, one choice says nothing of another.
-        self._regions = [] if space.is_list or not len(crashed) else self._fit()
+        self._regions = [] if space.is_list or not crashed.any() else self._fit(_charted(space, points), crashed)
 
-    def _fit(self) -> list[_Regions]:
+    def _fit(self, trials: Array, crashed: Array) -> list[_Regions]:
         """One region after another, each from the trials that those before it leave. Then each without the others'."""
         space, rng = self._space, np.random.default_rng(0)
-        trials = _charted(space, np.vstack([self.crashed, self.survived]))
-        crashed = np.arange(len(trials)) < len(self.crashed)
-        shapes, priors = _shapes(space, trials, crashed, rng)
-        levels, anywhere = shapes.levels(trials), chart(space, space.sample(rng, 256))
-        spanning = shapes.levels(np.vstack([anywhere, np.nan_to_num(trials, nan=0.5)]))
-        span = np.array([spanning.min(axis=0), spanning.max(axis=0)])
+        (shapes, priors), (outages, odds) = _shapes(space, trials, crashed, rng), _outages(crashed)
+        anywhere = shapes.levels(np.vstack([chart(space, space.sample(rng, 256)), np.nan_to_num(trials, nan=0.5)]))
+        span = np.hstack([[anywhere.min(axis=0), anywhere.max(axis=0)], np.outer([0, 1], np.ones(len(odds)))])
+        levels, priors = np.hstack([shapes.levels(trials), outages]), np.append(priors, odds)
+        shapes = shapes._replace(
+            linear=np.pad(shapes.linear, ((0, 0), (0, len(odds)))),
+            quadratic=np.pad(shapes.quadratic, ((0, 0), (0, len(odds)))),
+        )
 
         def without(others: list[Array]) -> tuple[_Regions, Array]:
             left, held = ~np.any([np.zeros(len(trials), bool), *others], axis=0), np.zeros(len(trials), bool)

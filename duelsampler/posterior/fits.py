@@ -80,10 +80,11 @@ class Fits:
         return self.kept("outcomes", arguments, lambda: Outcomes(*arguments))
 
     def _crashes(self, sources: Sources) -> Crashes | None:
-        if not sources.crashed:
+        if not (attempts := sources.attempts):
             return None
-        trials = sources.crashed, sources.survived
-        return self.kept("crashes", trials, lambda: Crashes(self._space, *map(self._space.encode, trials)))
+        settings, crashed = zip(*attempts, strict=True)
+        space = self._space
+        return self.kept("crashes", attempts, lambda: Crashes(space, space.encode(settings), np.array(crashed)))
 
     def _ensemble(self, sources: Sources, proxy: str | None, audience: Audience, effort: Effort) -> Ensemble:
         said, config, outcomes = sources.said.get(proxy, Said()), self._config, self._outcomes(sources)

@@ -77,7 +77,7 @@ class Sources:
         self.every_answer, self.every_rating, self.roles = log.answers, list(log.ratings), log.roles
         self.start, self.goals, self.measured = log.start, dict(log.goals), list(log.measured)
         self.broke_limit, self.kept_limit = list(log.broke_limit), list(log.kept_limit)
-        self.crashed, self.survived, self.misses = list(log.crashed), list(log.survived), log.misses
+        self.attempts, self.misses = list(log.attempts), log.misses
         self.made, self.published, self._is_judged = list(log.made), log.published, bool(log.duels or log.ratings)
         self.key = [*vars(self).values(), _manners(self.every_answer)]
 

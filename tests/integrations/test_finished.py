@@ -124,7 +124,7 @@ def test_a_judge_sees_only_completed_trials(workshop, goals):
     assert {m.trial: list(m.outcomes.values()) for m in log.measured} == {trial: [] for trial in poor} | {
         trial: [measure(setting)[name] for name in goals] for trial, setting in done.items()
     }
-    assert len(log.crashed) == 3 - len(poor)
+    assert sum(crashed for _, crashed in log.attempts) == 3 - len(poor)
 
 
 def test_outcomes_are_stored_with_the_run(workshop, tmp_path):

@@ -1,6 +1,7 @@
 """A judge writes only its own records, and the framework's own tools keep working."""
 
 import math
+import time
 
 import numpy as np
 import optuna
@@ -185,6 +186,17 @@ def test_the_judges_own_changes_hold_against_a_stale_copy(when, tmp_path):
             [limit] = copy._experiment.optimization_config.outcome_constraints
             assert (limit.bound, rows(copy)) == (11, {(0, "gain", -1): 3})
         shop.store()
+
+
+def test_a_limit_that_comes_between_loading_and_opening_holds(tmp_path):
+    shop = AxShop("json", None, tmp_path / "ax.json", "gain")
+    client = Client.load_from_json_file(shop.path)
+    time.sleep(0.05)  # A file's time is coarse.
+    shop.limit()
+    shop.store()
+    DuelExperiment(client).save(shop.path)
+    for copy in (client, shop.open().client):
+        assert len(copy._experiment.optimization_config.outcome_constraints) == 1
 
 
 def test_a_file_keeps_a_workers_numbers_and_details(tmp_path):

@@ -53,7 +53,8 @@ class ExperimentBackend(TrialBackend):
                     {uuid.uuid4().hex: opened.store.ledger.own_record(OUTCOMES, outcomes=outcomes)}
                 )
             opened.store.mirror()  # A killed process may have stored an answer, but not its batch.
-            self.files = saving.Files(client)
+            earlier = getattr(client.save_to_json_file, "__self__", None)  # Another DuelExperiment may have the client.
+            self.files = earlier if isinstance(earlier, saving.Files) else saving.Files(client, self._node().made_at)
         # Ax's own empties the file before it writes, and drops the answers that another program saved there.
         client.save_to_json_file = self.files.save
         client.configure_optimization = self._configure_optimization

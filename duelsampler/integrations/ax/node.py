@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from typing import Any
 
 from ax.core.arm import Arm
@@ -30,6 +31,7 @@ class DuelNode(HookedNode):
         super().__init__(name=NODE_NAME, should_deduplicate=False)
         self.config, self.reuse = config, reuse
         self.fit_time_since_gen = 0.0  # SQL storage checks that a node equals its decoded self.
+        self.made_at = time.time()  # For a client from a file, that is when it was loaded.
         self._reading: Reading | None = None
         self._round: _Round | None = None
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,9 +85,9 @@ def _digest(data: bytes) -> bytes:
 class Files:
     """Those that one client is saved to."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, loaded_at: float) -> None:
         self._client, self._store = client, Store.of(private.experiment_of(client))
-        self._opened, self._when_opened = time.time(), parts_of(self._store.ledger)
+        self._loaded_at, self._when_opened = loaded_at, parts_of(self._store.ledger)
         self._files: dict[Path, _File] = {}
 
     def loaded(self, path: FilePath, data: bytes) -> None:
@@ -113,7 +112,7 @@ class Files:
                 return file
             copy, is_shared = file.copy, True
         elif (copy := self._same_run_in(data, path)) is not None:
-            is_shared = file is not None or Path(path).stat().st_mtime > self._opened
+            is_shared = file is not None or Path(path).stat().st_mtime > self._loaded_at
         else:
             return None
         theirs = Store.of(private.experiment_of(copy))

@@ -69,12 +69,11 @@ class Store:
     def declare(self, metrics: Iterable[str]) -> None:
         """Gives the experiment these metrics, and the preference as its objective if it has none."""
         self.sync_setup()
-        for name in metrics:
-            if name not in self.experiment.metrics:
-                self.experiment.add_metric(Metric(name=name))
-        if self.experiment.optimization_config is None:
-            setup.configure(self.experiment, optimization_config_from_string(PREFERENCE))
-        if self._database is not None:
+        config, new = self.experiment.optimization_config, [n for n in metrics if n not in self.experiment.metrics]
+        for name in new:
+            self.experiment.add_metric(Metric(name=name))
+        setup.configure(self.experiment, config or optimization_config_from_string(PREFERENCE))
+        if self._database is not None and (new or config is None):
             self._database.add_metrics()
 
     def _keep_sums(self) -> None:
