@@ -53,6 +53,7 @@ class Answer:
     source: str | None = field(default=None, repr=False, compare=False)
     strength: int | None = None
     seconds: float | None = field(default=None, compare=False)  # how long the judge took to decide
+    count: int = field(default=1, repr=False)  # A table's row may stand for many equal answers.
 
     @property
     def compares(self) -> bool:
@@ -202,8 +203,7 @@ class Log:
         self.kept_limit: list[Setting] = []  # Trials that were measured, and broke none.
         self.misses = ""  # Which limits were broken, and by how little, in words.
         self.unchecked = ""  # Why a limit can't be worked out, in words.
-        self.crashed: list[Setting] = []  # Trials that gave no result, perhaps by chance.
-        self.survived: list[Setting] = []  # The other trials, if any crashed.
+        self.attempts: list[tuple[Setting, bool]] = []  # If any trial crashed: each that ended, and whether it did.
         self.abandoned: list[Setting] = []  # They must not be tried again.
         self.made: list[Setting] = []  # Whole trials, where only those show what the space allows.
         self.published: tuple[Setting, int] | None = None  # The trial that the framework names as its best.
@@ -263,10 +263,13 @@ class Log:
         self.roles = {name: own for name, own in (self.roles | {judge: role}).items() if own != "person"}
 
     def check_room(self, audiences: Iterable[Audience], answers: int = 0, ratings: int = 0) -> None:
-        """Refuses to take these names, and this many more answers and ratings, past a limit."""
+        """Refuses names, and more answers and ratings, past a limit. And a new name that no table could hold."""
         audiences = set(audiences)
         judges = {a.judge for a in audiences if a.judge is not None and a.judge not in self._judges}
         contexts = {a.context for a in audiences if a.context is not None and a.context not in self._contexts}
+        for what, names, forbidden in (("judge", judges, "\t\n\r"), ("context", contexts, "")):
+            for name in (n for n in names if checks.writable(n) != n or any(mark in n for mark in forbidden)):
+                raise ValueError(f"The {what} {checks.brief(name)} has a control character, or half of an emoji.")
         for more, present, limit, what in (
             (answers, self.answer_count, checks.MAX_ANSWERS, "answers"),
             (ratings, len(self.ratings), checks.MAX_RATINGS, "ratings"),

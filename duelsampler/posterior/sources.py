@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +30,11 @@ class Said:
 
     def __len__(self) -> int:
         return len(self.answers) + len(self.ratings)
+
+    @property
+    def count(self) -> int:
+        """Where one stands for many, all of those."""
+        return sum(answer.count for answer in self.answers) + len(self.ratings)
 
     @cached_property
     def key(self) -> object:
@@ -72,7 +77,7 @@ class Sources:
         self.every_answer, self.every_rating, self.roles = log.answers, list(log.ratings), log.roles
         self.start, self.goals, self.measured = log.start, dict(log.goals), list(log.measured)
         self.broke_limit, self.kept_limit = list(log.broke_limit), list(log.kept_limit)
-        self.crashed, self.survived, self.misses = list(log.crashed), list(log.survived), log.misses
+        self.attempts, self.misses = list(log.attempts), log.misses
         self.made, self.published, self._is_judged = list(log.made), log.published, bool(log.duels or log.ratings)
         self.key = [*vars(self).values(), _manners(self.every_answer)]
 
@@ -109,6 +114,13 @@ class Sources:
 
     def ruled_out(self, judge: str | None = None) -> dict[Hashable, Mark]:
         return {key: mark for key, mark in self.marks.items() if mark.rules_out(judge)}
+
+    def tally(self) -> Counter[tuple[str | None, str | None]]:
+        """How many comparisons and ratings each judge gave in each context, whatever their role."""
+        tally = Counter((rating.judge, rating.context) for rating in self.every_rating)
+        for answer in (answer for answer in self.every_answer if answer.compares):
+            tally[answer.judge, answer.duel.context] += answer.count
+        return tally
 
     def tried(self) -> Iterator[Setting]:
         """The settings that have had their chance to fail."""
