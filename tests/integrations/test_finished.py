@@ -48,7 +48,7 @@ class OnOptuna:
 
     def prune(self, number):
         if len(self.goals) == 1:
-            optuna.Trial(self.study, self.study.trials[number]._trial_id).report(0.5, 1)
+            optuna.Trial(self.study, self.study.trials[number]._trial_id).report(0.01, 1)
         self.study.tell(number, state=TrialState.PRUNED)
 
     def count(self):
@@ -71,7 +71,7 @@ class OnAx:
         self.client.complete_trial(number, {name: values[name] for name in self.goals if name in values})
 
     def prune(self, number):
-        self.client.attach_data(number, dict.fromkeys(self.goals, 0.5), progression=1)
+        self.client.attach_data(number, dict.fromkeys(self.goals, 0.01), progression=1)
         self.client.mark_trial_early_stopped(number)
 
     def count(self):

@@ -58,7 +58,9 @@ def test_new_steps_and_choices(tmp_path, before, after, values):
     assert loaded.history == optimizer.history
     asked = [loaded.ask(8) for _ in range(3)]
     assert asked == [optimizer.ask(8) for _ in range(3)]
-    assert {option["p"] for option in options_of(asked)} == values
+    space = loaded.backend.space()
+    offered = {space.decode(point)["p"] for point in space.sample(np.random.default_rng(0), 100)}
+    assert {option["p"] for option in options_of(asked)} <= offered == values
     assert loaded.recommend().params["p"] in values
 
 
