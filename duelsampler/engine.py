@@ -107,10 +107,8 @@ class Engine:
 
     def choose_one(self, request: DuelRequest) -> Setting:
         """One new setting, for a framework that asks for trials one at a time."""
-        rng, barred = (
-            np.random.default_rng([self.config.seed, request.number]),
-            self.space.encode(request.log.abandoned),
-        )
+        rng = np.random.default_rng([self.config.seed, request.number])
+        barred = self.space.encode(request.log.abandoned)
         with contextlib.suppress(TooFewSettings):
             if not among(self.space.encode([setting := self._one(request, barred, rng)]), barred)[0]:
                 return setting

@@ -34,7 +34,7 @@ class EncodedRequest:
     avoid: Array  # Points that would be no use as new ones.
     barred: Array  # Points that must not be new ones.
     answers: Sequence[Answer]  # Those of the judge that the duel is for, or everyone's.
-    turn: int  # How many duels came before. Rules of the kind "one duel in four" go by this.
+    turn: int  # How many duels or trials came before. Rules of the kind "one duel in four" go by this.
 
     @classmethod
     def of(cls, space: Space, duel_request: DuelRequest, earlier: Sequence[Setting], home: Array) -> EncodedRequest:
@@ -54,10 +54,7 @@ class EncodedRequest:
             avoid=np.vstack([waiting, made, *unanswered]),
             barred=space.encode([] if duel_request.finished else log.abandoned),
             answers=_own_answers(duel_request),
-            turn=len(log.duels)
-            + len(log.broke_limit)
-            + sum(crashed for _, crashed in log.attempts)
-            + len(log.measured) * (not log.duels),
+            turn=len(log.duels or log.measured) + len(log.broke_limit) + sum(crashed for _, crashed in log.attempts),
         )
 
     @property

@@ -121,10 +121,8 @@ class Crashes:
         anywhere = shapes.levels(np.vstack([chart(space, space.sample(rng, 256)), np.nan_to_num(trials, nan=0.5)]))
         span = np.hstack([[anywhere.min(axis=0), anywhere.max(axis=0)], np.outer([0, 1], np.ones(len(odds)))])
         levels, priors = np.hstack([shapes.levels(trials), outages]), np.append(priors, odds)
-        shapes = shapes._replace(
-            linear=np.pad(shapes.linear, ((0, 0), (0, len(odds)))),
-            quadratic=np.pad(shapes.quadratic, ((0, 0), (0, len(odds)))),
-        )
+        nowhere = (0, 0), (0, len(odds))  # No point lies in an outage.
+        shapes = shapes._replace(linear=np.pad(shapes.linear, nowhere), quadratic=np.pad(shapes.quadratic, nowhere))
 
         def without(others: list[Array]) -> tuple[_Regions, Array]:
             left, held = ~np.any([np.zeros(len(trials), bool), *others], axis=0), np.zeros(len(trials), bool)

@@ -54,11 +54,8 @@ def _sides(sources: Sources, shuffled: bool) -> Iterator[tuple[str | None, str, 
     for name, picks in places.items():
         side, total = max(("first", "last"), key=picks.__getitem__), picks.total()
         if picks[side] >= _FAVOURS * total and bdtrc(picks[side] - 1, total, 0.5) < _BY_LUCK:
-            yield (
-                name,
-                f"picked the option shown {side} in {picks[side]} of {counted(total, 'answer')}",
-                picks[side] / total,
-            )
+            words = f"picked the option shown {side} in {picks[side]} of {counted(total, 'answer')}"
+            yield name, words, picks[side] / total
 
 
 def _person(standing: Standing, index: int, count: int) -> Judge:

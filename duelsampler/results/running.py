@@ -63,10 +63,9 @@ class Running:
     @cached_property
     def answers(self) -> Counter[Hashable]:
         """How many answers and ratings each setting took part in."""
-        counts = Counter[Hashable](
-            () if self.said.measured else (setting_key(rating.setting) for rating in self.said.ratings)
-        )
-        for answer in () if self.said.measured else self.said.answers:
+        said = Said() if self.said.measured else self.said
+        counts = Counter[Hashable](setting_key(rating.setting) for rating in said.ratings)
+        for answer in said.answers:
             counts.update(dict.fromkeys(map(setting_key, answer.duel.options), answer.count))
         return counts
 

@@ -209,15 +209,13 @@ class _Table:
         self.leave_out([not ranking for ranking in rankings])
 
     def _speaks_of(self, columns: Sequence[int], places: Sequence[str] = ()) -> bool:
-        """Whether the winners are these columns' names, or their cells, or these places."""
+        """Whether the winners are these columns' names, or these places, or cells of theirs that are no place."""
         if (at := self.at("winner")) is None:
             return False
         words = {column_key(word(name)) for name in (*(self.sheet.header[index] for index in columns), *places)}
         rows = [cells for _, cells in self.sheet.rows if column_key(cells[at]) not in (*MISSING, *NO_WINNER)]
-        fitting = (
-            column_key(word(cells[at])) in words or word(cells[at]) in (word(cells[index]) for index in columns)
-            for cells in rows
-        )
+        named = ((word(cells[at]), {word(cells[index]) for index in columns} - {*"ab012"}) for cells in rows)
+        fitting = (column_key(winner) in words or winner in items for winner, items in named)
         return sum(fitting) > _MOSTLY * len(rows) or (bool(places) and not rows)
 
     def _find_options(self) -> None:
@@ -282,8 +280,9 @@ class _Table:
             cells = ["tie" if word(cells[tie]) in ("1", "true") else cells[at] for _, cells in self.sheet.rows]
             self.put("winner", cells, [at, tie])
             at = len(self.names) - 1
-        rows = [(fold(cells[at]), cells) for _, cells in self.sheet.rows]
-        self.leave_out([said in MISSING[1:] and all(fold(row[i]) != said for i in options) for said, row in rows])
+        if not self.has("rating", "ranking", "failed"):
+            rows = [(fold(cells[at]), cells) for _, cells in self.sheet.rows]
+            self.leave_out([said in MISSING[1:] and all(fold(row[i]) != said for i in options) for said, row in rows])
 
     def _find_order_shown(self) -> None:
         sides: dict[str, set[str]] = {}

@@ -108,6 +108,8 @@ def test_what_is_unclear_is_refused(saved, text, layout, message):  # noqa: F811
 def test_a_parameter_may_still_be_called_value_or_count(saved):  # noqa: F811
     for text, name in (("a_value,b_value,winner / 1,2,a", "value"), ("count,rating / 1,5 / 2,4", "count")):
         assert RunView(bare(saved(text)).duels).space.parameters == {name: ds.Int(1, 2)}
+    lettered = bare(saved("font_a,font_b,size_a,size_b,winner / a,b,9,12,a / b,a,10,11,a"))
+    assert list(RunView(lettered.duels).space.parameters) == ["font", "size"]
     assert len(bare(saved("item,rating,count / x,5,3 / y,4,1")).duels.ratings) == 4
 
 
