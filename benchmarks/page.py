@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import multiprocessing
-import shutil
+import os
 import tempfile
 import threading
 import time
@@ -16,23 +16,23 @@ from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
 
 import duelsampler as ds
 from benchmarks.runs import table
 from duelsampler.verbs import Duels
 from duelsampler.web.server import Server
+from tests.web.browsers import Tab, launch
 
 _NAMES = [f"x{index}" for index in range(6)]
 _WARM_UP = 2  # presses that are not counted
-_LOOK_MILLISECONDS = 1000  # How long the simulated judge takes over a duel.
+_LOOK_SECONDS = 1  # How long the simulated judge takes over a duel.
 _JUDGES, _PACE_SECONDS = 30, 3  # Each of the crowd answers this often.
 
 # Resolves with the seconds from a key press to the first frame that shows the next duel.
-_PRESS = """(key) => new Promise((done) => {
+_PRESS = """new Promise((done) => {
   const options = document.getElementById("options"), before = options.dataset.duel, started = performance.now();
   const look = () => options.dataset.duel === before ? requestAnimationFrame(look) : done(performance.now() - started);
-  dispatchEvent(new KeyboardEvent("keydown", { key }));
+  dispatchEvent(new KeyboardEvent("keydown", { key: arguments[0] }));
   look();
 }).then((milliseconds) => milliseconds / 1000)"""
 
@@ -89,7 +89,7 @@ def _serving(duels: Duels, save_to: str | None) -> Iterator[str]:
     thread.join()
 
 
-def _times(page: Page, duels: Duels, save_to: str | None, before: int, presses: int) -> list[str]:
+def _times(page: Tab, duels: Duels, save_to: str | None, before: int, presses: int) -> list[str]:
     """The medians of the whole wait, of the time in `ask`, and of the rest."""
     for _ in range(before):
         duels.tell(duel := duels.ask(), winner=_better(duel.options))
@@ -103,11 +103,10 @@ def _times(page: Page, duels: Duels, save_to: str | None, before: int, presses: 
 
     duels.ask = timed_ask
     with _serving(duels, save_to) as link:
-        page.goto(link)
+        page.driver.get(link)
         for _ in range(_WARM_UP + presses):
-            page.wait_for_selector("#options[aria-busy=false]", timeout=0)
-            page.wait_for_timeout(_LOOK_MILLISECONDS)
-            shown = map(json.loads, page.locator(".text").all_inner_texts())
+            shown = page.options()
+            time.sleep(_LOOK_SECONDS)
             waits.append(page.evaluate(_PRESS, ["ArrowLeft", "ArrowRight"][_better(shown)]))
     whole, asking = np.array(waits[-presses:]), np.array(asks[-presses:])
     return [f"{np.median(seconds):.3f} s" for seconds in (whole, asking, whole - asking)]
@@ -115,8 +114,8 @@ def _times(page: Page, duels: Duels, save_to: str | None, before: int, presses: 
 
 def _lines(quick: bool) -> Iterator[list[str]]:
     sizes = (0, 10) if quick else (20, 20)
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with tempfile.TemporaryDirectory() as folder, launch("chromium", dict(os.environ)) as driver:
+        page = Tab(driver, driver.current_window_handle)
         yield ["`Optimizer`, saved after each answer", *_times(page, _optimizer(), f"{folder}/run.json", *sizes)]
         if not quick:
             yield ["Optuna on SQLite", *_times(page, _study(folder), None, *sizes)]

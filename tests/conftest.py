@@ -15,6 +15,7 @@ import pytest
 
 from duelsampler.worker.client import CLIENT
 from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
+from tests.web.browsers import Tab, launch
 
 # Many tests start a process of their own. This spares each one most of the compiling.
 os.environ.setdefault("DUELSAMPLER_CACHE", f"{tempfile.gettempdir()}/duelsampler-tests")
@@ -120,32 +121,22 @@ def make_in_memory(request):
 
 
 @pytest.fixture(scope="session")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "Chromium is not installed: `make test` installs it."
-    with sync_playwright() as playwright:
-        arguments = ["--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"]
-        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
+def chromium():
+    with launch("chromium", dict(os.environ)) as driver:
+        yield driver
 
 
 @pytest.fixture
-def new_page(browser):
-    from playwright.sync_api import expect
+def new_page(chromium):
+    """Opens an address, or a file. A file must do without the network."""
 
-    expect.set_options(timeout=90_000)  # The first fit waits for TensorFlow.
-    contexts, errors = [], []
-
-    def open_page(url, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(url)
-        return page
+    def open_page(place):
+        is_file = isinstance(place, Path)
+        chromium.set_network_conditions(offline=is_file, latency=0, throughput=-1)
+        (tab := Tab(chromium, chromium.current_window_handle)).resize(1280, 720)
+        chromium.get(place.absolute().as_uri() if is_file else place)
+        return tab
 
     yield open_page
-    for context in contexts:
-        context.close()
-    assert not errors
+    chromium.get("about:blank")
+    assert [entry for entry in chromium.get_log("browser") if "Uncaught" in entry["message"]] == []

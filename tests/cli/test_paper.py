@@ -149,8 +149,11 @@ def test_the_seven_point_scale_on_paper(cli, new_page, square):
     square.write_text('answer = "graded"\n' + square.read_text())
     cli("ask t.toml -n 2")
     first, second = rows_of(FORMS)
-    row = new_page(Path("forms.html").absolute().as_uri(), offline=True).locator(".scale").first
-    assert row.locator(".code, i").all_inner_texts() == [first["code_a"], *"3210123", first["code_b"]]
+    assert new_page(Path("forms.html")).texts(".scale :is(.code, i)")[:9] == [
+        first["code_a"],
+        *"3210123",
+        first["code_b"],
+    ]
     assert list(first)[-2:] == ["winner", "strength"]
     save_rows(FORMS, [first | {"winner": first["code_b"], "strength": 3}, second | {"winner": "tie", "strength": 0}])
     cli("tell t.toml forms.csv")

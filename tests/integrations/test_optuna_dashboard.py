@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import httpx
@@ -9,10 +8,10 @@ import pytest
 from optuna_dashboard import save_note
 from optuna_dashboard.preferential import create_study, load_study
 from optuna_dashboard.preferential._system_attrs import get_skipped_trial_ids, report_skip
-from playwright.sync_api import expect
 
 from duelsampler.integrations.optuna import DuelSampler, DuelStudy, ledger
 from tests.support import cone, free_port, suggest_square
+from tests.web.browsers import eventually
 
 
 def deal(study):
@@ -113,34 +112,34 @@ def dashboard(location):
             server.kill()
 
 
-def eventually(condition):
-    for _ in range(300):
-        if condition():
-            return True
-        time.sleep(0.1)
-    return False
+def press(page, label, index=0):
+    """Of the buttons with this in their label."""
+    found = (
+        "[...document.querySelectorAll('button')].filter((b) => `${b.ariaLabel} ${b.textContent}`.match(arguments[0]))"
+    )
+    eventually(lambda: page.evaluate(f"{found}.filter((b) => !b.disabled)[arguments[1]]", label, index)).click()
 
 
 @pytest.mark.slow
 def test_clicks_skips_and_undos_in_the_real_dashboard(dashboard, new_page):
     study, url = dashboard
     duels, page = DuelStudy(study), new_page(url)
-    expect(page.get_by_text("card 1")).to_be_visible()
-    page.get_by_role("button", name="Worst").nth(1).click()
+    page.sees("card 1")
+    press(page, "Worst", 1)
     assert eventually(lambda: len(duels.history) == 1)
     assert duels.recommend().trial == 0
 
-    page.get_by_role("button", name="Undo").click()
+    press(page, "Undo")
     assert eventually(lambda: duels.history == [])
 
     page.reload()
-    page.get_by_role("button", name="skip trial").first.click()
+    press(page, "skip trial")
     assert eventually(study.should_generate)
     deal(study)
     page.reload()
-    expect(page.get_by_text("card 2")).to_be_visible()
-    expect(page.get_by_text("card 0")).to_have_count(0)
-    page.get_by_role("button", name="Worst").first.click()
+    page.sees("card 2")
+    assert "card 0" not in page.texts("body")[0]
+    press(page, "Worst")
     assert eventually(lambda: len(duels.history) == 1)
     assert set(duels.history[0].duel.trials) == {1, 2}
     assert set(duels.backend.survey().ready) == {1, 2}

@@ -15,10 +15,6 @@ from tests.support import cone, plain
 MARKUP = "<img src=x onerror=alert(1)> & $a_$"
 
 
-def opened(new_page, path):
-    return new_page(path.as_uri(), offline=True)
-
-
 @pytest.mark.slow
 def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path):
     duels, rng = make_in_memory(), np.random.default_rng(0)
@@ -27,18 +23,18 @@ def test_it_has_every_part_on_every_back_end(make_in_memory, new_page, tmp_path)
         duel = duels.attach(options, context=["cafe", "street"][index % 2])
         duels.tell(duel, winner=np.argmax(list(map(cone, options))), judge=["Ana", "Ben"][index // 8])
     report.write(duels, path := tmp_path / "report.html")
-    page, advice = opened(new_page, path), duels.recommend()
-    assert page.locator(".summary").inner_text() == advice.summary
-    assert page.locator(".warnings li").all_inner_texts() == advice.warnings
+    page, advice = new_page(path), duels.recommend()
+    assert page.texts(".summary")[0] == advice.summary
+    assert page.texts(".warnings li") == advice.warnings
     assert {"Recommendation", "Effects", "Scores", "Differences", "Plots", "Each judge", "Each context", "Method"} <= {
-        *page.locator("h2").all_inner_texts()
+        *page.texts("h2")
     }
-    method = page.locator(".method").inner_text()
+    method = page.texts(".method")[0]
     assert all(words in method for words in (ds.__version__, "seed 0", "16 comparisons", "people like these 2 judges"))
-    shown = [float(text) for text in page.locator(".best td:nth-child(2)").all_inner_texts()]
+    shown = [float(text) for text in page.texts(".best td:nth-child(2)")]
     assert shown == pytest.approx(list(advice.params.values()), abs=0.05)
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-    assert all(page.get_by_role("cell", name=name).count() == 1 for name in ("Ana", "Ben", "cafe", "street"))
+    assert all(page.texts("td").count(name) == 1 for name in ("Ana", "Ben", "cafe", "street"))
 
 
 @pytest.mark.slow
@@ -49,13 +45,16 @@ def test_markup_stays_text_and_nothing_overflows_a_sheet_of_paper(new_page, tmp_
     for name in (MARKUP, "n" * 200):
         duels.tell(duels.ask(judge=name, context=name), winner=0)
     report.write(duels, path := tmp_path / "report.html", title=MARKUP)
-    page = opened(new_page, path)
-    assert page.title() == page.locator("h1").inner_text() == MARKUP
-    assert not page.locator(":is([src], [href]):not([src^='data:'], [href^='data:']), script").count()
-    assert page.locator(".best tbody tr").first.locator("td").last.inner_text() == MARKUP  # the start
-    page.emulate_media(media="print")
-    page.set_viewport_size({"width": 680, "height": 1000})  # A4, within its margins
-    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+    page = new_page(path)
+    assert [page.driver.title] == page.texts("h1") == [MARKUP]
+    fetched = ":is([src], [href]):not([src^='data:'], [href^='data:']), script"
+    assert page.evaluate("document.querySelectorAll(arguments[0]).length", fetched) == 0
+    assert page.rows(".best")[0][-1] == MARKUP  # the start
+    page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    page.resize(680, 1000)  # A4, within its margins
+    width = page.evaluate("document.documentElement.scrollWidth")
+    page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert width <= 680
 
 
 def test_a_run_without_answers(make_in_memory, tmp_path):
@@ -86,13 +85,11 @@ def test_many_scores_stay_readable(new_page, tmp_path):
     for _ in range(200):
         duels.tell(duels.attach([{"c": f"$take {n}$"} for n in sorted(rng.choice(120, 2, replace=False))]), winner=0)
     report.write(duels, path := tmp_path / "report.html")
-    page = opened(new_page, path)
-    assert page.locator(".ranking tbody tr:visible").count() == 50
-    page.get_by_text("The other 70").click()
-    assert page.locator("tbody td:nth-child(2)").all_inner_texts()[:120] == [
-        score.setting["c"] for score in duels.scores()
-    ]
-    assert page.locator("img").count() == 1
+    page = new_page(path)
+    assert len(page.rows(".ranking")) == 50
+    page.click("The other 70")
+    assert page.texts("tbody td:nth-child(2)")[:120] == [score.setting["c"] for score in duels.scores()]
+    assert len(page.boxes("img")) == 1
 
 
 def test_it_says_who_was_excluded(new_page, tmp_path):
@@ -102,9 +99,9 @@ def test_it_says_who_was_excluded(new_page, tmp_path):
     duels.set_role(MARKUP, "excluded")
     duels.set_role("metric", "proxy")
     report.write(duels, path := tmp_path / "report.html")
-    page, found = opened(new_page, path), gather(RunView(duels))
-    assert "9 comparisons from 3 named judges, with 1 other judge excluded" in page.locator(".extent").inner_text()
-    excluded, proxy = (row.locator("td").all_inner_texts() for row in page.locator(".roles tbody tr").all())
+    page, found = new_page(path), gather(RunView(duels))
+    assert "9 comparisons from 3 named judges, with 1 other judge excluded" in page.texts(".extent")[0]
+    excluded, proxy = page.rows(".roles")
     assert excluded[:3] == [MARKUP, "excluded", "3"]
     assert proxy == ["metric", "proxy", "3", found.advice.judge_notes["metric"]]
     assert [row[0] for row in found.judges.rows] == ["Ana", "Ben"]
@@ -127,13 +124,13 @@ def test_a_trade_off_shows_the_front_with_the_chosen_trial(new_page, tmp_path):
     for other in (0, 1, 2, 3):
         duels.tell(duels.attach([4, other]), winner=0)
     report.write(duels, path := tmp_path / "report.html")
-    page = opened(new_page, path)
-    assert page.locator(".front th").all_inner_texts()[1:3] == [
+    page = new_page(path)
+    assert page.texts(".front th")[1:3] == [
         "accuracy (higher is better)",
         f"{MARKUP} (lower is better)",
     ]
-    rows = [row.locator("td").all_inner_texts() for row in page.locator(".front tbody tr").all()]
+    rows = page.rows(".front")
     assert [(row[0], row[-1]) for row in rows] == [("0", ""), ("1", ""), ("2", ""), ("3", ""), ("4", "chosen")]
     _, star = figures.front(gather(RunView(duels), brief=True)).axes[0].lines
     assert star.get_xydata().tolist() == [[0.9, pytest.approx(0.81)]]
-    assert page.locator("section:has(.front) img").evaluate("image => image.naturalWidth > 0")
+    assert page.each("section:has(.front) img", "node.naturalWidth > 0")[0]

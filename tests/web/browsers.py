@@ -94,6 +94,12 @@ class Tab:
         shown = "node.checkVisibility({ visibilityProperty: true })"
         return self.evaluate(f"{nodes}.filter((node) => {shown}).map((node) => {expression})", selector)
 
+    def texts(self, selector):
+        return self.each(selector, "node.innerText.trim()")
+
+    def rows(self, selector):
+        return self.each(f"{selector} tbody tr", "[...node.cells].map((cell) => cell.innerText.trim())")
+
     def boxes(self, selector):
         return self.each(selector, "node.getBoundingClientRect().toJSON()")
 
