@@ -29,6 +29,8 @@ def locked(path: FilePath) -> Iterator[None]:
     """Makes every other thread and program that locks this path wait. One thread may nest it."""
     target = _target(path)
     lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    with contextlib.suppress(FileExistsError):  # Where no file can be made, the lock would go on trying for ever.
+        Path(lock.lock_file).touch(exist_ok=False)
     with lock:
         try:
             yield

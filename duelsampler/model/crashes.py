@@ -17,7 +17,11 @@ from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, point_keys
 
 _INSIDE, _OUTSIDE = (4.0, 0.4), (0.3, 2.0)  # Beta priors of the crash rate
-_SHAPES = 0.25, 0.15, 0.1  # prior chances of a wall in one parameter, an oblique wall and an ellipsoid. The rest: none.
+_SHAPES = (
+    0.08,
+    0.05,
+    0.03,
+)  # prior chances of a wall in one parameter, an oblique wall and an ellipsoid. The rest: none.
 _OUTAGE = 0.1  # the prior odds of one from the start, and of one at any later time
 _OBLIQUE, _ELLIPSOIDS, _DRAWS = 512, 256, 256
 _MOST_REGIONS, _MOST_TRIALS = 4, 600

@@ -82,6 +82,8 @@ class Layout:
     def of(cls, columns: Any = None, winner: Any = None, shown: Any = None) -> Layout:
         named = _texts({} if columns is None else columns, 'columns must be a dict such as {"a": "left_clip"}')
         named = {column_key(ours) if column_key(ours) in _ROLES else ours: theirs for ours, theirs in named.items()}
+        for kind in (kind for kind in _TALLIES if (f"a_{kind}" in named) != (f"b_{kind}" in named)):
+            raise ValueError(f"Name a column for both a_{kind} and b_{kind}, since the two numbers say who won.")
         if shown is not None and not (isinstance(shown, str) and "".join(sorted(fold(shown))) in _PLACES):
             raise ValueError(f"shown has the options' letters in the order met, such as ab, not {checks.brief(shown)}.")
         if winner is None or winner == "names":

@@ -92,6 +92,7 @@ def test_layouts(saved, text, columns, answers):  # noqa: F811
     ("text", "layout", "message"),
     [
         ("home,away,hg,ag / x,y,1,two", {"columns": GOALS}, "row 2, column 'ag': 'two' is not a number"),
+        ("home,away,hg / x,y,1", {"columns": "a=home,b=away,a_value=hg"}, "both a_value and b_value"),
         ("winner,loser,count / x,y,1.5", {}, "row 2, column 'count'.*whole number"),
         ("winner,loser,count / x,y,-1", {}, "whole number from 0"),
         ("winner,loser,count / x,y,9000000 / y,x,9000000", {}, "limit is 10,000,000"),

@@ -86,6 +86,11 @@ def test_a_failed_write_leaves_the_earlier_file_and_names_it(name, write, tmp_pa
     assert (path.read_text(), os.listdir(tmp_path)) == ("earlier", [name])
 
 
+def test_a_folder_that_takes_no_new_file_gives_an_error():
+    with pytest.raises(OSError, match=r"/proc/run\.csv"):
+        tables.write(plain(), "/proc/run.csv")
+
+
 def test_the_next_save_clears_away_what_a_killed_one_left(tmp_path):
     code = """
         import os, sys
