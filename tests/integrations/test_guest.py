@@ -10,7 +10,7 @@ from ax.api.client import Client
 
 import duelsampler as ds
 from duelsampler import tables
-from duelsampler.integrations.ax import DuelExperiment
+from duelsampler.integrations.ax import DuelExperiment, duel_strategy
 from duelsampler.integrations.optuna import DuelStudy
 from duelsampler.view import RunView
 from tests.integrations.test_finished import TRADE_OFF, OnAx, OnOptuna, work
@@ -213,6 +213,17 @@ def test_a_file_keeps_a_workers_numbers_and_details(tmp_path):
     assert (saved.description, saved.trials[index].arm.parameters) == ("mine", setting)
     assert saved.trials[index].generator_run._generation_node_name == "DuelSampler"
     assert [a.duel.options for a in loaded.history] == [a.duel.options for a in shop.judge.history]
+
+
+def test_the_client_can_go_back_to_axs_own_strategy(tmp_path):
+    play(DuelExperiment(client := ax_client()), 1)
+    client.configure_generation_strategy(method="random_search")
+    client.configure_optimization("gain", ["2*fat <= 3"])
+    client.get_next_trials(1)
+    client.save_to_json_file(path := str(tmp_path / "ax.json"))
+    (loaded := Client.load_from_json_file(path)).set_generation_strategy(duel_strategy())
+    assert len(DuelExperiment(loaded).history) == 1
+    assert [limit.expression for limit in loaded._experiment.optimization_config.outcome_constraints] == ["2*fat <= 3"]
 
 
 def test_sql_storage_does_not_round_the_live_data(database):

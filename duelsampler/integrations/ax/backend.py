@@ -22,6 +22,7 @@ from duelsampler.integrations.ax.limits import constraints_of
 from duelsampler.integrations.ax.node import NODE_NAME, DuelNode, duel_strategy, node_in
 from duelsampler.integrations.ax.outcomes import metrics_of, values_of
 from duelsampler.integrations.ax.reading import Reading
+from duelsampler.integrations.ax.store import Store
 from duelsampler.integrations.census import Limits
 from duelsampler.integrations.draft import Made, Survey
 from duelsampler.integrations.trials import Shelf, TrialBackend
@@ -62,8 +63,8 @@ class ExperimentBackend(TrialBackend):
     def _configure_optimization(self, *arguments: Any, **options: Any) -> None:
         """Ax's own, which stores only part of a weighted limit. We store the rest at once."""
         type(self.client).configure_optimization(self.client, *arguments, **options)
-        with self._locked() as reading:
-            reading.store.sync_setup()
+        with (store := Store.of(private.experiment_of(self.client))).lock:  # It may have another strategy by now.
+            store.sync_setup()
 
     def _node(self) -> DuelNode:
         if (node := node_in(private.strategy_of(self.client))) is None:

@@ -86,15 +86,20 @@ class Files:
     """Those that one client is saved to."""
 
     def __init__(self, client: Client, loaded_at: float) -> None:
-        self._client, self._store = client, Store.of(private.experiment_of(client))
-        self._loaded_at, self._when_opened = loaded_at, parts_of(self._store.ledger)
-        self._files: dict[Path, _File] = {}
+        self._client, self._loaded_at = client, loaded_at
+        self._open()
+
+    def _open(self) -> None:
+        self._store = Store.of(private.experiment_of(self._client))
+        self._when_opened, self._files = parts_of(self._store.ledger), dict[Path, _File]()
 
     def loaded(self, path: FilePath, data: bytes) -> None:
         self._files[Path(path).resolve()] = _File(Ancestry(self._when_opened), _digest(data))
 
     def save(self, filepath: FilePath = "ax_client_snapshot.json", *, overwrite: bool = False) -> None:
         """It also stands in for the client's `save_to_json_file`, whose argument it keeps."""
+        if self._store.experiment is not private.experiment_of(self._client):  # after `set_experiment`
+            self._open()
         store, target = self._store, Path(filepath).resolve()
         with store.lock, locked(filepath):
             store.sync()
