@@ -218,12 +218,14 @@ def test_a_file_keeps_a_workers_numbers_and_details(tmp_path):
 def test_the_client_can_go_back_to_axs_own_strategy(tmp_path):
     play(DuelExperiment(client := ax_client()), 1)
     client.configure_generation_strategy(method="random_search")
-    client.configure_optimization("gain", ["2*fat <= 3"])
+    client.configure_optimization("gain", ["2*fat + salt <= 3"])
     client.get_next_trials(1)
     client.save_to_json_file(path := str(tmp_path / "ax.json"))
     (loaded := Client.load_from_json_file(path)).set_generation_strategy(duel_strategy())
     assert len(DuelExperiment(loaded).history) == 1
-    assert [limit.expression for limit in loaded._experiment.optimization_config.outcome_constraints] == ["2*fat <= 3"]
+    assert [limit.expression for limit in loaded._experiment.optimization_config.outcome_constraints] == [
+        "2*fat + salt <= 3"
+    ]
 
 
 def test_sql_storage_does_not_round_the_live_data(database):
