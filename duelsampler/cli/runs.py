@@ -141,7 +141,9 @@ def _saved(path: Path) -> Run:
         record = json.loads(data := path.read_bytes())
     except (ValueError, RecursionError):
         record = None  # Optimizer.load says what is wrong with it.
-    if isinstance(record, list) or (record is None and path.suffix.lower() != ".json" and b"duelsampler" not in data):
+    if isinstance(record, list):
+        raise ValueError(f"{path} is JSON, but not a saved run. For a table, save it as .jsonl, .csv or .xlsx.")
+    if record is None and path.suffix.lower() != ".json" and b"duelsampler" not in data:
         raise ValueError(f"{sheets.unreadable(path)} Nor is it a saved run.")
     if not isinstance(record, dict) or record.get("_type") != "Client":
         return Run.kept_in(path, Optimizer.load(path))

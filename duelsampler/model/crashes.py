@@ -92,7 +92,9 @@ def _one_region(shapes: _Regions, priors: Array, levels: Array, crashed: Array, 
     # Row i is about the thresholds that have the i highest trials inside.
     inside, crashes = np.arange(len(levels) + 1)[:, None], np.vstack([0 * order[0], crashed[order].cumsum(axis=0)])
     parts = (_INSIDE, crashes, inside), (_OUTSIDE, crashes[-1] - crashes, len(levels) - inside)
+    rate_in, rate_out = ((a + own) / (a + b + trials) for (a, b), own, trials in parts)
     log_likelihood = _log_likelihood(*parts[0]) + _log_likelihood(*parts[1])
+    log_likelihood[1:][rate_in[1:] <= rate_out[1:]] = -np.inf  # Else the safe part could pass for the region.
     likelihood = np.exp(log_likelihood - log_likelihood.max())
     weights = likelihood * priors * -np.diff(edges, axis=0) / np.maximum(span[1] - span[0], 1e-12)
     by_chance = (1 - sum(_SHAPES)) * likelihood[0, 0] + weights[0].sum()
@@ -101,8 +103,7 @@ def _one_region(shapes: _Regions, priors: Array, levels: Array, crashed: Array, 
     picks = np.searchsorted(cumulative, (np.arange(_DRAWS) + 0.5) / _DRAWS * (cumulative[-1] + by_chance))
     rows, which = np.unravel_index(picks[picks < weights.size], weights.shape)
     threshold = edges[rows, which] + rng.random(len(rows)) * (edges[rows + 1, which] - edges[rows, which])
-    rate_in, rate_out = (((a + own) / (a + b + trials))[rows, which] for (a, b), own, trials in parts)
-    excess = np.maximum(rate_in - rate_out, 0) / (1 - rate_out)
+    excess = ((rate_in - rate_out) / (1 - rate_out))[rows, which]
     row, shape = np.unravel_index(weights.argmax(), weights.shape)
     held = np.isin(np.arange(len(levels)), order[: row * (cumulative[-1] > by_chance), shape])
     return _Regions(shapes.linear[:, which], shapes.quadratic[:, which], threshold, excess), held

@@ -287,7 +287,7 @@ def test_optunas_private_names_are_in_one_file():
 def test_a_later_format_is_refused():
     duels = on_optuna()
     duels.ask()
-    duels.backend.store("later", {"version": 4})
+    duels.backend.store("later", {"version": 99})
     with pytest.raises(ValueError, match="Upgrade"):
         duels.recommend()
 

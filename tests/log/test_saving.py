@@ -41,7 +41,7 @@ def test_a_loaded_run_goes_on_as_the_saved_one(tmp_path, settings):
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "", "cut off"),
         (lambda text: "[1, 2]", "not a saved"),
-        (lambda text: json.dumps(json.loads(text) | {"format_version": 4}), "version .* is 4.*Upgrade"),
+        (lambda text: json.dumps(json.loads(text) | {"format_version": 99}), "version .* is 99.*Upgrade"),
         (lambda text: json.dumps(json.loads(text) | {"records": [{"key": "k"}]}), "damaged"),
         (lambda text: text.replace('"space"', '"spice"'), "damaged"),
     ],

@@ -23,7 +23,7 @@ def test_the_chances_are_those_of_a_sum_over_all_thresholds(monkeypatch):
 
     inside, holds = np.vstack([x > cuts, x < cuts]), np.vstack([asked > cuts, asked < cuts])
     (within, high), (beyond, low) = beta(crashes._INSIDE, inside), beta(crashes._OUTSIDE, ~inside)
-    weights = within * beyond / len(inside)
+    weights = within * beyond * (high > low) / len(inside)
     excess = np.maximum(high - low, 0) / (1 - low) * inside.any(axis=1)
     expected = (weights * excess) @ holds / (weights.sum() + beta(crashes._OUTSIDE, x > 0)[0])
     found = crashes.Crashes(Space({"x": ds.Float(0, 1)}), x[:, None], crashed).chance(asked[:, None])
@@ -38,13 +38,15 @@ REGIONS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("region", REGIONS)
-def test_a_region_is_found_among_crashes_by_chance(region, seed):
-    rng = np.random.default_rng(seed)
-    points, asked = rng.random((120, 4)), rng.random((1000, 4))
-    chance = crashes.Crashes(CUBE, points, REGIONS[region](points) | (rng.random(120) < 0.05)).chance(asked)
-    assert np.mean((chance > 0.5) == REGIONS[region](asked)) > 0.85
+def test_a_region_is_found_among_crashes_by_chance(region):
+    right = []
+    for rng in map(np.random.default_rng, range(6)):
+        points, asked = rng.random((120, 4)), rng.random((1000, 4))
+        chance = crashes.Crashes(CUBE, points, REGIONS[region](points) | (rng.random(120) < 0.05)).chance(asked)
+        right.append(np.mean((chance > 0.5) == REGIONS[region](asked)))
+    assert min(right) > 0.75
+    assert np.mean(right) > 0.9
 
 
 def test_crashes_by_chance_bar_little():
