@@ -115,6 +115,7 @@ class Sources:
     def ruled_out(self, judge: str | None = None) -> dict[Hashable, Mark]:
         return {key: mark for key, mark in self.marks.items() if mark.rules_out(judge)}
 
+    @cached_property
     def tally(self) -> Counter[tuple[str | None, str | None]]:
         """How many comparisons and ratings each judge gave in each context, whatever their role."""
         tally = Counter((rating.judge, rating.context) for rating in self.every_rating)

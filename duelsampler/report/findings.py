@@ -169,7 +169,7 @@ def _own_results(
 def _tally(sources: Sources, column: int, but: Collection[str] = ()) -> Counter[str]:
     """By named judge (0) or context (1), without these judges' answers."""
     tally = Counter[str]()
-    for names, count in sources.tally().items():
+    for names, count in sources.tally.items():
         if (name := names[column]) is not None and names[0] not in but:
             tally[name] += count
     return tally

@@ -94,7 +94,7 @@ def _proxy(standing: Standing, hint: Hint) -> Judge:
 def describe_judges(standing: Standing, sources: Sources, shuffled: bool) -> list[Judge]:
     ensemble, roles = standing.posterior.ensemble, sources.roles
     counts = Counter[str | None]()
-    for (name, _), count in sources.tally().items():
+    for (name, _), count in sources.tally.items():
         counts[name] += count
     names = enumerate(ensemble.observations.team.judges)
     judges = {name: _person(standing, index, counts[name]) for index, name in names if counts[name]}

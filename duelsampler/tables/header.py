@@ -107,7 +107,8 @@ class Header:
             close = difflib.get_close_matches(name, (*FIELDS, *OF_ANSWERS), n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise self.sheet.error(f"the column that is named as {name!r} has no use in this table or this run.{hint}")
-        unread = (name for index, name in enumerate(self.sheet.header) if index not in {*read, *self.sheet.used_up})
+        used = {*read, *self.sheet.used_up}
+        unread = (name for index, name in enumerate(self.sheet.header) if index not in used)
         return [name for name in unread if name and not _MEASURED.match(name)]
 
     def _repeated(self, name: str) -> ValueError:

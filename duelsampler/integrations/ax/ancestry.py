@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ax.core.data import DataRow
 
-from duelsampler.integrations.ax.outcomes import is_stepped
+from duelsampler.integrations.ax.outcomes import step_of
 from duelsampler.integrations.ax.setup import LIMIT
 
 Parts = Mapping[Hashable, Any]  # A key is a tuple that begins with the kind of part.
@@ -32,9 +32,9 @@ def _alike(*numbers: float | None) -> bool:
     return not finite or (len(finite) == 2 and math.isclose(*finite, rel_tol=1e-9, abs_tol=1e-10))
 
 
-def place_of(row: DataRow) -> tuple[str, float | None]:
+def place_of(row: DataRow) -> tuple[str, float]:
     """Within its trial."""
-    return row.metric_name, row.step if is_stepped(row) else None
+    return row.metric_name, step_of(row)
 
 
 class Ancestry:

@@ -51,11 +51,16 @@ def is_stepped(row: DataRow) -> bool:
     return row.step is not None and not math.isnan(row.step)
 
 
+def step_of(row: DataRow) -> float:
+    """As in Ax, a value without a step is the last of all."""
+    return row.step if is_stepped(row) else math.inf
+
+
 def metrics_of(experiment: Experiment) -> dict[int, dict[str, DataRow]]:
-    """Of a metric with several steps, the last counts. As in Ax, a value without a step is the last of all."""
+    """Of a metric with several steps, the last counts."""
     rows = [row for row in private.rows_of(experiment.data) if row.metric_name != PREFERENCE]
     measured: dict[int, dict[str, DataRow]] = {}
-    for row in sorted(rows, key=lambda row: row.step if is_stepped(row) else math.inf):
+    for row in sorted(rows, key=step_of):
         measured.setdefault(row.trial_index, {})[row.metric_name] = row
     return measured
 
@@ -64,7 +69,7 @@ def curves_of(experiment: Experiment, goal: Goal) -> dict[int, list[float]]:
     """Each trial's values, step by step."""
     steps: dict[tuple[int, float], dict[str, DataRow]] = {}
     for row in private.rows_of(experiment.data):
-        steps.setdefault((row.trial_index, row.step if is_stepped(row) else math.inf), {})[row.metric_name] = row
+        steps.setdefault((row.trial_index, step_of(row)), {})[row.metric_name] = row
     curves: dict[int, list[float]] = {}
     for place in sorted(steps):
         if (value := weighted_sum(goal.weights, steps[place])) is not None:
