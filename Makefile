@@ -48,6 +48,8 @@ MISSING = $(if $(shell command -v chromium || command -v chromium-browser),,chro
 	$(if $(shell command -v nginx)$(wildcard /usr/sbin/nginx),,nginx-light) \
 	$(if $(shell command -v mariadbd)$(wildcard /usr/sbin/mariadbd),,mariadb-server-core mariadb-client-core) \
 	$(if $(shell convert -version 2>&1 | grep '^Version: ImageMagick'),,imagemagick) \
+	$(if $(shell fc-list :lang=ja),,fonts-droid-fallback) \
+	$(if $(shell fc-list :lang=th),,fonts-tlwg-loma-otf) \
 	$(if $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
 
 programs:

@@ -89,7 +89,7 @@ def play(method: str, name: str, seed: int) -> Row:
 
 def report(runner: Runner) -> dict[str, str]:
     cases = [(m, name) for name, s in SCENARIOS.items() for m in ["ours", *(["botorch"] * s.peers)]]
-    rows, lines = runner.rows(play, cases), []
+    rows, lines = runner.rows(play, cases, share=4), []
     for name, scenario in SCENARIOS.items():
         runs = [row for row in rows if (row["method"], row["problem"]) == ("ours", name)]
         notes, theirs = column(runs, "notes"), log_regret(column(rows, "regret", method="botorch", problem=name))

@@ -126,7 +126,7 @@ def report(runner: Runner, colour_file: Path | None) -> dict[str, str]:
     if not colour_file:
         del compared["colour judges"]
     playing, lines = functools.partial(play, colour_file), []
-    rows = runner.rows(playing, [("ours", name) for name in compared], share=0.15)
+    rows = runner.rows(playing, [("ours", name) for name in compared])
     for name, (label, *fields) in compared.items():
         shared, cold = ([run for runs in column(rows, field, problem=name) for run in runs] for field in fields)
         logs = [log_regret(column(runs, "regret")) for runs in (shared, cold)]

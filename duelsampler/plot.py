@@ -11,9 +11,9 @@ import numpy as np
 from duelsampler import checks
 from duelsampler.extras import needs_extra
 from duelsampler.model.observations import Observations
-from duelsampler.posterior.posterior import Posterior
 from duelsampler.report.scoring import Scored
 from duelsampler.results.display import counted
+from duelsampler.results.verdict import Verdict
 from duelsampler.space.parameters import Array, Categorical, Choice, Int, Parameter
 from duelsampler.space.space import Space
 from duelsampler.verbs import Duels
@@ -25,18 +25,16 @@ with needs_extra("plot", "duelsampler.plot"):
     from matplotlib.ticker import MaxNLocator
 
     from duelsampler.report import figures
+    from duelsampler.report.lettering import label, with_fonts
 
 __all__ = ["peak", "progress", "scores", "utility"]
 
 _BLUE, _PALE, _ORANGE, _GREY = "#2166ac", "#c6dbef", "#d95f02", "#555555"
+Size = tuple[float, float]  # in inches
+_PANEL, _WIDEST = (3.2, 2.3), 15
 _MOST_FITS = 20
 _MOST_DRAWN = 300
-
-
-def _label(value: Any, width: int = 18) -> str:
-    """Users' text stays text: a $ would start a formula."""
-    text = f"{value:.4g}" if isinstance(value, float) else str(value)
-    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+_MOST_CHOICES, _MOST_STEPS = 40, 12  # labels on an axis
 
 
 def _place(parameter: Parameter, coordinates: Any) -> Array:
@@ -47,14 +45,28 @@ def _place(parameter: Parameter, coordinates: Any) -> Array:
     return parameter.numbers(coordinates)
 
 
-def _scale(axes: Axes, which: str, name: str, parameter: Parameter) -> None:
-    axis = getattr(axes, f"{which}axis")
-    axis.set_label_text(_label(name, 30))
+def _ticks(parameter: Parameter) -> dict[int, str]:
+    """Of a list of choices. An order can be read from a few of its steps."""
+    if not isinstance(parameter, Choice):
+        return {}
+    every = math.ceil(parameter.size / (_MOST_CHOICES if isinstance(parameter, Categorical) else _MOST_STEPS))
+    return {n: label(parameter.choices[n], f"choice {n + 1}", 24) for n in range(0, parameter.size, every)}
+
+
+def _room(parameter: Parameter) -> tuple[float, float]:
+    """The inches that its ticks' labels need along an axis, and across it."""
+    lines = [text.splitlines() or [""] for text in _ticks(parameter).values()]
+    longest = max((len(line) for own in lines for line in own), default=0)
+    return len(lines) * (0.05 + 0.16 * max(map(len, lines), default=0)), 0.09 * longest
+
+
+def _scale(axes: Axes, which: str, space: Space, name: str) -> None:
+    axis, parameter = getattr(axes, f"{which}axis"), space.columns[space.names.index(name)]
+    axis.set_label_text(label(name, f"parameter {list(space.parameters).index(name) + 1}", 30))
     if isinstance(parameter, Choice):
-        every = math.ceil(parameter.size / (6 if which == "x" else 10))
-        labels = [_label(choice, 12) for choice in parameter.choices[::every]]
-        slanted = which == "x" and sum(map(len, labels)) > 24
-        axis.set_ticks(range(0, parameter.size, every), labels, **({"rotation": 30, "ha": "right"} if slanted else {}))
+        ticks = _ticks(parameter)
+        upright = which == "x" and len(ticks) * max(map(len, ticks.values())) > 24
+        axis.set_ticks(list(ticks), list(ticks.values()), rotation=90 * upright)
         limits = [-0.5, parameter.size - 0.5]
     else:
         if parameter.log:
@@ -70,31 +82,30 @@ def _scale(axes: Axes, which: str, name: str, parameter: Parameter) -> None:
 
 
 def _title(run: RunView, title: str) -> str:
-    whose = (("for", run.audience.judge), ("in", run.audience.context))
-    title += "".join(f" {word} {_label(name)}" for word, name in whose if name)
+    whose = (("for", run.audience.judge, "one judge"), ("in", run.audience.context, "one context"))
+    title += "".join(f" {word} {label(name, stand_in, 30)}" for word, name, stand_in in whose if name)
     return f"{title}, after {counted(run.taught, 'answer')}" if run.taught else f"{title}: no answers yet"
 
 
-def _panels(run: RunView, count: int, title: str) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 4 if count != 4 else 2) or 1
+def _panel_size(run: RunView, across: Sequence[str], up: Sequence[str], width: float, height: float) -> Size:
+    """It grows to hold the labels of those parameters' choices."""
+    (x_along, x_across), (y_along, y_across) = (
+        np.max([(0, 0), *(_room(run.space.parameters[name]) for name in names)], axis=0).tolist()
+        for names in (across, up)
+    )
+    return max(width, x_along + 1) + y_across, max(height, y_along + 1) + x_across
+
+
+def _panels(run: RunView, count: int, title: str, each: Size = _PANEL) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 4 if count != 4 else 2, max(int(_WIDEST / each[0]), 1)) or 1
     rows = math.ceil(count / columns) or 1
-    size = (max(6.0, 3.2 * columns), max(4.0 if count == 1 else 3.2, 2.3 * rows + 0.9))
+    size = (max(6.0, each[0] * columns), max(4.0 if count == 1 else 3.2, each[1] * rows + 0.9))
     figure = figures.LooseFigure(figsize=size, layout="constrained")
     figure.suptitle(_title(run, title))
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
-
-
-def _legend(figure: Figure) -> Figure:
-    entries: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
-    if entries:
-        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=4, frameon=False)
-    return figure
 
 
 def _names(run: RunView) -> list[str]:
@@ -114,7 +125,9 @@ def peak(
 
 
 def draw_peak(run: RunView, level: float = LEVEL) -> Figure:
-    figure, panels = _panels(run, len(_names(run)), "Where the optimum lies")
+    figure, panels = _panels(
+        run, len(_names(run)), "Where the optimum lies", _panel_size(run, _names(run), (), *_PANEL)
+    )
     for name, axes in zip(_names(run), panels, strict=True):
         verdict, column = run.verdict, run.space.names.index(name)
         parameter, optima, draws = run.space.columns[column], verdict.optima[:, column], len(verdict.optima)
@@ -136,8 +149,8 @@ def draw_peak(run: RunView, level: float = LEVEL) -> Figure:
                 axes.axvspan(low, high, color=_PALE, linewidth=0, zorder=0, label=f"{level:.0%} interval")
         axes.yaxis.set_major_locator(MaxNLocator(3))
         axes.yaxis.set_major_formatter("{x:.0%}")
-        _scale(axes, "x", name, parameter)
-    return _legend(figure)
+        _scale(axes, "x", run.space, name)
+    return figures.add_legend(figure)
 
 
 def progress(
@@ -148,9 +161,9 @@ def progress(
 
 
 def draw_progress(run: RunView, level: float = LEVEL) -> Figure:
-    figure, panels = _panels(run, len(_names(run)), "The estimate")
+    figure, panels = _panels(run, len(_names(run)), "The estimate", _panel_size(run, (), _names(run), *_PANEL))
     if not panels:
-        return figure
+        return with_fonts(figure)
     steps = _MOST_FITS if run.taught <= 500 else _MOST_FITS // 4
     space, counts = run.space, np.unique(np.linspace(0, run.taught, steps + 1).round().astype(int))
     verdicts = [run.verdict_after(count / run.taught if run.taught else 1) for count in counts.tolist()]
@@ -169,8 +182,8 @@ def draw_progress(run: RunView, level: float = LEVEL) -> Figure:
         axes.plot(counts, _place(parameter, bests[:, column]), ".-", color=_ORANGE, markersize=4, label="recommended")
         axes.set(xlabel="answers", xlim=(-0.5, max(run.taught, 1) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        _scale(axes, "y", name, parameter)
-    return _legend(figure)
+        _scale(axes, "y", space, name)
+    return figures.add_legend(figure)
 
 
 def _sweep(parameter: Parameter, count: int) -> Array:
@@ -179,16 +192,17 @@ def _sweep(parameter: Parameter, count: int) -> Array:
     return np.unique(parameter.snap(np.linspace(0, 1, count)))
 
 
-def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Observations, column: int) -> None:
-    parameter = posterior.space.columns[column]
+def _one_parameter(axes: Axes, verdict: Verdict, pairs: Observations, column: int) -> None:
+    parameter, best = verdict.space.columns[column], verdict.point
 
     def along(coordinates: Array) -> Array:
         points = np.tile(best, (len(coordinates), 1))
         points[:, column] = coordinates
-        return posterior.scores(points) - posterior.scores(best[None])
+        return verdict.posterior.scores(points) - verdict.zero
 
     sweep = _sweep(parameter, 120)
-    places, (low, middle, high) = _place(parameter, sweep), np.quantile(along(sweep), [0.05, 0.5, 0.95], axis=1)
+    places, draws = _place(parameter, sweep), along(sweep)
+    middle, (low, high) = draws.mean(axis=1), np.quantile(draws, [0.05, 0.95], axis=1)
     if isinstance(parameter, Categorical):
         axes.vlines(places, low, high, color=_PALE, linewidth=8, label="90% interval")
     else:
@@ -201,16 +215,16 @@ def _one_parameter(axes: Axes, posterior: Posterior, best: Array, pairs: Observa
     axes.set_ylabel(figures.SCORE)
 
 
-def _two_parameters(axes: Axes, posterior: Posterior, best: Array, pairs: Observations, columns: list[int]) -> None:
+def _two_parameters(axes: Axes, verdict: Verdict, pairs: Observations, columns: list[int]) -> None:
+    posterior, best = verdict.posterior, verdict.point
     parameters = [posterior.space.columns[column] for column in columns]
     across, up = (_sweep(parameter, 40) for parameter in parameters)
     points = np.tile(best, (len(up) * len(across), 1))
     points[:, columns] = np.column_stack([grid.ravel() for grid in np.meshgrid(across, up)])
-    surface = np.median(posterior.sketch(points, 288), axis=1).reshape(len(up), len(across))
-    surface *= np.median(posterior.in_jnds(np.ones(len(posterior))))
-    mesh = axes.pcolormesh(
-        _place(parameters[0], across), _place(parameters[1], up), surface - surface.max(), cmap="Blues_r", alpha=0.7
-    )
+    leads = posterior.sketch(points, 288).mean(axis=1) - posterior.sketch(best[None], 288).mean()
+    leads *= np.mean(posterior.in_jnds(np.ones(len(posterior))))
+    surface = leads.reshape(len(up), len(across)) + np.mean(posterior.scores(best[None]) - verdict.zero)
+    mesh = axes.pcolormesh(_place(parameters[0], across), _place(parameters[1], up), surface, cmap="Blues_r", alpha=0.7)
     axes.figure.colorbar(mesh, ax=axes, label=figures.SCORE)
 
     def places(points: Array) -> tuple[Array, Array]:
@@ -252,8 +266,8 @@ def draw_utility(run: RunView, parameters: str | Sequence[str] | None = None) ->
     names = _names(run)
     figure, panels = _panels(run, min(len(names), 1), "The learned preference")
     if not names:
-        return figure
-    space, posterior, best = run.space, run.verdict.posterior, run.verdict.point
+        return with_fonts(figure)
+    space, posterior = run.space, run.verdict.posterior
     if parameters is None:
         effects = run.verdict.effects(LEVEL)
         parameters = [name for name in names if name in sorted(effects, key=effects.__getitem__)[-2:]]
@@ -264,25 +278,25 @@ def draw_utility(run: RunView, parameters: str | Sequence[str] | None = None) ->
         if name not in names:
             raise checks.unknown_name(name, names, "parameters")
     columns = [space.names.index(name) for name in chosen]
-    figure.set_size_inches(6.4, 5.2)
+    figure.set_size_inches(*_panel_size(run, chosen[:1], chosen[1:], 6.4, 5.2))
     pairs = posterior.own.sample(_MOST_DRAWN)
     if len(columns) == 1:
-        _one_parameter(panels[0], posterior, best, pairs, columns[0])
+        _one_parameter(panels[0], run.verdict, pairs, columns[0])
     else:
-        _two_parameters(panels[0], posterior, best, pairs, columns)
-    for which, name, column in zip("xy", chosen, columns, strict=False):
-        _scale(panels[0], which, name, space.columns[column])
+        _two_parameters(panels[0], run.verdict, pairs, columns)
+    for which, name in zip("xy", chosen, strict=False):
+        _scale(panels[0], which, space, name)
     if len(names) > len(chosen):
         panels[0].set_title("Other parameters are held at the recommendation", fontsize="small")
-    return _legend(figure)
+    return figures.add_legend(figure)
 
 
 def scores(duels: Duels, *, judge: str | None = None, context: str | None = None, panel: bool = False) -> Figure:
     """The score of each setting that is in the running, with its 90% interval."""
     run = RunView(duels, judge, context, panel)
     if not run.space.names or not (scored := Scored.of(run.verdict)).running:
-        return _panels(run, 0, "Scores")[0]
+        return with_fonts(_panels(run, 0, "Scores")[0])
     figure = figures.scores(scored)
     figure.set_figheight(figure.get_figheight() + 0.3)
     figure.suptitle(_title(run, "Scores"))
-    return figure
+    return with_fonts(figure)

@@ -118,6 +118,7 @@ def judge(**arguments: Any) -> None:
     A TOML file names a program and its parameters. A folder holds pictures, sounds, videos or texts,
     or a subfolder for each system with files of the same names.
     Every answer is saved at once, and the same command goes on from there.
+    The run keeps --question, --answer and --options until they are given again.
     """
     from duelsampler.cli import judging
 
@@ -229,12 +230,13 @@ def report(**arguments: Any) -> None:
     results.report(**arguments)
 
 
-@commands.command(epilog=_examples("export tuning.toml -o answers.xlsx"))
+@commands.command(epilog=_examples("export tuning.toml -o answers.xlsx", "export study.toml --judges"))
 @_run
-@_output("answers.csv", "The table: .csv or .xlsx.")
+@click.option("-o", "--output", type=_FILE, help="The table: .csv or .xlsx.  [default: answers.csv, or judges.csv]")
+@click.option("--judges", is_flag=True, help="A row for each judge: who finished, their missed checks and their times.")
 @_study
 def export(**arguments: Any) -> None:
-    """Write every duel and rating as a table."""
+    """Write every duel and rating as a table, or the judges."""
     from duelsampler.cli import paper
 
     paper.export(**arguments)

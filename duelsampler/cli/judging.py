@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-import signal
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from duelsampler.cli import results, runs
-from duelsampler.cli.program import Program
+from duelsampler.cli.program import Program, interruptible
 from duelsampler.cli.runs import Run
 from duelsampler.cli.tuning import Tuning
 from duelsampler.extras import needs_extra
@@ -25,6 +25,8 @@ with needs_extra("web", "duelsampler judge"):
     from duelsampler.media import kind_of
     from duelsampler.web.server import Server
 
+_SHAPE = {"answer", "n_options"}
+
 
 class _NoTraceback(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -33,15 +35,13 @@ class _NoTraceback(logging.Formatter):
 
 @contextmanager
 def _in_a_terminal() -> Iterator[None]:
-    """The page's troubles are printed, and `kill` stops it as Ctrl-C does, so that no program is left running."""
+    """The page's troubles are printed."""
     logger, handler = logging.getLogger("duelsampler.web"), logging.StreamHandler()
     handler.setFormatter(_NoTraceback())
     logger.addHandler(handler)
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
         logger.removeHandler(handler)
 
 
@@ -69,7 +69,21 @@ def _page_of(tuning: Tuning) -> dict[str, Any]:
     for context in (tuning.contexts or [""]) if tuning.reference else ():
         if not (file := tuning.reference_file(context)).is_file():
             raise ValueError(f"reference: there is no file {file}.")
-    return tuning.page | {"n_options": tuning.options, "reference": tuning.reference_file if tuning.reference else None}
+    page = {"n_options": tuning.options, "reference": tuning.reference_file if tuning.reference else None}
+    return tuning.page | {name: value for name, value in page.items() if value is not None}
+
+
+def _over(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """The kind of answer and the number of options go together, so naming either replaces both."""
+    replaced = _SHAPE if _SHAPE & later.keys() else set()
+    return {name: value for name, value in earlier.items() if name not in replaced} | later
+
+
+def _are_files(run: Run) -> bool:
+    """Whether the contexts are files' names."""
+    if run.folder is not None or run.tuning is None:
+        return True
+    return all(os.path.exists(run.tuning.path.parent / context) for context in run.contexts)
 
 
 @contextmanager
@@ -98,20 +112,24 @@ def judge(
 ) -> None:
     if not runs.describes_a_run(source):
         raise ValueError(f"{source} is neither a .toml file nor a folder, so there is nothing to show.")
-    with _in_a_terminal(), ExitStack() as stack:
+    with _in_a_terminal(), interruptible(), ExitStack() as stack:
         with locked(file := save or runs.file_of(source)):  # Two first starts must not each begin a run of their own.
-            run = runs.described_by(source, file, None if rank is None else "rank" if rank else "auto")
-            given = {"question": question, "answer": answer, "n_options": options}
+            run = runs.described_by(source, file, None if rank is None else "rank" if rank else "auto", to_judge=True)
+            flags = {"question": question, "answer": answer, "n_options": options}
+            given = {name: value for name, value in flags.items() if value is not None}
             try:
                 render = stack.enter_context(_renderer(run))
-                page = _page_of(run.tuning) if run.tuning else {}
-                page["contexts"] = run.contexts or None
-                page |= {name: value for name, value in given.items() if value is not None}
+                kept = RunView(run.duels).log.form
+                page = _over(kept, (_page_of(run.tuning) if run.tuning else {}) | given)
+                page |= {"contexts": run.contexts or None, "file_contexts": _are_files(run)}
                 if run.folder is not None and page.get("answer") == "slider":
                     raise ValueError("a slider needs values in an order, and a folder's files have none.")
                 server = Server(run.duels, render, host, port, save_to=file, public_url=public_url, **page)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{source}: {error}") from error
+            if (form := _over(kept, given)) != kept:
+                run.duels.backend.store(*RunView(run.duels).log.forming(form))
+                run.save()
         before = len(run.duels.history)
         going_on = f"Going on from {counted(before, 'answer')}. " * bool(before)
         run.say(f"{going_on}Answers are kept in {file}. Stop with Finish or Ctrl-C.")

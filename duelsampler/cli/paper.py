@@ -15,6 +15,7 @@ from duelsampler.cli import runs
 from duelsampler.cli.runs import Run, TableOptions
 from duelsampler.log.duels import Audience, Duel, clean_judge, digest
 from duelsampler.report import pages
+from duelsampler.report.roster import roster_table
 from duelsampler.report.wording import some
 from duelsampler.results.display import counted
 from duelsampler.tables import export as exports
@@ -116,10 +117,14 @@ def tell(run: str, table: Path, correct: bool, study: str | None, **table_option
     click.echo(f"Read {counted(reading.new, 'new answer')} from {table}{f' ({more})' if more else ''}.")
 
 
-def export(run: str, output: Path, study: str | None) -> None:
-    runs.check_output(output, *sheets.ENDINGS)
+def export(run: str, output: Path | None, judges: bool, study: str | None) -> None:
+    runs.check_output(output := output or Path("judges.csv" if judges else "answers.csv"), *sheets.ENDINGS)
     with runs.reading(run, study) as opened:
-        _make_way(opened, output)
-        tables.write(opened.duels, output)
+        if judges:
+            runs.check_replaceable(output, "judges", {"checks_missed"})
+            sheets.write(output, roster_table(RunView(opened.duels).log), "judges")
+        else:
+            _make_way(opened, output)
+            tables.write(opened.duels, output)
     opened.say()
     click.echo(f"Wrote {output}.")

@@ -14,6 +14,7 @@ import tempfile
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -57,6 +58,43 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """`kill` and a closed terminal act as Ctrl-C does, so that no program is left running. `nohup` still works."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    with contextlib.ExitStack() as restoring:
+        for number in (number for number in numbers if signal.getsignal(number) == signal.SIG_DFL):
+            restoring.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+class _Processes:
+    """Each is in a session of its own, which a terminal's signals don't reach. None starts once all were stopped."""
+
+    def __init__(self) -> None:
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._starter = ThreadPoolExecutor(1)  # On the main thread, Ctrl-C could come between a start and its note.
+
+    def run(self, command: list[str], seconds: float, **options: Any) -> int:
+        def start() -> subprocess.Popen[bytes]:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+            self._running.add(process)
+            return process
+
+        process = self._starter.submit(start).result()
+        try:
+            return process.wait(seconds)
+        finally:
+            if process.returncode is None:
+                _stop(process)
+            self._running.discard(process)
+
+    def stop(self) -> None:
+        self._starter.shutdown(cancel_futures=True)
+        for process in list(self._running):
+            _stop(process)
+
+
 def _ending(file: IO[bytes]) -> str:
     file.seek(max(file.seek(0, os.SEEK_END) - _ERROR_BYTES, 0))
     return file.read().decode(errors="replace").strip()
@@ -88,46 +126,33 @@ class Program:
     @contextlib.contextmanager
     def renderer(self) -> Iterator[Callable[..., Path]]:
         """A `render` for the page. Its files and its processes end with this block."""
-        running: set[subprocess.Popen[bytes]] = set()
-        made: deque[Path] = deque()
+        processes, made = _Processes(), deque[Path]()
 
         def render(setting: Setting, context: str | None = None) -> Path:
             made.append(output := Path(scratch, f"{uuid.uuid4().hex}.{self.ending}"))
             if len(made) > _FILES_KEPT:
                 made.popleft().unlink(missing_ok=True)
-            self._run(self.command_for(setting, context, str(output)), output, running)
+            self._run(self.command_for(setting, context, str(output)), output, processes)
             return output
 
-        with tempfile.TemporaryDirectory(prefix="duelsampler-", ignore_cleanup_errors=True) as scratch:
+        with interruptible(), tempfile.TemporaryDirectory(prefix="duelsampler-", ignore_cleanup_errors=True) as scratch:
             try:
                 yield render
             finally:
-                for process in list(running):
-                    _stop(process)
+                processes.stop()
 
-    def _run(self, command: list[str], output: Path, running: set[subprocess.Popen[bytes]]) -> None:
+    def _run(self, command: list[str], output: Path, processes: _Processes) -> None:
         # Files, since a pipe that a stray child keeps open would outlast the time limit.
         with (
             tempfile.TemporaryFile() as messages,
             messages if "output" in self.uses() else output.open("wb") as printed,
         ):
-            process = subprocess.Popen(
-                [self._locate(command[0]) or command[0], *command[1:]],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=messages,
-                start_new_session=True,
-            )
-            running.add(process)
+            located = [self._locate(command[0]) or command[0], *command[1:]]
             try:
-                status = process.wait(self.seconds)
+                status = processes.run(located, self.seconds, cwd=self.folder, stdout=printed, stderr=messages)
                 problem = f"ended with status {status}" if status else None
             except subprocess.TimeoutExpired:
-                _stop(process)
                 problem = f"was stopped at its time limit (timeout = {self.seconds:g} seconds)"
-            finally:
-                running.discard(process)
             if problem is None and not output.is_file():
                 problem = "wrote no file to {output}"
             if problem is not None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,14 +17,17 @@ from duelsampler.cli.runs import Run
 from duelsampler.extras import needs_extra
 from duelsampler.report import pages
 from duelsampler.report.findings import Findings, extent, gather
-from duelsampler.report.scoring import Scored
+from duelsampler.report.scoring import WHAT_A_JND_IS, WHAT_AN_INTERVAL_IS, Scored
 from duelsampler.report.wording import Table
 from duelsampler.results.display import counted
-from duelsampler.space.space import Setting
 from duelsampler.tables import export, sheets
 from duelsampler.view import RunView
 
+if TYPE_CHECKING:
+    from duelsampler.media import Media
+
 _MOST_PAIRED = 20
+_MOST_PICTURES = 6
 _OUR_COLUMNS = {"chance_best", "chance_better"}
 
 
@@ -54,6 +58,7 @@ def show(found: Findings) -> None:
         _lines(found.parameters) if found.parameters.rows and (found.start or not found.ranked) else [],
         ["Alternatives:", *_lines(found.alternatives)] if found.alternatives else [],
         _lines(found.roles) if found.roles else [],
+        [found.reading] * bool(found.reading),
         _warnings(found.advice.warnings),
     )
 
@@ -79,18 +84,6 @@ def best(
             show(gather(view, brief=True))
 
 
-def _check_scores_file(path: Path) -> None:
-    """Only earlier scores are written over. Any other table may be the only copy of someone's answers."""
-    runs.check_output(path, *sheets.ENDINGS)
-    if path.is_file() and path.stat().st_size:
-        try:
-            earlier = sheets.read(path, "utf-8", lambda rows: 0 if rows and _OUR_COLUMNS & {*rows[0]} else None)
-        except ValueError:
-            earlier = []
-        if not earlier:
-            raise ValueError(f"{path} exists, and is not an earlier table of scores. Choose another name with -o.")
-
-
 def rank(
     run: str,
     as_json: bool,
@@ -106,7 +99,7 @@ def rank(
     if top is not None and not pairs:
         raise ValueError("--top says how many settings --pairs compares. Add --pairs, or leave it out.")
     if output is not None:
-        _check_scores_file(output)
+        runs.check_replaceable(output, "scores", _OUR_COLUMNS)
     with runs.reading(run, study, **table) as opened:
         view = RunView(opened.duels, judge, context, panel)
         if not view.log.answers and not view.log.ratings and not view.taught:
@@ -114,7 +107,8 @@ def rank(
         _announce(opened, view)
         scored, warnings, top = Scored.of(view.verdict), _warnings(view.recommend().warnings), top or _MOST_PAIRED
         if output is None and not as_json:
-            _echo([f"{extent(view.sources)}."], _lines(scored.pairs_table(top) if pairs else scored.table()), warnings)
+            lines = _lines(scored.pairs_table(top) if pairs else scored.table())
+            _echo([f"{extent(view.sources)}."], lines, [f"{WHAT_A_JND_IS} {WHAT_AN_INTERVAL_IS}"], warnings)
             return
         opened.say(*warnings)
         if pairs:
@@ -130,27 +124,34 @@ def rank(
 
 
 @contextmanager
-def _pictures(run: Run) -> Iterator[pages.Picture | None]:
-    """The folder's own pictures, or the program's, in the first context."""
+def _picture_files(run: Run) -> Iterator[Callable[..., Path] | None]:
+    """A `render`, if the folder or the program has pictures."""
     from duelsampler.media import kind_of
 
-    if (folder := run.folder) is not None:
-        yield (lambda setting: folder.file_for(setting, *run.contexts[:1])) if folder.kind == "image" else None
-        return
     program = run.tuning.program if run.tuning else None
-    if program is None or kind_of(Path(f"output.{program.ending}")) != "image":
+    if run.folder is not None:
+        yield run.folder.file_for if run.folder.kind == "image" else None
+    elif program is not None and kind_of(Path(f"output.{program.ending}")) == "image":
+        with program.renderer() as render:
+            yield render
+    else:
         yield None
-        return
 
-    def picture(setting: Setting) -> Path | None:
-        try:
-            return render(setting, *run.contexts[:1])
-        except (RuntimeError, OSError) as error:
-            run.say(f"The report has no picture of {setting}. {error}")
-            return None
 
-    with program.renderer() as render:
-        yield picture
+def _pictures(run: Run, found: Findings, folder: Path) -> Iterator[tuple[str, Media]]:
+    """In the first context."""
+    from duelsampler.media import capture
+
+    start = [] if found.start is None else [("Start", found.start)]
+    shown = found.leaders(_MOST_PICTURES) or [("Recommended", found.advice.params), *start]
+    with _picture_files(run) as render:
+        if render is None or not found.has_answers:
+            return
+        for caption, setting in shown:
+            try:
+                yield caption, capture(render(setting, *run.contexts[:1]), folder)
+            except (RuntimeError, OSError, ValueError) as error:
+                run.say(f"The report has no picture of {setting}. {error}")
 
 
 def report(run: str, output: Path, title: str | None, panel: bool, study: str | None, **table: Any) -> None:
@@ -158,9 +159,9 @@ def report(run: str, output: Path, title: str | None, panel: bool, study: str | 
     with needs_extra("plot", "The report"):
         import matplotlib  # noqa: F401  # Its absence is better known before the fit than after.
 
-    with runs.reading(run, study, **table) as opened, _pictures(opened) as picture:
+    with runs.reading(run, study, **table) as opened, tempfile.TemporaryDirectory() as folder:
         _announce(opened, view := RunView(opened.duels, panel=panel))
         show(found := gather(view))
         opened.say("Drawing the plots…")
-        pages.write_report(output, view, found, title or opened.question, picture)
+        pages.write_report(output, view, found, title or opened.question, list(_pictures(opened, found, Path(folder))))
     opened.say(f"Wrote {output}.")

@@ -22,6 +22,8 @@ from duelsampler.log.duels import digest
 from duelsampler.optimizer import Optimizer
 from duelsampler.report.findings import describe
 from duelsampler.report.wording import some
+from duelsampler.results.display import FILE
+from duelsampler.space.parameters import Categorical
 from duelsampler.space.space import Space
 from duelsampler.tables import sheets
 from duelsampler.tables.layouts import Layout
@@ -57,7 +59,8 @@ class Run:
 
     @property
     def question(self) -> str | None:
-        return self.tuning.page.get("question") if self.tuning else None
+        """The TOML file's, or else the last that `judge` was given."""
+        return (RunView(self.duels).log.form | (self.tuning.page if self.tuning else {})).get("question")
 
     @property
     def contexts(self) -> list[str]:
@@ -79,6 +82,18 @@ def check_output(path: Path, *endings: str) -> None:
         raise ValueError(f"{path}: the name must end in {' or '.join(endings)}.")
     if not path.parent.is_dir():
         raise ValueError(f"{path}: there is no folder {path.parent}.")
+
+
+def check_replaceable(path: Path, what: str, columns: set[str]) -> None:
+    """Only an earlier table with one of these columns is written over. Any other may be the only copy of answers."""
+    check_output(path, *sheets.ENDINGS)
+    if path.is_file() and path.stat().st_size:
+        try:
+            earlier = sheets.read(path, "utf-8", lambda rows: 0 if rows and columns & {*rows[0]} else None)
+        except ValueError:
+            earlier = []
+        if not earlier:
+            raise ValueError(f"{path} exists, and is not an earlier table of {what}. Choose another name with -o.")
 
 
 def _resumed(source: Path, file: Path, saved: Optimizer | None, space: Space, **choices: Any) -> Run:
@@ -111,17 +126,23 @@ def file_of(source: Path) -> Path:
     return source.with_suffix(".json") if describes_a_run(source) else source
 
 
-def described_by(source: Path, file: Path | None = None, strategy: str | None = None) -> Run:
+def _known(saved: Optimizer | None, to_judge: bool) -> folders.Known:
+    parameters = RunView(saved).space.allowed if saved else {}
+    choices = {choice for p in parameters.values() if isinstance(p, Categorical) for choice in p.choices}
+    return folders.Known(flat=FILE in parameters, sound=() if to_judge else choices)
+
+
+def described_by(source: Path, file: Path | None = None, strategy: str | None = None, to_judge: bool = False) -> Run:
     """The run of a TOML file or a folder. Unless one is named, it keeps its strategy."""
     file = file or file_of(source)
     saved = Optimizer.load(file) if file.exists() else None
-    flat = saved is not None and folders.FILE in RunView(saved).space.parameters
-    tuning = None if source.is_dir() else tunings.load(source, flat)
+    known = _known(saved, to_judge)
+    tuning = None if source.is_dir() else tunings.load(source, known)
     strategy = strategy or (tuning.strategy if tuning else None)
     if saved is not None and strategy is not None:
         saved = Optimizer.load(file, strategy=strategy)
     if tuning is None:
-        folder = folders.load(source, flat)
+        folder = folders.load(source, known)
         run = _resumed(source, file, saved, folder.space, strategy=strategy or "auto")
         run.folder = folder
     else:

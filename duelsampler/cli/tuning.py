@@ -15,7 +15,7 @@ import numpy as np
 
 from duelsampler import checks
 from duelsampler.cli import folder as folders
-from duelsampler.cli.folder import Folder
+from duelsampler.cli.folder import Folder, Known
 from duelsampler.cli.program import Program, fill, names_in
 from duelsampler.log.duels import check_option_count, clean_context
 from duelsampler.space.constraints import Linear
@@ -192,10 +192,10 @@ def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
     return space, _start(space, starts)
 
 
-def _folder(path: Path, flat: bool) -> Folder:
+def _folder(path: Path, known: Known) -> Folder:
     if not path.is_dir():
         raise ValueError(f"there is no folder {path}.")
-    return folders.load(path, flat)
+    return folders.load(path, known)
 
 
 def _check(pair: Any, space: Space) -> tuple[Setting, Setting]:
@@ -207,10 +207,10 @@ def _check(pair: Any, space: Space) -> tuple[Setting, Setting]:
     return space.clean(better, "the better one"), space.clean(worse, "the worse one")
 
 
-def _tuning(path: Path, table: dict[str, Any], flat: bool) -> Tuning:
+def _tuning(path: Path, table: dict[str, Any], known: Known) -> Tuning:
     _check_values(fields := _checked(table, _KEYS))
     with _at("files"):
-        folder = _folder(path.parent / fields["files"], flat) if "files" in fields else None
+        folder = _folder(path.parent / fields["files"], known) if "files" in fields else None
     space, start = (folder.space, None) if folder else _space(fields)
     with _at("contexts"):
         contexts = list(dict.fromkeys(filter(None, map(clean_context, fields.get("contexts", ())))))
@@ -243,11 +243,11 @@ def _tuning(path: Path, table: dict[str, Any], flat: bool) -> Tuning:
     )
 
 
-def load(path: Path, flat: bool = False) -> Tuning:
-    """`flat` is passed on to its folder."""
+def load(path: Path, known: Known) -> Tuning:
+    """`known` is passed on to its folder."""
     with _at(str(path)):
         try:
-            return _tuning(path, tomllib.loads(path.read_text(encoding="utf-8-sig")), flat)
+            return _tuning(path, tomllib.loads(path.read_text(encoding="utf-8-sig")), known)
         except UnicodeDecodeError as error:
             raise ValueError("it is not UTF-8 text. Save it as that.") from error
         except tomllib.TOMLDecodeError as error:

@@ -12,6 +12,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from duelsampler import checks
+from duelsampler.log.asides import Aside
 from duelsampler.space.space import Setting, setting_key
 
 
@@ -64,6 +65,11 @@ class Answer:
     def is_crash(self) -> bool:
         """Whether it only marks failures, with no judge's name and no time to decide, as a program does."""
         return self.judge is None and self.seconds is None and not self.compares
+
+    @property
+    def is_given(self) -> bool:
+        """Whether a judge decided it. A crash, or a mark that came with a skip, is no work of theirs."""
+        return not self.is_crash and (bool(self.order) or len(self.failed) == len(self.duel.options))
 
     @property
     def winner(self) -> int | None:
@@ -208,6 +214,9 @@ class Log:
         self.made: list[Setting] = []  # Whole trials, where only those show what the space allows.
         self.published: tuple[Setting, int] | None = None  # The trial that the framework names as its best.
         self.undone: list[Answer | Rating] = []  # So that a table that is read again does not bring them back.
+        self.asides: dict[str, Aside] = {}  # by id
+        self.finished: dict[str, float | None] = {}  # When each judge's sitting was over, in seconds since 1970.
+        self.form: dict[str, Any] = {}  # The question and the kind of answer that the command was last given.
         self.answer_count = 0
         self._places: dict[str, int] = {}
         self._open: dict[str, Duel] = {}

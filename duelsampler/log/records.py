@@ -7,11 +7,12 @@ import json
 import time
 import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from duelsampler import checks
 from duelsampler.log.answers import answer_count, answer_from_record, answer_record, answer_time, clean_seconds
+from duelsampler.log.asides import Aside
 from duelsampler.log.duels import Answer, Duel, Log, Rating, check_role, digest
 from duelsampler.space.space import Setting
 
@@ -129,6 +130,12 @@ class RecordedLog(Log):
                     self.remove_rating(rating)
             case "role":
                 self.set_role(record["judge"], check_role(record["role"]))
+            case "aside":
+                self.asides[record["aside"]["id"]] = Aside(**record["aside"])
+            case "finish":
+                self.finished.setdefault(record["judge"], record["finished"])
+            case "form":
+                self.form = dict(record["form"])
             case kind:
                 raise ValueError(f"A record is of the unknown kind {checks.brief(kind)}.")
 
@@ -236,3 +243,12 @@ class RecordedLog(Log):
 
     def casting(self, judge: str, role: str) -> tuple[str, Record]:
         return self._new("role", judge=judge, role=role)
+
+    def setting_aside(self, aside: Aside) -> tuple[str, Record]:
+        return self._new("aside", aside=asdict(aside))
+
+    def finishing(self, judge: str, when: float | None) -> tuple[str, Record]:
+        return self._new("finish", judge=judge, finished=when)
+
+    def forming(self, form: Mapping[str, Any]) -> tuple[str, Record]:
+        return self._new("form", form=dict(form))

@@ -2,49 +2,42 @@
 
 from __future__ import annotations
 
-import base64
+import contextlib
 import json
 import mimetypes
 import os
-import shutil
 import sys
-import tempfile
 import threading
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 from PIL import Image
 
-from duelsampler.media import pictures, sounds
+from duelsampler.extras import needs_extra
+from duelsampler.media import pictures, sounds, tags
 from duelsampler.media.scales import Misread
 
 DRAWING = threading.Lock()  # Matplotlib shares its font and formula caches between figures.
 
-# The system's own table differs between machines, so it is never asked.
-_COPIED = {
-    ".svg": "image/svg+xml",
-    ".aac": "audio/aac",
-    ".flac": "audio/flac",
-    ".m4a": "audio/mp4",
-    ".mp3": "audio/mpeg",
-    ".oga": "audio/ogg",
-    ".ogg": "audio/ogg",
-    ".opus": "audio/ogg",
-    ".wav": "audio/wav",
-    ".weba": "audio/webm",
-    ".m4v": "video/mp4",
-    ".mkv": "video/x-matroska",
-    ".mov": "video/mp4",
-    ".mp4": "video/mp4",
-    ".ogv": "video/ogg",
-    ".webm": "video/webm",
-}
+# The system's own table of endings differs between machines, so it is never asked.
+_SOUNDS = (".aac", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".weba")
+_VIDEOS = (".m4v", ".mkv", ".mov", ".mp4", ".ogv", ".webm")
+_SVG = "image/svg+xml"
 _TEXTS = {".json", ".jsonl", ".log", ".markdown", ".md", ".rst", ".srt", ".tex", ".toml", ".xml", ".yaml", ".yml"} | {
     ending for ending, kind in mimetypes.MimeTypes().types_map[True].items() if kind.startswith("text/")
 }
+
+
+def _recordings() -> ModuleType:
+    """A report needs pictures, but not the extra that reads these."""
+    with needs_extra("web", "A file of sound or video"):
+        from duelsampler.media import recordings
+
+    return recordings
 
 
 @dataclass(frozen=True)
@@ -60,30 +53,49 @@ class Media:
         """Text, image, audio or video."""
         return self.content_type.partition("/")[0]
 
-    def read(self) -> bytes:
+    def read(self) -> tuple[str, bytes]:
+        """Its content type and its content, at its gain."""
         assert self.file is not None
-        return self.file.read_bytes() if self.gain == 1 else sounds.turned_down(self.file, self.gain)
+        if self.gain == 1:
+            return self.content_type, self.file.read_bytes()
+        return "audio/wav", _recordings().turned_down(self.file, self.gain)
+
+    def within(self, longest: int) -> tuple[str, bytes]:
+        """As `read`, for a picture that need be no larger than so many pixels."""
+        assert self.file is not None
+        small = None if self.content_type == _SVG else pictures.smaller(self.file, longest)
+        return ("image/webp", small) if small else self.read()
 
 
 def side_by_side(shown: Sequence[Media]) -> list[Media]:
     """Where one sound would clip, all are turned down alike, so that their levels compare as they were rendered."""
     peak = max((media.peak for media in shown), default=1)
-    if peak > 1 and any(media.kind == "audio" and media.content_type != "audio/wav" for media in shown):
-        raise Misread(
-            f"A sound reaches {peak:.3g}, past full volume, and a compressed one beside it can't be turned down "
-            "to match. Keep the samples within -1 to 1, or give the other as a WAV file."
-        )
     return [replace(media, gain=media.peak / peak) if media.kind == "audio" else media for media in shown]
 
 
 def kind_of(file: Path) -> str | None:
     """By its ending: text, image, audio or video, or None if it can't be shown."""
-    ending = file.suffix.lower()
-    if ending in _COPIED:
-        return _COPIED[ending].partition("/")[0]
-    if ending in _TEXTS:
-        return "text"
-    return "image" if ending in pictures.ENDINGS else None
+    kinds = {"audio": _SOUNDS, "video": _VIDEOS, "text": _TEXTS, "image": {".svg", *pictures.ENDINGS}}
+    return next((kind for kind, endings in kinds.items() if file.suffix.lower() in endings), None)
+
+
+def kind_in(file: Path) -> str | None:
+    """As `kind_of`, but a recording goes by what it holds: a .webm file may have sound alone."""
+    if (kind := kind_of(file)) in ("audio", "video"):
+        with contextlib.suppress(ValueError):  # `check_file` says what is wrong with it.
+            return _recordings().kind_in(file)
+    return kind
+
+
+def check_file(file: Path) -> None:
+    """Raises a ValueError that names the file if it is damaged. It is quicker than `capture`."""
+    match kind_of(file):
+        case "text":
+            _read_text(file)
+        case "image":
+            tags.untagged_svg(file) if file.suffix.lower() == ".svg" else pictures.check(file)
+        case _:
+            _recordings().check(file)
 
 
 def _read_text(source: Path) -> str:
@@ -95,25 +107,22 @@ def _read_text(source: Path) -> str:
 
 
 def _from_file(source: Path, file: Path) -> Media:
-    ending = source.suffix.lower()
-    if ending in _TEXTS:
-        return Media(_read_text(source))
-    if ending in _COPIED:
-        if not source.stat().st_size:
-            raise ValueError(f"{source} is empty.")
-        if ending == ".wav":
-            return Media(file=file, content_type="audio/wav", peak=sounds.copy(source, file))
-        shutil.copyfile(source, file)  # The next render may write to the same path.
-        return Media(file=file, content_type=_COPIED[ending])
-    if ending in pictures.ENDINGS:
-        return Media(file=file, content_type=pictures.copy(source, file))
-    raise ValueError(
-        f"A browser can't show {source}. Use a picture, a text, or a file that ends in one of {' '.join(_COPIED)}"
-    )
+    match kind_of(source):
+        case "text":
+            return Media(_read_text(source))
+        case "image" if source.suffix.lower() == ".svg":
+            file.write_bytes(tags.untagged_svg(source))
+            return Media(file=file, content_type=_SVG)
+        case "image":
+            return Media(file=file, content_type=pictures.copy(source, file))
+        case "audio" | "video":
+            return Media(None, file, *_recordings().copy(source, file))
+    endings = " ".join(_SOUNDS + _VIDEOS)
+    raise ValueError(f"A browser can't show {source}. Use a picture, a text, or a file that ends in one of {endings}")
 
 
 def capture(result: object, folder: Path) -> Media:
-    """Any file goes into `folder`, under a name that says nothing."""
+    """Any file goes into `folder`, without its tags and under a name that says nothing."""
     file = folder / uuid.uuid4().hex
     match result:
         case str():  # Never taken for a path: a model's output must not be able to name a file to serve.
@@ -138,17 +147,3 @@ def capture(result: object, folder: Path) -> Media:
         "Only a string, a pathlib.Path, a Pillow image, a NumPy array, a Matplotlib figure or (rate, samples) "
         f"can be shown, not {type(result).__name__}."
     )
-
-
-def inline_picture(source: Path, longest: int = 900) -> str | None:
-    """A data: address for a document that stands alone, or None if the file is no picture that can be shown."""
-    if kind_of(source) != "image":
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            media = _from_file(source, file := Path(folder, "picture"))
-        except (OSError, ValueError):
-            return None
-        small = None if media.content_type == "image/svg+xml" else pictures.smaller(file, longest)
-        kind, content = ("image/webp", small) if small else (media.content_type, media.read())
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
-import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence
 
+from duelsampler.media import tags
 from duelsampler.media.scales import Array, to_bytes
 
 _FORMATS = ("AVIF", "BMP", "GIF", "ICO", "JPEG", "JPEG2000", "PNG", "PPM", "TGA", "TIFF", "WEBP")
@@ -65,26 +67,45 @@ def write(picture: Image.Image, file: Path) -> str:
     return "image/png"
 
 
-def copy(source: Path, file: Path) -> str:
-    """Copies a picture's file, or converts it where browsers would fail or disagree. Returns the content type."""
+@contextlib.contextmanager
+def _opened(source: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(source, formats=_FORMATS) as picture:
-            picture.load()  # A browser would show half of a file that is cut off.
-            upright = picture.format in _TURNED_BY_BROWSERS or picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
-            if picture.format not in _BROWSER_TYPES or picture.mode == "CMYK" or not upright:
-                return write(picture, file)
-            shutil.copyfile(source, file)
-            return _BROWSER_TYPES[picture.format]
-    except (OSError, ImageCms.PyCMSError, Image.DecompressionBombError) as error:
+            yield picture
+    except (OSError, SyntaxError, ImageCms.PyCMSError, Image.DecompressionBombError) as error:
         raise ValueError(f"{source} can't be shown as a picture: {error}") from error
 
 
+def check(source: Path) -> None:
+    with _opened(source) as picture:
+        picture.draft(None, (1, 1))  # A JPEG file is then read whole, but decoded small.
+        picture.load()
+
+
+def copy(source: Path, file: Path) -> str:
+    """Copies a picture without its tags, or converts it where browsers would fail or disagree. Returns its type."""
+    with _opened(source) as picture:
+        picture.load()  # A browser would show half of a file that is cut off.
+        upright = picture.format in _TURNED_BY_BROWSERS or picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        if picture.format not in _BROWSER_TYPES or picture.mode == "CMYK" or not upright:
+            return write(picture, file)
+        if data := tags.untagged(source, picture):
+            file.write_bytes(data)
+            return _BROWSER_TYPES[picture.format]
+        if not getattr(picture, "is_animated", False):
+            return write(picture, file)
+        frames = [frame.convert("RGBA") for frame in ImageSequence.Iterator(picture)]
+        frames[0].save(file, format="png", save_all=True, append_images=frames[1:], compress_level=1)
+        return "image/png"
+
+
 def smaller(file: Path, longest: int) -> bytes | None:
-    """As WebP, without the camera's notes. None if it is small and has none, or its colours would not survive."""
+    """As WebP. None if it is small already, or its colours would not survive."""
     with Image.open(file) as picture:
         own_gamma = "gamma" in picture.info and picture.info.keys().isdisjoint({"srgb", "icc_profile"})
-        if own_gamma or picture.format == "AVIF" or (max(picture.size) <= longest and not picture.getexif()):
+        if own_gamma or picture.format == "AVIF" or max(picture.size) <= longest:
             return None
+        picture.draft(None, (longest, longest))
         small = _in_colour(_plain(picture))
     small.thumbnail((longest, longest))
     small.save(buffer := io.BytesIO(), format="webp", quality=90, icc_profile=small.info.get("icc_profile"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,9 +49,13 @@ class Said:
         return {answer.duel.context for answer in self.answers} | {rating.context for rating in self.ratings}
 
 
+def excluded_in(roles: Mapping[str, str]) -> set[str]:
+    return {name for name, role in roles.items() if role == "excluded"}
+
+
 def heeded(log: Log) -> Log:
     """Without what excluded judges said."""
-    if not (excluded := {name for name, role in log.roles.items() if role == "excluded"}):
+    if not (excluded := excluded_in(log.roles)):
         return log
     log = log.snapshot()
     log.closed = {key: answer for key, answer in log.closed.items() if answer is None or answer.judge not in excluded}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from duelsampler.posterior.sources import Sources
-from duelsampler.report.scoring import INTERVAL, Scored, figures, unit
+from duelsampler.posterior.sources import Sources, excluded_in
+from duelsampler.report.scoring import INTERVAL, WHAT_A_JND_IS, WHAT_AN_INTERVAL_IS, Scored, figures, unit
 from duelsampler.report.wording import Table, natural_order
 from duelsampler.results import display
 from duelsampler.results.display import counted, percent
@@ -45,6 +45,18 @@ class Findings:
     roles: Table | None  # the excluded judges, and the proxies
     judges: Table | None  # each one's own best
     contexts: Table | None
+    for_judges: dict[str, Recommendation]  # those in that table
+    for_contexts: dict[str, Recommendation]
+
+    @property
+    def reading(self) -> str:
+        """How to read the figures. It is said once, for all the tables."""
+        return " ".join([WHAT_A_JND_IS] * bool(self.scored) + [WHAT_AN_INTERVAL_IS] * self.has_answers)
+
+    def leaders(self, count: int) -> list[tuple[str, Setting]]:
+        """The best of `ranked`, each with a caption."""
+        places = enumerate(self.ranked[:count], 1)
+        return [(f"{n}. {self.scored.label(setting)}", setting) for n, setting in places] if self.scored else []
 
 
 def _range(parameter: Parameter) -> str:
@@ -120,15 +132,22 @@ def _objectives(view: RunView, advice: Recommendation) -> dict[str, str]:
     return {name: ways.get(goals.get(name, 0), "") for name in next(iter(advice.front.values()), {})}
 
 
-def _front(advice: Recommendation, objectives: dict[str, str]) -> Table | None:
+def _front(view: RunView, advice: Recommendation, objectives: dict[str, str], names: list[str]) -> Table | None:
     if not objectives:
         return None
+    settings = {trial.trial: trial.setting for trial in view.verdict.running.front}
+    trials = sorted(advice.front, key=lambda trial: [advice.front[trial][name] for name in objectives])
     rows = [
-        [str(trial), *(f"{outcomes[name]:.5g}" for name in objectives), "chosen" * (trial == advice.trial)]
-        for trial, outcomes in sorted(advice.front.items(), key=lambda item: [item[1][name] for name in objectives])
+        [
+            f"{trial}{' (chosen)' * (trial == advice.trial)}",
+            *(f"{advice.front[trial][name]:.5g}" for name in objectives),
+            *_setting_cells(names, settings[trial], advice),
+        ]
+        for trial in trials
     ]
-    header = ["trial", *(name + f" ({way})" * bool(way) for name, way in objectives.items()), "choice"]
-    return Table(header, rows, "No other trial beats one of these on every objective.")
+    header = ["trial", *(name + f" ({way})" * bool(way) for name, way in objectives.items()), *_setting_header(names)]
+    chosen = trials.index(advice.trial) if advice.trial in trials else None
+    return Table(header, rows, "No other trial beats one of these on every objective.", chosen)
 
 
 def _roles(sources: Sources, advice: Recommendation, answers: Counter[str]) -> Table | None:
@@ -149,18 +168,21 @@ def _roles(sources: Sources, advice: Recommendation, answers: Counter[str]) -> T
     return Table(["judge", "role", "answers", "note"][:width], [row[:width] for row in rows], note) if rows else None
 
 
-def _own_results(
-    noun: str, answers: Counter[str], names: list[str], recommend: Callable[[str], Recommendation]
-) -> Table | None:
-    if len(answers) < 2:
+def _own_advice(view: RunView, noun: str, answers: Counter[str]) -> dict[str, Recommendation]:
+    busiest = [who for who, _ in answers.most_common(_MOST_SHOWN)] if len(answers) > 1 else []
+    return {who: view.recommend(**{noun: who}) for who in sorted(busiest, key=natural_order)}
+
+
+def _own_results(noun: str, answers: Counter[str], names: list[str], own: Mapping[str, Recommendation]) -> Table | None:
+    if not own:
         return None
-    rows, level = [], 0.0
-    for who in sorted((who for who, _ in answers.most_common(_MOST_SHOWN)), key=natural_order):
-        level = (advice := recommend(who)).level
-        rows.append([who, f"{answers[who]:,}", *_setting_cells(names, advice.params, advice, intervals=True)])
+    rows = [
+        [who, f"{answers[who]:,}", *_setting_cells(names, advice.params, advice, intervals=True)]
+        for who, advice in own.items()
+    ]
     note = f"Each {noun}'s own best. With few answers, it leans on what the other {noun}s taught."
     if len(names) <= _MOST_COLUMNS:
-        note += f" In brackets is its {level:.0%} interval, or a choice's chance to be the best."
+        note += f" In brackets is its {INTERVAL}, or a choice's chance to be the best."
     if len(answers) > _MOST_SHOWN:
         note += f" These are the {_MOST_SHOWN} with the most answers, of {len(answers):,}."
     return Table([noun, "answers", *_setting_header(names)], rows, note)
@@ -175,13 +197,9 @@ def _tally(sources: Sources, column: int, but: Collection[str] = ()) -> Counter[
     return tally
 
 
-def _excluded(sources: Sources) -> set[str]:
-    return {name for name, role in sources.roles.items() if role == "excluded"}
-
-
 def extent(sources: Sources) -> str:
     """Of the answers that count."""
-    excluded = _excluded(sources)
+    excluded = excluded_in(sources.roles)
     judges, contexts = (_tally(sources, column, excluded) for column in (0, 1))
     amounts = {"comparison": sum(a.count for a in sources.answers if a.compares), "rating": len(sources.ratings)}
     text = " and ".join(counted(count, noun) for noun, count in amounts.items() if count) or "No answers yet"
@@ -194,13 +212,14 @@ def gather(view: RunView, brief: bool = False) -> Findings:
     """`brief` has only the main result."""
     advice, sources = view.recommend(), view.sources
     people = Counter[str]() if brief else _tally(sources, 0, sources.roles)
-    contexts = Counter[str]() if brief else _tally(sources, 1, _excluded(sources))
+    contexts = Counter[str]() if brief else _tally(sources, 1, excluded_in(sources.roles))
     names = [name for name, parameter in view.space.allowed.items() if parameter.size > 1]
     has_answers, listed = bool(sources.answers or sources.ratings or view.taught), _is_a_list(view.space, names)
     count = len(view.verdict.running.scored) if has_answers and view.space.names else 0
     scored = Scored.of(view.verdict) if count and (listed or (not brief and count <= _MOST_SCORED)) else None
     ranked = scored.running if scored and listed else []
     objectives = _objectives(view, advice)
+    for_judges, for_contexts = _own_advice(view, "judge", people), _own_advice(view, "context", contexts)
     return Findings(
         advice=advice,
         start=sources.start,
@@ -214,8 +233,10 @@ def gather(view: RunView, brief: bool = False) -> Findings:
         pairs=scored.pairs_table(_MOST_PAIRED) if scored and not brief and len(scored.running) > 1 else None,
         ranked=ranked,
         objectives=objectives,
-        front=_front(advice, objectives),
+        front=_front(view, advice, objectives, names),
         roles=_roles(sources, advice, _tally(sources, 0)),
-        judges=_own_results("judge", people, names, lambda name: view.recommend(judge=name)),
-        contexts=_own_results("context", contexts, names, lambda name: view.recommend(context=name)),
+        judges=_own_results("judge", people, names, for_judges),
+        contexts=_own_results("context", contexts, names, for_contexts),
+        for_judges=for_judges,
+        for_contexts=for_contexts,
     )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from duelsampler import __version__
 from duelsampler.report.findings import Findings
-from duelsampler.results.display import counted, percent
+from duelsampler.results.display import counted, noun, percent
 from duelsampler.view import LEVEL, RunView
 
 _CHOSEN = {
-    "auto": "to find the best setting soonest",
+    "auto": "to find the best soonest",
     "thompson": "by Thompson sampling",
     "rank": "to narrow every score down",
 }
@@ -28,7 +28,7 @@ def method(view: RunView, found: Findings) -> str:
         f"Of the comparisons, {ties:,} {'was a tie' if ties == 1 else 'were ties'}." * bool(ties),
         f"The software chose {asked:,} of the duels, {_CHOSEN[verdict.strategy]}." * bool(asked),
         f"They were analysed with {made}.",
-        f"How much each setting is liked was modelled by {models}, with a Thurstone (probit) likelihood.",
+        f"How much each {noun(found.advice)} is liked was modelled by {models}, with a Thurstone (probit) likelihood.",
         f"Each {' and each '.join(verdict.sampled)} had a random effect." * bool(verdict.sampled),
         f"Intervals are central {LEVEL:.0%} credible intervals, from {len(verdict.posterior):,} posterior draws.",
         f"They are about {found.advice.about}." * bool(found.advice.about),

@@ -18,11 +18,12 @@ from duelsampler.view import LEVEL
 
 _MOST_COLUMNS = 3  # parameters, above which a setting takes one cell
 INTERVAL = f"{LEVEL:.0%} interval"
+WHAT_A_JND_IS = "A JND, or just-noticeable difference, is a lead that wins three duels in four, ties apart."
+WHAT_AN_INTERVAL_IS = f"Going by the answers so far, there is a {LEVEL:.0%} chance that the truth is in its {INTERVAL}."
 
 
 def unit(verdict: Verdict) -> str:
-    whose = f" All figures are about {whom}." if (whom := about(verdict)) else ""
-    return f"Scores are in JNDs: a lead of 1 wins three decided duels in four.{whose}"
+    return f"Figures are in JNDs{f', and about {whom}' if (whom := about(verdict)) else ''}."
 
 
 def figures(score: float, low: float, high: float) -> list[str]:

@@ -13,6 +13,7 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     note: str = ""  # a sentence to go under it
+    chosen: int | None = None  # the row that stands out
 
 
 def some(names: Sequence[str]) -> str:

@@ -20,8 +20,8 @@ from duelsampler.space.space import setting_key
 
 _OVERRULED = 4.0  # nats by which a Gaussian process must predict better than the paper's model, for a warning
 _SIGNAL_WARNINGS = {
-    Signal.NONE: "There are no answers yet that compare two settings, so this is only the prior's guess.",
-    Signal.TIES: "Nearly every answer is a tie: the judge may not be able to tell these settings apart.",
+    Signal.NONE: "There are no answers yet that compare two options, so this is only the prior's guess.",
+    Signal.TIES: "Nearly every answer is a tie: the judge may not be able to tell these options apart.",
     Signal.UNCLEAR: "There are too few answers to tell a preference from chance, so this may be far off.",
     Signal.RANDOM: "The answers look random so far: check that the judge can tell the options apart.",
     Signal.SLIGHT: "The answers show a preference, but only a small one.",

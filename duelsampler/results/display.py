@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+import mimetypes
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -11,6 +14,11 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 4  # parameters
 _MOST_JUDGES = 12
+FILE, SYSTEM = "file", "system"  # The sole parameter of a folder's run.
+_FILE_NOUNS = {"image": "picture", "audio": "sound", "video": "video", "text": "text"}
+# Python's own table is the same on every computer, but lacks some endings.
+_FILE_KINDS = {ending: kind.partition("/")[0] for ending, kind in mimetypes.MimeTypes().types_map[True].items()}
+_FILE_KINDS |= {".webp": "image", ".flac": "audio", ".m4a": "audio", ".ogg": "audio", ".webm": "", ".mkv": "video"}
 
 
 class ParameterRow(NamedTuple):
@@ -43,7 +51,21 @@ def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:
     return f"{float(f'{value:.{min(max(digits, 2), 17)}g}'):.15g}"
 
 
+def _is_a_folder(advice: Recommendation) -> bool:
+    return not advice.intervals and list(advice.choices) in ([FILE], [SYSTEM])
+
+
+def noun(advice: Recommendation) -> str:
+    """What is being chosen: a setting, or in a folder a system, a picture, a sound and so on."""
+    if not _is_a_folder(advice) or FILE not in advice.choices:
+        return SYSTEM if _is_a_folder(advice) else "setting"
+    kinds = Counter(_FILE_KINDS.get(PurePath(str(name)).suffix.lower(), "") for name in advice.choices[FILE])
+    return _FILE_NOUNS.get(kinds.most_common(1)[0][0], FILE)
+
+
 def setting_text(setting: Mapping[str, Any], advice: Recommendation) -> str:
+    if _is_a_folder(advice):
+        return ", ".join(map(str, setting.values()))
     return ", ".join(f"{name} = {rounded(value, advice.intervals.get(name))}" for name, value in setting.items())
 
 

@@ -15,7 +15,7 @@ from duelsampler.space.space import setting_key
 def _best(verdict: Verdict, marks: list[Mark]) -> tuple[Mark, str]:
     """The best liked of them, and words for the rest."""
     liking = verdict.posterior.sketch(verdict.space.encode([mark.setting for mark in marks]), 64).mean(axis=1)
-    return marks[liking.argmax()], f" The same goes for {counted(len(marks) - 1, 'more setting')}." * (len(marks) > 1)
+    return marks[liking.argmax()], f" The same goes for {counted(len(marks) - 1, 'other')}." * (len(marks) > 1)
 
 
 def mark_warnings(verdict: Verdict, advice: Recommendation) -> Iterator[str]:

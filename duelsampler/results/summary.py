@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from duelsampler.model.response import JND
-from duelsampler.results.display import counted, percent, setting_phrase
+from duelsampler.results.display import counted, noun, percent, setting_phrase
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.standing import CONFIDENCE, Signal
 from duelsampler.results.verdict import Verdict
@@ -40,7 +40,7 @@ def _outlook(advice: Recommendation, verdict: Verdict) -> str:
     if standing.settled():
         return "A noticeably better one is unlikely. You can stop here."
     if advice.alternatives:
-        others = counted(len(advice.alternatives), "quite different setting")
+        others = counted(len(advice.alternatives), f"quite different {noun(advice)}")
         if standing.close() >= CONFIDENCE:
             return f"{others} may be nearly as good. Keep this one, or choose among them on other grounds."
         return f"{others} may be as good or better. Compare them directly, or keep going."
@@ -63,9 +63,10 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
     )
     if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
         return f"Going by the proxies alone, the place to start is {pick}. A few answers from a person will check that."
+    clearer = "Try wider ranges, or make" if advice.intervals else "Make"
     unsure = {
-        Signal.NONE: f"No two settings have been compared yet. {guess} Answer some duels.",
-        Signal.TIES: f"Nearly every answer is a tie. {guess} Try wider ranges, or make differences easier to notice.",
+        Signal.NONE: f"No two {noun(advice)}s have been compared yet. {guess} Answer some duels.",
+        Signal.TIES: f"Nearly every answer is a tie. {guess} {clearer} differences easier to notice.",
         Signal.UNCLEAR: f"With {answers} it is too early to tell a preference from chance. {guess} Keep going.",
         Signal.RANDOM: f"The {answers} show no preference. {guess} Check that the options can be told apart.",
     }
@@ -84,10 +85,10 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
         )
     if standing.faint and not compromise and standing.signal is not Signal.SLIGHT:
         return (
-            f"After {answers}, no setting stands out: any differences are small. {guess} "
-            "Choose on other grounds, or try wider ranges."
+            f"After {answers}, no {noun(advice)} stands out: any differences are small. {guess} "
+            f"Choose on other grounds{', or try wider ranges' * bool(advice.intervals)}."
         )
-    kind = "compromise" if compromise else "trade-off" if posterior.front else "setting found"
+    kind = "compromise" if compromise else "trade-off" if posterior.front else f"{noun(advice)} found"
     what = f"After {answers}, the best {kind} is {pick}"
     if advice.params == verdict.sources.start:
         what += ", which is the start"

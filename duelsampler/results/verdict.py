@@ -106,6 +106,11 @@ class Verdict:
         follows = np.arange(len(scores)) != (self.pick.leader if is_default else None)
         return tuple(scores[row] for row in np.lexsort((-means, follows, ~is_in)))
 
+    @cached_property
+    def zero(self) -> Array:
+        """(S,): in each draw, what scores count from. Before anything was tried, that is the pick."""
+        return (self.pick.draws if self.running.scored else self.posterior.scores(self.point[None])).mean(axis=0)
+
     def differences(self, settings: Sequence[Setting], level: float) -> Iterator[tuple[Setting, Setting, Difference]]:
         """Of each setting from each later one."""
         draws = self.posterior.scores(self.space.encode(settings))

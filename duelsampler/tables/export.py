@@ -83,7 +83,7 @@ def whole_run(space: Space, log: Log) -> Table:
         if answer is not None:
             time = answer.time and answer.time.isoformat()
             record |= {"judge": answer.judge, "shown": letters(answer.shown or ())}
-            record |= {"seconds": answer.seconds, "answered_at": time} | ({"winner": None} if answer.is_crash else {})
+            record |= {"seconds": answer.seconds, "answered_at": time} | ({} if answer.is_given else {"winner": None})
     if ratings and not duels and {*FIELDS, *CODES}.isdisjoint(map(column_key, exporter.names)):
         columns, records = exporter.names, [exporter.rating(rating, "") for rating in ratings]
     else:

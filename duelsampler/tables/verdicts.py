@@ -23,7 +23,11 @@ class Verdict(NamedTuple):
 
     @classmethod
     def of(cls, answer: Answer) -> Verdict:
-        return cls(answer.order, answer.failed, answer.strength, answer.count)
+        """A row can't tell a mark that came with a skip from one that came with a pick of the only other option."""
+        acceptable = tuple(index for index in range(len(answer.duel.options)) if index not in answer.failed)
+        return cls(
+            (acceptable,) if len(acceptable) == 1 else answer.order, answer.failed, answer.strength, answer.count
+        )
 
 
 SKIPPED = Verdict((), ())

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import io
 import json
-import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,26 +16,21 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 
-from duelsampler import plot, report, tables
+from duelsampler.checks import integer
 from duelsampler.log.duels import clean_judge
-from duelsampler.media import DRAWING
 from duelsampler.web.closing import Closing
+from duelsampler.web.downloads import owners_files
 from duelsampler.web.guard import Guard
 from duelsampler.web.links import Links
 from duelsampler.web.meter import Meter
 from duelsampler.web.panel import Panel
-from duelsampler.web.results import results
+from duelsampler.web.results import Shelf
 from duelsampler.web.run_store import NotSaved
 from duelsampler.web.showing import Conflict
 from duelsampler.web.threads import in_background
 
 _STATIC = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
 _STATIC_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_DOWNLOADS = {
-    "report.html": "text/html",
-    "answers.csv": "text/csv",
-    "answers.xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
 _STOPPING = "The server is stopping."
 _CLOSING_SECONDS = 30  # In case the owner's last page is shut before it has taken the results.
 _FAREWELL_SECONDS = 2.5  # Each open page asks for the status once a second.
@@ -72,6 +65,18 @@ def _slow(handle: Callable[[Request], Response], closing: Closing) -> Endpoint:
         return await _off_the_loop(lambda: handle(request), closing)
 
     return endpoint
+
+
+def _owners(handle: Callable[[Request], Response], closing: Closing) -> Endpoint:
+    def checked(request: Request) -> Response:
+        _require_owner(request)
+        try:
+            with closing.put_off():
+                return handle(request)
+        except Conflict as error:
+            raise HTTPException(409, str(error)) from error
+
+    return _slow(checked, closing)
 
 
 def _action(handle: Callable[[Body], Any], closing: Closing, owners: bool = False) -> Endpoint:
@@ -110,7 +115,7 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
     meter = Meter(panel.duels)
 
     def progress(body: Body) -> Body:
-        judge = panel.sittings.name(*_who(body)) if panel.form.personal else None
+        judge = panel.name(*_who(body)) if panel.form.personal else None
         return {"closeness": meter.read(judge, panel.seating.is_crowded)}
 
     def status(body: Body) -> Body:
@@ -130,6 +135,7 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
     return {
         "status": status,
         "welcome": lambda body: panel.welcome(*_who(body)),
+        "name": lambda body: panel.check_name(_who(body)[1]),
         "duel": duel,
         "answer": lambda body: panel.answer(*_who(body), body["duel"], body),
         "undo": lambda body: panel.undo(*_who(body), body["duel"]),
@@ -139,7 +145,7 @@ def _judging(panel: Panel) -> dict[str, Callable[[Body], Any]]:
     }
 
 
-def _owning(panel: Panel, links: Links, closing: Closing) -> dict[str, Callable[[Body], Any]]:
+def _owning(panel: Panel, shelf: Shelf, links: Links, closing: Closing) -> dict[str, Callable[[Body], Any]]:
     def close(body: Body) -> None:
         panel.finish()
         closing.begin(_CLOSING_SECONDS)
@@ -152,13 +158,16 @@ def _owning(panel: Panel, links: Links, closing: Closing) -> dict[str, Callable[
     @closing.put_off()
     def show_results(body: Body) -> Body:
         try:
-            return results(panel) | {"link": links.judge, "local": not links.owner_key}
+            return shelf.new().describe() | {"link": links.judge, "local": not links.owner_key}
         except Exception as error:
             panel.troubles.report("The results could not be worked out.", error)
             raise Conflict("The answers are safe, and the cause is below.") from error
 
     return {
         "results": show_results,
+        "outdated": lambda body: {"outdated": shelf.find(str(body["state"])).is_outdated},
+        "ranked": lambda body: shelf.find(str(body["state"])).ranked_view(integer(body["place"], "place")),
+        "unfinished": lambda body: {"judges": panel.unfinished(_tab(body)), "rewarded": panel.plan.rewards},
         "role": lambda body: panel.set_role(body["judge"], body["role"]),
         "close": close,
         "finish": finish,
@@ -180,45 +189,23 @@ def create_app(panel: Panel, links: Links, closing: Closing) -> Starlette:
             "ETag": '"0"',
         }
         if item.gain != 1:
-            return Response(item.read(), media_type=item.content_type, headers=headers)
+            content_type, content = item.read()
+            return Response(content, media_type=content_type, headers=headers)
         return FileResponse(item.file, media_type=item.content_type, headers=headers)
 
     def results_page(request: Request) -> Response:
         _require_owner(request)
         return _static("results.html")
 
-    def picture(request: Request) -> Response:
-        _require_owner(request)
-        if request.path_params["name"] not in plot.__all__:
-            raise HTTPException(404)
-        figure = getattr(plot, request.path_params["name"])(panel.duels)
-        with DRAWING:
-            figure.savefig(buffer := io.BytesIO(), format="png")
-        return Response(buffer.getvalue(), media_type="image/png")
-
-    def download(request: Request) -> Response:
-        _require_owner(request)
-        if (name := request.path_params["name"]) not in _DOWNLOADS:
-            raise HTTPException(404)
-        with closing.put_off(), tempfile.TemporaryDirectory() as folder:
-            if name == "report.html":
-                with DRAWING:
-                    report.write(panel.duels, Path(folder, name), title=panel.form.question)
-            else:
-                tables.write(panel.duels, Path(folder, name))
-            content = Path(folder, name).read_bytes()
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return Response(content, media_type=_DOWNLOADS[name], headers=headers)
-
     actions = {name: _action(handle, closing) for name, handle in _judging(panel).items()}
-    actions |= {name: _action(handle, closing, owners=True) for name, handle in _owning(panel, links, closing).items()}
+    owning = _owning(panel, shelf := Shelf(panel), links, closing)
+    actions |= {name: _action(handle, closing, owners=True) for name, handle in owning.items()}
     routes: list[BaseRoute] = [
         Route("/", lambda request: _static("judge.html")),
         Route("/results", results_page),
         Route("/static/{name}", lambda request: _static(request.path_params["name"])),
         Route("/media/{name}", _slow(media, closing)),
-        Route("/plots/{name}.png", _slow(picture, closing)),
-        Route("/downloads/{name}", _slow(download, closing)),
+        *(Route(path, _owners(handle, closing)) for path, handle in owners_files(panel, shelf).items()),
         *(Route(f"/api/{name}", endpoint, methods=["POST"]) for name, endpoint in actions.items()),
     ]
     if prefix := urlsplit(links.address).path.rstrip("/"):  # Some proxies pass the whole path on.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from duelsampler import checks
 from duelsampler.log.duels import Duel, check_option_count, clean_context
+from duelsampler.media import kind_of
 
 _USUAL_OPTIONS = {"pick": 2, "graded": 2, "rank": 4, "slider": 8}
 
@@ -19,6 +21,7 @@ class Form:
     personal: bool
     n_options: int
     finished: bool  # Only trials that have finished are shown.
+    shows_contexts: bool  # Not where they are files' names, which a blind test keeps from the judge.
 
     @classmethod
     def checked(
@@ -39,9 +42,9 @@ class Form:
             raise ValueError("answer='slider' needs new settings along a line, so it can't go with finished=True.")
         if count > size:
             raise ValueError(f"The space has only {size:.0f} settings, too few for n_options={count}.")
-        return cls(
-            (question or "").strip() or None, tuple(names), answer, checks.flag(personal, "personal"), count, finished
-        )
+        question, personal = (question or "").strip() or None, checks.flag(personal, "personal")
+        are_files = all(name and kind_of(Path(name)) for name in names)
+        return cls(question, tuple(names), answer, personal, count, finished, shows_contexts=not are_files)
 
     def suits(self, duel: Duel, judge: str | None) -> bool:
         """Whether an open duel can be put to this judge."""

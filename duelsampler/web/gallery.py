@@ -17,6 +17,7 @@ class Gallery:
     def __init__(self, renders: Renders, form: Form, reference: Any, troubles: Troubles) -> None:
         self.renders, self._errors = renders, RenderErrors(renders, troubles)
         self._offered: dict[str, Media] = {}
+        self._shows_contexts = form.shows_contexts
         self._references = {c: [] if reference is None else [renders.reference(reference, c)] for c in form.contexts}
 
     def offer(self, name: str, media: Media) -> dict[str, Any]:
@@ -40,6 +41,6 @@ class Gallery:
             "duel": showing.token,
             "options": offers[: len(order)],
             "reference": next(iter(offers[len(order) :]), None),
-            "context": duel.context,
+            "context": duel.context if self._shows_contexts else None,
             "outcomes": duel.outcomes and tabulate([duel.outcomes[index] for index in order]),
         }

@@ -13,7 +13,9 @@ from typing import Any
 import platformdirs
 
 from duelsampler.files import write_atomically
+from duelsampler.log.asides import Aside
 from duelsampler.log.duels import Log
+from duelsampler.web.run_store import RunStore
 from duelsampler.web.showing import digest
 
 _logger = logging.getLogger("duelsampler.web")
@@ -60,12 +62,10 @@ class Seat:
 @dataclass
 class Notes:
     file: NoteFile
-    id: str = field(default_factory=lambda: secrets.token_hex(16))
     first_duel: str | None = None  # Tells this run from another in the same place.
     owner_key: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     judge_key: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     seats: dict[str, Seat] = field(default_factory=dict)
-    unshown: list[str] = field(default_factory=list)  # Duels that a failed render closed, not a judge.
 
     @classmethod
     def open(cls, place: str, log: Log) -> Notes:
@@ -73,11 +73,24 @@ class Notes:
         file = NoteFile(digest(ascii(place), 32), "The links will change on a restart")
         try:
             record = file.read()
-            record["seats"] = {tab: Seat(**seat) for tab, seat in record["seats"].items()}
-            notes = cls(file, **record)
+            seats = {tab: Seat(**seat) for tab, seat in record["seats"].items()}
+            notes = cls(file, record["first_duel"], record["owner_key"], record["judge_key"], seats)
         except (TypeError, KeyError):
             return cls(file)
         return notes if notes.first_duel is None or notes.first_duel in log.duels else cls(file)
 
     def save(self) -> None:
         self.file.write({name: value for name, value in vars(self).items() if name != "file"})
+
+
+def migrate_sittings(run_store: RunStore) -> None:
+    """Up to format 3, sittings were in a note that was named by the run's first answer."""
+    log = run_store.log()
+    if log.asides or log.finished or not (first := next((answer for answer in log.answers if answer.time), None)):
+        return
+    with run_store.writing():
+        for judge, sitting in NoteFile(digest(f"{first.duel.id} {first.time}", 32), "").read().items():
+            for aside in sitting["practice"] + sitting["checks"]:
+                run_store.keep_aside(Aside(judge=judge, shown_at=None, **aside))
+            if sitting["rewarded"]:
+                run_store.end_sitting(judge, None)

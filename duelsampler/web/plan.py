@@ -102,6 +102,10 @@ class Plan:
         """Whether what comes next depends on what the judge has done, so that each needs a name."""
         return bool(self.practice or self.per_judge or self.checks)
 
+    @property
+    def rewards(self) -> bool:
+        return bool(self.done_code or self.done_url)
+
     def reward(self, judge: str) -> dict[str, str | None]:
         name = quote(judge, safe="", errors="replace")
         return {"code": self.done_code, "url": self.done_url and self.done_url.replace("{judge}", name)}

@@ -1,58 +1,34 @@
-"""The owner's list of judges: what each has done, and how well."""
+"""The owner's list of judges on Results."""
 
 from __future__ import annotations
 
-import statistics
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from duelsampler.log.duels import Answer
-from duelsampler.report.wording import natural_order
-from duelsampler.web.panel import Panel
-from duelsampler.web.sittings import Sitting
+from duelsampler.log.duels import Log
+from duelsampler.report.roster import Attendance, roster
 
 
-def _typical_time(answers: list[Answer]) -> str:
-    times = [answer.seconds for answer in answers if answer.seconds is not None]
-    return f"{statistics.median(times):.1f} s" if times else ""
+def _missed(judge: Attendance) -> str:
+    met, skipped = judge.checks_missed + judge.checks_passed, judge.checks_skipped
+    return f"{judge.checks_missed} of {met}" + f", and skipped {skipped}" * bool(skipped) if met or skipped else ""
 
 
-def _missed(sitting: Sitting) -> str:
-    counts = sitting.checked
-    return f"{counts['missed']} of {counts['missed'] + counts['passed']}" + (
-        f", and skipped {counts['skipped']}" * bool(counts["skipped"])
-    )
-
-
-def roster(panel: Panel, consistency: Mapping[str, str]) -> dict[str, Any] | None:
+def judges_table(log: Log, consistency: Mapping[str, str], has_length: bool) -> dict[str, Any] | None:
     """`consistency` has a sentence for each judge who teaches the model."""
-    with panel.run_store.lock:
-        log, sittings = panel.run_store.log(), dict(panel.sittings.of)
-        roles, answers = dict(log.roles), defaultdict[str, list[Answer]](list)
-        for answer in panel.seating.judged(log):
-            if answer.judge is not None:
-                answers[answer.judge].append(answer)
-        names = {*answers, *roles, *(rating.judge for rating in log.ratings if rating.judge is not None)}
-    checked = {name for name, sitting in sittings.items() if sitting.checked}
-    names_in_order = sorted(names | checked, key=natural_order)
+    if not (judges := roster(log)):
+        return None
     columns = {
-        "judge": names_in_order,
-        "answers": [f"{len(answers[name]):,}" for name in names_in_order],
-        "finished": [
-            {None: "", 0: "yes"}.get(panel.sittings.left(name, len(answers[name])), "no") for name in names_in_order
-        ],
-        "typical time": [_typical_time(answers[name]) for name in names_in_order],
-        "checks missed": [_missed(sittings[name]) if name in checked else "" for name in names_in_order],
-        "consistency": [
-            "excluded" if roles.get(name) == "excluded" else consistency.get(name, "") for name in names_in_order
-        ],
+        "judge": [judge.judge for judge in judges],
+        "answers": [f"{judge.answers:,}" for judge in judges],
+        "finished": [judge.finished * (has_length or bool(log.finished)) for judge in judges],
+        "typical time": [f"{judge.median_seconds:.1f} s" if judge.median_seconds else "" for judge in judges],
+        "checks missed": list(map(_missed, judges)),
+        "consistency": ["excluded" if j.role == "excluded" else consistency.get(j.judge, "") for j in judges],
     }
     filled = {title: cells for title, cells in columns.items() if any(cells)}
-    if not filled:
-        return None
     return {
         "header": list(filled),
         "rows": list(zip(*filled.values(), strict=True)),
-        "roles": [roles.get(name, "person") for name in names_in_order],
+        "roles": [judge.role for judge in judges],
     }

@@ -17,7 +17,8 @@ from pathlib import Path
 
 from duelsampler.files import FilePath
 from duelsampler.log.answers import make_answer
-from duelsampler.log.duels import Duel
+from duelsampler.log.asides import Aside
+from duelsampler.log.duels import Answer, Duel
 from duelsampler.log.records import RecordedLog
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
@@ -75,11 +76,24 @@ class RunStore:
         self.unsaved = True
         return self.duels.backend.repeat(duel)
 
+    def close(self, duel: Duel, answer: Answer | None) -> None:
+        self.unsaved = True
+        self.duels.backend.close(self.log(), duel, answer and replace(answer, duel=duel))
+
+    def keep_aside(self, aside: Aside) -> None:
+        if (log := self.log()).asides.get(aside.id) != aside:
+            self.unsaved = True
+            self.duels.backend.store(*log.setting_aside(aside))
+
+    def end_sitting(self, judge: str, when: float | None) -> None:
+        if judge not in (log := self.log()).finished:
+            self.unsaved = True
+            self.duels.backend.store(*log.finishing(judge, when))
+
     def note_crash(self, duel: Duel, failed: list[int]) -> None:
         """It is nobody's answer, even where the duel was asked for a judge."""
-        self.unsaved, log = True, self.log()
-        log.check_room([], answers=1)
-        self.duels.backend.close(log, duel, replace(make_answer(duel, failed=failed), judge=None))
+        self.log().check_room([], answers=1)
+        self.close(duel, replace(make_answer(duel, failed=failed), judge=None))
 
     def save(self, always: bool = False) -> None:
         """Saving also takes in the answers that other programs have added to the file."""

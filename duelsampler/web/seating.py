@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable
 
 from duelsampler import checks
 from duelsampler.log.duels import Answer, Duel, Log
@@ -61,6 +60,11 @@ class Seating:
 
     def others_watching(self, tab: str) -> bool:
         return any(name != tab and time.time() - when < 5 for name, when in list(self._watching.items()))
+
+    def present(self, but: str) -> set[str]:
+        """The named judges who have the page open in another tab than this."""
+        seats = (seat for tab, seat in self._seats.items() if tab != but and seat.held_until > time.time())
+        return {seat.judge for seat in seats if seat.judge is not None}
 
     def leave(self, tab: str) -> None:
         if seat := self._seats.get(tab):
@@ -128,10 +132,10 @@ class Seating:
                 return _holder(mine, shown.id, log)
         return shown if shown.id in (duel.id for duel in self.answered_by(seat.judge, log)) else None
 
-    def last_closed(self, seat: Seat, log: Log, closed_elsewhere: Callable[[str], bool]) -> str | None:
+    def last_closed(self, seat: Seat, log: Log) -> str | None:
         """The id of the duel that was on show when this judge last answered or skipped."""
         for shown, stored in reversed(seat.closed.items()):
-            if (stored in log.closed and shown in log.duels) or closed_elsewhere(stored):
+            if (stored in log.closed and shown in log.duels) or (stored in log.asides and log.asides[stored].outcome):
                 return shown
         return next((duel.id for duel in reversed(self.answered_by(seat.judge, log))), None)
 
@@ -140,9 +144,4 @@ class Seating:
         return self.answered_by(seat.judge, log) + [log.duels[key] for key in seat.closed if key in log.duels]
 
     def answered_by(self, judge: str | None, log: Log) -> list[Duel]:
-        return [] if judge is None else [answer.duel for answer in self.judged(log) if answer.judge == judge]
-
-    def judged(self, log: Log) -> list[Answer]:
-        """The answers that judges gave."""
-        unshown = set(self._notes.unshown)
-        return [answer for answer in log.answers if answer.duel.id not in unshown]
+        return [] if judge is None else [answer.duel for answer in log.answers if answer.judge == judge]

@@ -12,6 +12,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from duelsampler.web.foreground import Foreground
 from duelsampler.web.form import Form
 from duelsampler.web.gallery import Gallery
 from duelsampler.web.links import Links, clean_public_url
-from duelsampler.web.notes import Notes
+from duelsampler.web.notes import Notes, migrate_sittings
 from duelsampler.web.panel import Panel
 from duelsampler.web.plan import Plan
 from duelsampler.web.render_errors import Troubles
@@ -86,7 +87,10 @@ def _links(listener: socket.socket, host: str, public_url: str | None, notes: No
 
 
 class Server:
-    """Takes the arguments of `serve`. It listens at once, and answers while `run` runs."""
+    """Takes the arguments of `serve`. It listens at once, and answers while `run` runs.
+
+    `file_contexts` says that the contexts are files' names, even if they don't look it.
+    """
 
     def __init__(
         self,
@@ -112,6 +116,7 @@ class Server:
         finished: bool = False,
         public_url: str | None = None,
         framed: bool = False,
+        file_contexts: bool = False,
     ) -> None:
         if not isinstance(duels, Duels):
             raise TypeError(f"serve needs an Optimizer, a DuelStudy or a DuelExperiment, not {duels!r}.")
@@ -121,6 +126,7 @@ class Server:
             raise ValueError("A plain Optimizer has no trials to wait for, so leave out finished=True.")
         size = view.space.size if is_plain else float("inf")  # A study's space may still grow.
         form = Form.checked(question, contexts, answer, personal, n_options, finished, size)
+        form = replace(form, shows_contexts=form.shows_contexts and not file_contexts)
         plan = Plan.checked(instructions, practice, per_judge, done_code, done_url, checks, view, render is None)
         view.log.check_room(Audience(None, context) for context in form.contexts)
         public_url = None if public_url is None else clean_public_url(public_url)
@@ -139,6 +145,7 @@ class Server:
             place = Path(save_to).resolve() if save_to else (type(duels).__name__, self._listener.getsockname()[1])
             notes = Notes.open(str(place), self._run_store.log())
             notes.save()
+            migrate_sittings(self._run_store)
             self.links = _links(self._listener, host, public_url, notes, framed)
             panel = Panel(self._run_store, form, plan, gallery, notes, troubles, self._foreground)
             self._closing = Closing(lambda: setattr(self._uvicorn, "should_exit", True))

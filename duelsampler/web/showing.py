@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from duelsampler import checks
-from duelsampler.log.duels import Duel, Log
+from duelsampler.log.answers import make_answer
+from duelsampler.log.asides import Aside
+from duelsampler.log.duels import Answer, Duel, Log
 
 
 class Conflict(Exception):
@@ -17,6 +19,13 @@ class Conflict(Exception):
 
 def digest(text: str, length: int = 24) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+
+
+def duel_of(aside: Aside, log: Log) -> Duel:
+    if aside.pair is None:
+        return replace(log.find(aside.source), id=aside.id)
+    options, trials = (({}, {}), tuple(aside.pair)) if isinstance(aside.pair[0], int) else (tuple(aside.pair), None)
+    return Duel(aside.id, options, trials, context=aside.context, outcomes=tuple(aside.measured or ()) or None)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,9 @@ class Showing:
     @classmethod
     def find(cls, log: Log, token: Any) -> Showing:
         wanted, _, failed = str(token).partition("x")
+        for aside in reversed(list(log.asides.values())):
+            if digest(aside.id) == wanted:
+                return cls(duel_of(aside, log))
         for duel in reversed(list(log.duels.values())):
             if digest(duel.id) == wanted:
                 return cls(duel, frozenset(map(int, failed)))
@@ -51,8 +63,8 @@ class Showing:
             raise ValueError(f"There is no option at position {position}.")
         return order[int(position)]
 
-    def meaning(self, said: dict[str, Any]) -> dict[str, Any] | None:
-        """The arguments of `tell`, or None for a skip.
+    def meaning(self, said: dict[str, Any], judge: str | None) -> Answer | None:
+        """None is a skip. A skip with marks is an answer in which nothing wins.
 
         The verdict is a position, groups of positions with the best first, "tie", "skip", or None if all are broken.
         """
@@ -61,12 +73,20 @@ class Showing:
         if verdict == "skip" and not failed:
             return None
         picked = verdict not in (None, "tie", "skip") and not isinstance(verdict, list)
-        return {
-            "winner": self.option_at(verdict) if picked else None,
-            "ranking": [list(map(self.option_at, group)) for group in verdict] if isinstance(verdict, list) else None,
-            "tie": verdict == "tie",
-            "failed": failed,
-            "shown": [*self.order, *self.failed],
-            "strength": None if failed else said.get("strength"),  # There is no saying how far above a broken one.
-            "seconds": said.get("seconds"),
-        }
+        winner = self.option_at(verdict) if picked else None
+        ranking = [list(map(self.option_at, group)) for group in verdict] if isinstance(verdict, list) else None
+        try:
+            answer = make_answer(
+                self.duel,
+                winner=winner,
+                ranking=ranking,
+                tie=verdict == "tie",
+                failed=failed,
+                judge=judge,
+                shown=[*self.order, *self.failed],
+                strength=None if failed else said.get("strength"),  # There is no saying how far above a broken one.
+                seconds=said.get("seconds"),
+            )
+        except ValueError as error:  # Its message names the duel and its options.
+            raise ValueError("That answer contradicts itself.") from error
+        return replace(answer, order=()) if verdict in (None, "skip") else answer

@@ -15,6 +15,7 @@ from PIL import Image
 
 import duelsampler as ds
 from tests.support import free_port
+from tests.web.browsers import eventually
 
 TUNING = """
 question = "Which is nearer to the reference?"
@@ -235,3 +236,74 @@ def test_a_folder_keeps_its_strategy_until_another_is_named(judged, systems):
         judged(f"systems {flag}", lambda judge: judge.answer(1))
         assert strategy_in("systems/.duelsampler.json") == strategy
     assert len(ds.Optimizer.load("systems/.duelsampler.json").history) == 4
+
+
+def test_the_owner_can_list_whom_to_pay_and_judges_see_no_files_name(cli, mistake, judged, systems):
+    def visit(judge):
+        view = judge.post("duel", judge="=P1")
+        judge.post("answer", judge="=P1", duel=view["duel"], verdict=0)
+        assert "png" not in json.dumps([view, judge.post("duel", judge="=P1")])
+
+    Path("study.toml").write_text(SITTING)
+    judged("study.toml", visit)
+    for _ in range(2):
+        cli("export study.toml --judges")
+    assert Path("judges.csv").read_text().splitlines()[1].startswith("'=P1,no,0,1,0,0,0,,20")
+    cli("export study.toml")
+    assert "not an earlier table of judges" in mistake("export study.toml --judges -o answers.csv")
+
+
+def test_the_question_and_the_kind_of_answer_outlast_a_restart(cli, judged, systems):
+    def visit(judge):
+        view = judge.post("duel")
+        asked.append((judge.post("status")["question"], view["answer"], len(view["options"])))
+        judge.post("answer", duel=view["duel"], verdict="skip")
+
+    asked = []
+    for flags in ("--question Sharper? --answer rank --options 3", "", "--answer graded"):
+        judged(f"systems {flags}", visit)
+    assert asked == [("Sharper?", "rank", 3), ("Sharper?", "rank", 3), ("Sharper?", "graded", 2)]
+    cli("report systems")
+    assert "<h1>Sharper?</h1>" in Path("report.html").read_text()
+
+
+def test_a_file_that_is_damaged_later_is_left_out_at_the_next_start(cli, judged, systems):
+    judged("systems/near", lambda judge: None)
+    Image.new("RGB", (8, 8)).save("systems/near/new.png")
+    Path("systems/near/hall.png").write_bytes(b"?")
+    assert "Left out: systems/near/hall.png" in judged("systems/near", lambda judge: judge.answer(1)).err
+    assert set(json.loads(cli("best systems/near --json").out)["choices"]["file"]) == {"new.png", "yard.png"}
+
+
+SLOW_PROGRAM = """
+command = ["sh", "-c", "echo $$ >> pids; exec sleep 600", "{x}", "{output}"]
+output = "png"
+timeout = 600
+[parameters]
+x = { low = 0, high = 1 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("verb", "stop"), [("judge", signal.SIGINT), ("judge", signal.SIGHUP), ("report", signal.SIGTERM)]
+)
+@pytest.mark.slow
+def test_no_program_outlasts_the_command(verb, stop, cli):
+    Path("t.toml").write_text(SLOW_PROGRAM)
+    Path("t.csv").write_text("a_x,b_x,winner\n0,1,b\n")
+    cli("tell t.toml t.csv")
+    command = [sys.executable, "-m", "duelsampler", verb, "t.toml", *["--port", "0"] * (verb == "judge")]
+    default = lambda: signal.signal(stop, signal.SIG_DFL)  # noqa: E731  # The tests may run under nohup.
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=default) as process,
+        ThreadPoolExecutor() as pool,
+    ):
+        try:
+            if verb == "judge":
+                pool.submit(Judge(process.stdout.readline().split()[-1]).post, "duel")
+            eventually(lambda: Path("pids").exists() and Path("pids").read_text())
+            process.send_signal(stop)
+            process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert [pid for pid in Path("pids").read_text().split() if Path("/proc", pid).exists()] == []

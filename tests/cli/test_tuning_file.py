@@ -9,7 +9,9 @@ import pytest
 
 import duelsampler as ds
 from duelsampler.cli import tuning
+from duelsampler.cli.folder import Known
 from duelsampler.cli.program import Program, fill
+from tests.media.making import recording
 from tests.support import ROOT
 
 X = "[parameters]\nx = { low = 0, high = 1 }\n"
@@ -17,7 +19,7 @@ X = "[parameters]\nx = { low = 0, high = 1 }\n"
 
 def load(text):
     Path("t.toml").write_text(text, encoding="utf-8")
-    return tuning.load(Path("t.toml"))
+    return tuning.load(Path("t.toml"), Known())
 
 
 def test_every_kind_of_parameter():
@@ -51,7 +53,7 @@ def test_the_toml_in_the_docs_and_the_examples_is_valid():
     assert len(texts) > 2
     Path("clips").mkdir()
     for name in ("original.wav", "noisy.wav"):
-        Path("clips", name).write_text("-")
+        recording(Path("clips", name), "pcm_s16le")
     assert all(load(text).space.names for text in texts)
 
 

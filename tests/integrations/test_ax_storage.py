@@ -20,6 +20,7 @@ from ax.storage.sqa_store.load import load_analysis_cards_by_experiment_name
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax import DuelExperiment
 from duelsampler.integrations.ax.database import Database
+from duelsampler.log.asides import Aside
 from duelsampler.view import RunView
 from tests.support import SAMPLES, attach_random, ax_client, on_ax, play, python, truthful
 
@@ -65,6 +66,15 @@ def a_bit_of_everything(duels):
     duels.undo(duels.rate(0, 1.0))
     duels.rate({"x": 0.5, "y": 0.5}, 4, judge="second seat")
     return duels
+
+
+def test_a_sitting_is_kept_in_sql_from_before_the_first_trial(database):
+    duels = DuelExperiment(ax_client(storage_config=(config := database("sqlite"))))
+    duels.backend.store(*duels.backend.log().setting_aside(check := Aside("a-1", "ann", 1.0, pair=[1, 0])))
+    attach_random(duels, 1, truthful)
+    duels.backend.store(*duels.backend.log().finishing("ann", 2.0))
+    log = reload(config).backend.log()
+    assert (log.asides, log.finished) == ({"a-1": check}, {"ann": 2.0})
 
 
 @pytest.mark.parametrize("kind", ["json", "sqlite", "mariadb"])

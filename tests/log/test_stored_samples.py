@@ -7,6 +7,7 @@ import pytest
 
 import duelsampler as ds
 from duelsampler.integrations.optuna import DuelStudy
+from duelsampler.report.roster import roster_table
 from duelsampler.view import RunView
 from tests.support import SAMPLES, open_storage, suggest_square
 
@@ -93,3 +94,14 @@ def test_version_4(tmp_path, name):
         [limit] = duels.client._experiment.optimization_config.outcome_constraints
         assert limit.expression == "9*fat + 4*carbs <= 600"
     assert (duels.recommend().answers, len(duels.ask().options)) == (4, 2)
+
+
+@pytest.mark.parametrize("name", ["optimizer-4-sittings.json", "optuna-4-sittings.journal", "ax-4-sittings.json"])
+def test_version_4_with_sittings(tmp_path, name):
+    log = open_sample(shutil.copy(SAMPLES / name, tmp_path / name)).backend.log()
+    assert [row[:8] for row in roster_table(log)[1:]] == [
+        ["ann", "yes", 2, 1, 0, 1, 0, 2],
+        ["bo", "no", 0, 0, 0, 0, 0, None],
+    ]
+    assert [(answer.order, answer.winner) for answer in log.answers if answer.failed] == [((), None)]
+    assert log.form == ({"question": "Which is warmer?"} if name.startswith("optimizer") else {})

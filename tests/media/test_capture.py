@@ -1,6 +1,5 @@
 """What was rendered arrives as it is, or is refused with the cure."""
 
-import base64
 import io
 import struct
 
@@ -10,7 +9,8 @@ from matplotlib.figure import Figure
 from PIL import ExifTags, Image, ImageCms
 from scipy.io import wavfile
 
-from duelsampler.media import Misread, capture, inline_picture, side_by_side
+from duelsampler.media import Misread, capture, side_by_side
+from tests.media.making import recording
 
 RATE = 8000
 RAMP = np.tile(np.linspace(0, 1, 5), (3, 1))
@@ -22,11 +22,11 @@ def pixels_of(result, folder):
 
 
 def samples_of(media):
-    return wavfile.read(io.BytesIO(media.read()))[1] / 32767
+    return wavfile.read(io.BytesIO(media.read()[1]))[1] / 32767
 
 
 def inlined(path):
-    return Image.open(io.BytesIO(base64.b64decode(inline_picture(path).partition(",")[2])))
+    return Image.open(io.BytesIO(capture(path, path.parent).within(900)[1]))
 
 
 def linear_grey_profile():
@@ -72,7 +72,7 @@ def test_a_picture_on_another_scale_is_refused_with_the_cure(pixels, tmp_path):
 @pytest.mark.parametrize("ending", ["avif", "bmp", "gif", "jpg", "png", "webp"])
 def test_what_a_browser_shows_is_passed_on_unchanged(ending, tmp_path):
     Image.new("RGB", (9, 9), "teal").save(path := tmp_path / f"a.{ending}")
-    assert capture(path, tmp_path).read() == path.read_bytes()
+    assert capture(path, tmp_path).read()[1] == path.read_bytes()
 
 
 def test_inks_go_through_their_profile(tmp_path):
@@ -88,11 +88,9 @@ def test_a_document_gets_a_small_copy_with_the_same_colours(tmp_path):
     assert np.asarray(inlined(linear)).mean() == pytest.approx(188, abs=2)
     profile, exif = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), Image.Exif()
     exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Artist: "private"})
-    Image.new("RGB", (30, 20)).save(photograph := tmp_path / "photograph.jpg", icc_profile=profile, exif=exif)
+    Image.new("RGB", (1800, 20)).save(photograph := tmp_path / "photograph.jpg", icc_profile=profile, exif=exif)
     small = inlined(photograph)
-    assert (small.size, small.info["icc_profile"], dict(small.getexif())) == ((20, 30), profile, {})
-    (tmp_path / "cut.png").write_bytes(b"?")
-    assert [inline_picture(tmp_path / name) for name in ("cut.png", "gone.png", "a.wav")] == [None] * 3
+    assert (small.size, small.info["icc_profile"], dict(small.getexif())) == ((10, 900), profile, {})
 
 
 def test_loud_sounds_are_turned_down_together_and_never_clipped(tmp_path):
@@ -102,13 +100,17 @@ def test_loud_sounds_are_turned_down_together_and_never_clipped(tmp_path):
     for media, level in zip(side_by_side(shown), (1, 1 / 2, 1 / 4, 1 / 8), strict=True):
         assert samples_of(media) == pytest.approx(level * TONE, abs=1e-4)
     assert samples_of(side_by_side(shown[2:])[1]) == pytest.approx(TONE / 2, abs=1e-4)
-    (tmp_path / "other.mp3").write_bytes(b"?")
-    with pytest.raises(Misread, match="as a WAV file"):
-        side_by_side([shown[0], capture(tmp_path / "other.mp3", tmp_path)])
     with pytest.raises(Misread, match="32768"):
         capture((RATE, 20000 * TONE), tmp_path)
     with pytest.raises(ValueError, match="NaN"):
         capture((RATE, TONE * np.nan), tmp_path)
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("wav", "pcm_mulaw"), ("wav", "adpcm_ms"), ("mp3", "libmp3lame")])
+def test_a_sound_in_any_encoding_is_turned_down_beside_a_loud_one(ending, codec, tmp_path):
+    results = recording(tmp_path / f"a.{ending}", codec, level=0.8), (RATE, 4 * TONE)
+    quiet, _ = side_by_side([capture(result, tmp_path) for result in results])
+    assert (quiet.read()[0], samples_of(quiet).std()) == ("audio/wav", pytest.approx(0.2 / 2**0.5, rel=0.06))
 
 
 @pytest.mark.parametrize("samples", [TONE / 2, np.int64(TONE * 2**62)], ids=["float", "integer"])

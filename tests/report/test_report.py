@@ -125,12 +125,12 @@ def test_a_trade_off_shows_the_front_with_the_chosen_trial(new_page, tmp_path):
         duels.tell(duels.attach([4, other]), winner=0)
     report.write(duels, path := tmp_path / "report.html")
     page = new_page(path)
-    assert page.texts(".front th")[1:3] == [
-        "accuracy (higher is better)",
-        f"{MARKUP} (lower is better)",
-    ]
-    rows = page.rows(".front")
-    assert [(row[0], row[-1]) for row in rows] == [("0", ""), ("1", ""), ("2", ""), ("3", ""), ("4", "chosen")]
+    assert page.texts(".front th") == ["trial", "accuracy (higher is better)", f"{MARKUP} (lower is better)", "x"]
+    assert [row[0] for row in page.rows(".front")] == ["0", "1", "2", "3", "4 (chosen)"]
+    assert page.texts(".chosen td") == ["4 (chosen)", "0.9", "0.81", "0.9"]
     _, star = figures.front(gather(RunView(duels), brief=True)).axes[0].lines
     assert star.get_xydata().tolist() == [[0.9, pytest.approx(0.81)]]
     assert page.each("section:has(.front) img", "node.naturalWidth > 0")[0]
+    study.add_trial(optuna.trial.create_trial(values=[0.95, 500], **place))
+    [axes] = figures.front(gather(RunView(duels), brief=True)).axes
+    assert (axes.get_ylim()[1] < 1.2, [text.get_text() for text in axes.texts]) == (True, ["0.95, 500"])

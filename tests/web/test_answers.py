@@ -2,6 +2,7 @@
 
 import threading
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -131,6 +132,38 @@ def test_keys_mean_the_same_on_every_layout(start, visit):
     tab.strike("x", "KeyX")
     tab.strike("2", "Digit2", True)
     assert tab.each(".failed", "node.ariaLabel") == ["Option B"]
+
+
+@in_chromium
+def test_no_key_for_looking_answers(start, visit):
+    tab = visit(start(duels := plain(), lambda setting: Image.new("RGB", (3000, 2000))).owner)
+    tab.strike("+", "Digit1")  # Czech
+    tab.strike("+", "Digit1", True)  # Swiss
+    assert (tab.each("#zoom span"), tab.each(".failed"), duels.history) == (["Zoom 200%"], [], [])
+    for answers in range(2):
+        before = tab.each(".pane", "node.scrollLeft")
+        tab.press("→")
+        eventually(lambda before=before: all(np.greater(tab.each(".pane", "node.scrollLeft"), before)))
+        assert len(duels.history) == answers
+        tab.press("1")
+    tab.strike("-", "Digit6")  # French
+    assert (tab.each("#zoom span"), len(duels.history)) == (["Zoom 100%"], 2)
+
+
+AT_ONCE = (
+    "arguments[0].forEach((key) => document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true })))"
+)
+
+
+@in_chromium
+def test_an_option_that_only_flashed_by_has_not_been_seen(start, visit):
+    tab = visit(start(duels := plain()).owner)
+    tab.press("f", "s")
+    tab.evaluate(AT_ONCE, ["f", "Enter", "f", "Enter"])
+    tab.sees("Flip to B before you answer")
+    assert duels.history == []
+    tab.press("f", "Enter")
+    assert duels.history[0].winner == duels.history[0].shown[1]
 
 
 LOG_NOTICES = """(window.notices = [], addEventListener("mouseup", () => setTimeout(() =>

@@ -99,7 +99,7 @@ def test_the_slider(start, visit):
     shown = tab.options()
     tab.drag("Slide", by=-400)
     assert tab.each(".text") == [as_text(shown[0])]
-    tab.click("This one is best")
+    tab.ready().click("This one is best")
     tab.sees("2 answers so far")
     assert winner(duels.history[1]) == shown[0]
 

@@ -37,6 +37,36 @@ def test_everything_is_on_screen_and_four_options_are_never_three_and_one(kind, 
         assert len(set(Counter(box["top"] for box in tab.boxes(".option")).values())) == 1, size
 
 
+@in_chromium
+@pytest.mark.parametrize("kind", RENDERS)
+@pytest.mark.parametrize("more", [{}, {"reference": {"x": 0, "y": 0}}, {"answer": "graded"}], ids=str)
+@pytest.mark.slow
+def test_both_options_fit_a_small_phone_on_its_side(kind, more, start, visit):
+    tab = visit(start(plain(), RENDERS[kind], **more).judge).ready()
+    for size in ((568, 320), (640, 360), (667, 331), (699, 300)):
+        tab.resize(*size)
+        assert off_screen(tab) == [], size
+
+
+@in_chromium
+def test_where_the_page_must_scroll_all_are_seen_before_a_pick_and_flip_stays_put(start, visit):
+    tab = visit(start(duels := plain(), RENDERS["picture"], n_options=8).judge, (320, 400))
+    tab.press("1")
+    tab.sees("Scroll to")
+    assert duels.history == []
+    for position in range(8):
+        tab.evaluate(f"document.querySelectorAll('.content')[{position}].scrollIntoView()")
+        tab.wait_for(f"!document.body.innerText.includes('Scroll to {'ABCDEFGH'[position]}')")
+        tab.ready()
+    tab.press("1")
+    assert len(duels.history) == 1
+    tab.evaluate("document.querySelector('#flip').scrollIntoView()")
+    before = tab.boxes("#flip")
+    for _ in range(3):
+        tab.click("Flip in place")
+        assert tab.ready().boxes("#flip") == before
+
+
 OUT_OF_REACH = """(node.scrollIntoView({ block: "nearest" }), ((box) =>
   box.left < 0 || box.right > innerWidth || box.height < 12
   || !node.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))
@@ -59,7 +89,7 @@ def test_on_the_smallest_screens_options_are_large_and_controls_in_reach(kind, a
                 assert min(box["height"] for box in tab.boxes(".text")) >= 3 * text, (size, text, key)
             else:
                 sizes.append(min(min(box["width"], 1.5 * box["height"]) for box in tab.boxes("img")))
-        assert kind == "text" or sizes[0] >= sizes[1] >= 230, (size, text)
+        assert kind == "text" or (sizes[0] >= 230 and sizes[0] >= sizes[1] >= 80), (size, text)
 
 
 @in_chromium
@@ -74,7 +104,7 @@ def test_by_touch_on_a_phone(start, visit):
     tab.click("Side by side", pointer="touch")
     assert off_screen(tab) == []
     shown = tab.each(".text", "(node.scrollTop = 9999, node.textContent)")
-    tab.click("B is better", pointer="touch")
+    tab.ready().click("B is better", pointer="touch")
     tab.sees("1 answer so far")
     assert shown[1].startswith(as_text(winner(duels.history[0])))
     assert tab.each(".text, #board, html", "node.scrollTop") == [0] * 4, "A new duel opens at its beginning."

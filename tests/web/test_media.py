@@ -11,6 +11,7 @@ from scipy.io import wavfile
 
 import duelsampler as ds
 from duelsampler.web.showing import Showing
+from tests.media.making import recording
 from tests.support import free_port, on_optuna, plain
 from tests.web.browsers import eventually, everywhere, in_chromium, program
 from tests.web.serving import api, get, killed_afterwards, winner
@@ -72,6 +73,8 @@ def test_file_types_do_not_depend_on_the_systems_tables(tmp_path, start, monkeyp
         wrong.add_type("application/x-wrong", ending)
         (tmp_path / f"file{ending}").write_text("words")
     Image.new("RGB", (2, 2)).save(tmp_path / "file.webp")
+    for ending in (".flac", ".ogg"):
+        recording(tmp_path / f"file{ending}", "flac")
     duels = plain({"ending": ds.Categorical(endings)})
     duels.attach([{"ending": ending} for ending in endings])
     url = start(duels, lambda setting: tmp_path / f"file{setting['ending']}").owner
@@ -93,7 +96,7 @@ def test_any_text_can_be_judged(start, visit):
 
 
 def test_a_file_that_this_browser_cannot_play_cannot_be_picked(tmp_path, start, visit, caplog):
-    (path := tmp_path / "damaged.mp3").write_bytes(b"not a sound" * 99)
+    path = recording(tmp_path / "rare.mkv", "wavpack")
     tab = visit(start(duels := plain(), lambda setting: path).judge)
     tab.press("←", "t", "⇧1")
     tab.sees("Skip this one, or try another browser")
@@ -116,6 +119,13 @@ def test_pictures_are_blind(tmp_path, start, visit):
     assert [word for word in ("secret_knob", "telling-name", "trial", duels.pending[0].id) if word in sent] == []
     assert files[0].content != files[1].content
     assert files[0].headers["last-modified"] == files[1].headers["last-modified"]
+
+
+@pytest.mark.parametrize(
+    ("contexts", "shown"), [(["choir.wav"], None), (["Sum up notes.md", "café"], "Sum up notes.md")]
+)
+def test_contexts_that_are_files_names_are_not_shown(contexts, shown, start):
+    assert api(start(plain(), contexts=contexts).judge, "duel").json()["context"] == shown
 
 
 def test_the_sides_are_shuffled(start):
@@ -185,6 +195,36 @@ def test_a_wav_of_64_bits_and_a_loud_sound_play_undistorted(tmp_path, start, vis
     heard(400)  # Clipping would add 1200 Hz.
     tab.click("Play Reference")
     heard(800)
+
+
+@pytest.mark.parametrize(
+    ("ending", "codec"),
+    [("webm", "libopus"), ("wav", "pcm_mulaw"), ("wav", "pcm_s24le"), ("m4a", "aac"), ("mp3", "mp3")],
+)
+@pytest.mark.slow
+def test_a_sound_plays_alone_and_beside_one_that_would_clip(ending, codec, tmp_path, start, visit, heard):
+    path = recording(tmp_path / f"a.{ending}", codec, level=0.6, seconds=3)
+    for reference in (None, (RATE, 5 * tone(800))):
+        tab = visit(start(plain(), lambda setting: path, reference=reference).owner).ready()
+        tab.click("Play Option A")
+        heard(400)
+        tab.click("Pause Option A")
+        heard()
+
+
+@in_chromium
+def test_a_refusal_goes_as_soon_as_it_is_met(start, visit):
+    tab = visit(start(plain(), lambda setting: (RATE, tone(400))).owner).ready()
+    tab.click("Play Option A")
+    tab.sees("Play B before you answer")
+    tab.click("Play Option B")
+    tab.type("←")
+    assert (
+        tab.wait_for("document.querySelector('.pick').ariaDisabled === 'false' && document.body.innerText").count(
+            "Play B"
+        )
+        == 0
+    )
 
 
 def test_sounds_switch_at_the_same_position(tmp_path, start, visit):

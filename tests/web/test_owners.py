@@ -19,9 +19,9 @@ def test_the_judges_link_can_only_judge(start):
     links = start(duels := plain(), host="0.0.0.0")
     owner, judge = (re.sub("//[^:]+", "//127.0.0.1", link) for link in (links.owner, links.judge))
     assert api(judge, "answer", duel=api(judge, "duel").json()["duel"], verdict=0).status_code == 200
-    for action in ("results", "close", "finish"):
+    for action in ("results", "outdated", "ranked", "unfinished", "close", "finish"):
         assert api(judge, action, owner=True).status_code == 403
-    for path in ("results", "plots/peak.png", "downloads/report.html", "downloads/answers.csv"):
+    for path in ("results", "plots/peak.png", "downloads/report.html", "downloads/judges.csv", "thumbnails/0"):
         assert get(judge, path).status_code == 403
     assert api(judge, "status", owner=True).json() == api(owner, "status").json() | {"owner": False, "troubles": None}
     assert (get(owner, "results").status_code, len(duels.history)) == (200, 1)
@@ -53,7 +53,7 @@ def test_a_judge_leaves_and_only_the_owner_finishes(tmp_path, start, visit):
     owner.sees(duels.recommend().summary)
     owner.sees("To go on, serve this run again")
     assert owner.each("a[download]", "[node.download, node.protocol, node.ariaDisabled]") == [
-        [name, "blob:", "false"] for name in ("report.html", "answers.xlsx", "answers.csv")
+        [name, "blob:", "false"] for name in ("report.html", "answers.xlsx", "answers.csv", "scores.csv")
     ]
 
 
@@ -75,7 +75,7 @@ def test_results_lead_with_the_summary_and_need_no_statistics(start, visit):
     assert text.strip().startswith(advice.summary)
     assert tab.each(".gallery h2")[:2] == ["At the start", "Recommended"]
     assert tab.each(".gallery .text")[:2] == ["0.90", f"{advice.params['x']:.2f}"]
-    titles = [title for title in tab.each("#findings section > h2") if title not in ("Alternatives", "Worth knowing")]
+    titles = [title for title in tab.each("#findings section > h2") if title not in ("Alternatives", "Warnings")]
     assert titles == ["The recommendation", "Scores", "Each judge", "Each context"]
     assert {"ann", "bo", "cafe", "street"} < set(tab.each("td"))
     assert re.findall("noise|posterior|utility", text) == []

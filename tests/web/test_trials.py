@@ -47,8 +47,8 @@ def test_the_page_waits_for_trials_and_results_show_the_front(start, visit):
     tab.click("Results")
     tab.sees("The trade-off")
     assert tab.each("[aria-label='The trade-off'] table", TABLES)[0][1:] == [
-        ["1", "0.75", "200", "chosen"],
-        ["2", "0.9", "500", ""],
+        ["1 (chosen)", "0.75", "200", "2"],
+        ["2", "0.9", "500", "5"],
     ]
     assert "The trials that no other beats on every objective." in tab.each("img.plot", "node.alt")
     assert tab.each(".gallery, #troubles") == []

@@ -190,7 +190,8 @@ class Ledger:
 
     def stored_form(self, records: Mapping[str, Record]) -> Records:
         """New records, with the ids of their trials in place of numbers. An answer gets those of its duel."""
-        about: dict[str, list[str]] = {"role": []}
+        newest = [self.ids[max(self.ids)]] if self.ids else []  # Any one trial can hold the steps of a sitting.
+        about: dict[str, list[str]] = {"role": [], "aside": newest, "finish": newest}
         for record in records.values():
             if "trials" in record:
                 about[_subject(record)] = [self.ids.get(index, f"{index}-lost") for index in record["trials"]]

@@ -36,25 +36,3 @@ export function writeProse(node, text) {
 }
 
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
-export function confirmFinish() {
-  const cancel = element("button", { autofocus: true }, "Keep going");
-  const finish = element("button", { className: "primary" }, "End the test");
-  const dialog = element(
-    "dialog",
-    { ariaLabel: "End the test for everyone?" },
-    element("h2", {}, "End the test for everyone?"),
-    element("p", {}, "No judge gets another comparison, and you see the results."),
-    element("div", { className: "buttons" }, cancel, finish),
-  );
-  cancel.onclick = () => dialog.close();
-  finish.onclick = () => dialog.close("finish");
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "finish");
-    };
-  });
-}

@@ -66,7 +66,7 @@ function pickLabel(position) {
 function pickKey(position) {
   if (rules.isRanking()) return `${position + 1}`;
   if (rules.isStacked()) return "Enter";
-  return state.view.options.length === 2 ? "←→"[position] : `${position + 1}`;
+  return state.view.options.length === 2 && !lens.isZoomed ? "←→"[position] : `${position + 1}`;
 }
 
 function drawCard(card, position) {
@@ -88,11 +88,11 @@ function drawCard(card, position) {
 function hint() {
   if (!state.view) return "";
   if (state.marking) return "Now press the number of the option that is broken.";
-  if (rules.isSlider()) return (state.seen.size > 1 && rules.obstacle()) || "Slide to the best, then pick it.";
+  if (rules.isSlider()) return (state.sight.visited > 1 && rules.obstacle()) || "Slide to the best, then pick it.";
   if (rules.obstacle()) return rules.obstacle();
   const front = LETTERS[state.front];
   if (rules.isStacked() && !rules.isGraded()) return `You see ${front} alone, so only ${front} can be picked.`;
-  if (lens.isZoomed) return "Drag or scroll to move them together.";
+  if (lens.isZoomed) return "Drag, scroll or use the arrows to move them together.";
   return rules.isRanking() ? "Pick them in order, the best first." : "";
 }
 
@@ -114,7 +114,6 @@ function drawDuel() {
   byId("seeking").hidden = !byId("stage").querySelector("audio, video");
   byId("scale").hidden = !rules.isGraded();
   grades.forEach((button, index) => enable(button, rules.mayGrade(GRADES[index])));
-  rearrange();
 }
 
 // No view changes which buttons there are or how wide, so none moves under the pointer.
@@ -135,8 +134,16 @@ function drawActions() {
   enable(byId("done"), rules.mayRank());
 }
 
+function cutShort({ rewarded }) {
+  const noCode = rewarded ? ", so there is no completion code" : "";
+  return {
+    left: ["You have not finished", `Your answers are stored, but more are wanted${noCode && `${noCode} yet`}.`, "Go on judging"],
+    finished: ["The test has ended", `It was ended before you had finished${noCode}. Your answers are stored. Tell whoever runs this test.`, ""],
+  };
+}
+
 function drawPause() {
-  const [title, text, resume] = PAUSES[state.phase];
+  const [title, text, resume] = (state.sitting?.left && cutShort(state.sitting)[state.phase]) || PAUSES[state.phase];
   const cause = state.phase === "stopped" && state.status?.troubles?.latest.at(-1);
   write(byId("pause").querySelector("h2"), title);
   const help = state.phase === "stopped" && !cause ? " Tell whoever runs this test." : "";
@@ -175,15 +182,17 @@ export function draw() {
   byId("stage").hidden = paused;
   byId("pause").hidden = !paused;
   byId("actions").hidden = document.querySelector("footer").hidden = away;
-  options.setAttribute("aria-busy", phase === "loading");
+  options.setAttribute("aria-busy", phase === "loading" || (rules.isReady() && !rules.isSettled()));
   drawActions();
   if (paused) drawPause();
   else if (state.view) drawDuel();
+  rearrange();
   if (newlyPaused) byId("pause").querySelector("h2").focus();
 }
 
 function rearrange() {
-  arrange(rules.isStacked(), lens.isZoomed);
+  const count = rules.isSlider() ? 1 : options.children.length;
+  arrange(rules.isStacked() ? 1 : count, count, lens.isZoomed);
 }
 
 new ResizeObserver(rearrange).observe(byId("board"));

@@ -2,17 +2,18 @@
 import { byId, sleep, write } from "./dom.js";
 import { Draft } from "./draft.js";
 import { draw, mount, optionName } from "./draw.js";
+import { isInWindow } from "./layout.js";
 import { load, Player } from "./media.js";
+import { judge, named, noteFinished } from "./name.js";
 import { Outbox } from "./outbox.js";
 import { post, Refusal, send } from "./server.js";
-import { isSlider, isStacked, obstacle, state } from "./state.js";
+import { GLANCE_MILLISECONDS, Sight } from "./sight.js";
+import { hasSound, isOnShow, isSlider, obstacle, state } from "./state.js";
 
-const SETTLE_MILLISECONDS = 200; // Nobody sees and judges this quickly, so such a press was meant for the duel before.
 const DOUBLE_CLICK_MILLISECONDS = 350;
 const NOTICE_MILLISECONDS = 5000;
 
 export const clipAt = (position) => byId("options").children[position]?.querySelector("audio, video");
-export const judge = () => byId("judge").value.trim() || null;
 export const outbox = new Outbox(update, () => state.undo);
 export const player = new Player(byId("seek"), (clip) => {
   const position = state.draft.positions.find((other) => clipAt(other) === clip);
@@ -20,15 +21,30 @@ export const player = new Player(byId("seek"), (clip) => {
 });
 let loading = new AbortController();
 
+let noticeHolds = () => true;
+
+function inSight() {
+  const contents = [...byId("options").querySelectorAll(".content")];
+  return state.view ? state.draft.positions.filter((position) => isOnShow(position) && (hasSound() || isInWindow(contents[position]))) : [];
+}
+
+// What is in sight is known only once it is drawn, and then changes what the page allows.
 export function update(changes = {}) {
+  if ("notice" in changes) noticeHolds = () => true;
   Object.assign(state, changes);
+  draw();
+  state.sight.look(inSight(), update);
+  if (!noticeHolds()) state.notice = "";
   if (state.view && !obstacle()) state.since ??= performance.now();
   draw();
 }
 
-// A notice lies over the options, so one that needs no action goes away.
-export function remark(notice) {
+for (const event of ["scroll", "resize"]) addEventListener(event, () => update());
+
+// A notice lies over the options, so it goes away after a while, or as soon as it no longer `holds`.
+export function remark(notice, holds = () => true) {
   update({ notice });
+  noticeHolds = () => state.notice !== notice || holds();
   clearTimeout(remark.timer);
   remark.timer = setTimeout(() => state.notice === notice && update({ notice: "" }), NOTICE_MILLISECONDS);
 }
@@ -48,10 +64,9 @@ function show(view, [reference, ...nodes], handlers) {
   const { undo, answers, sitting } = view;
   const draft = new Draft(view.duel, nodes.length);
   const practiceIsOver = state.sitting?.practice && !sitting?.practice;
-  Object.assign(state, { view, draft, undo, answers, sitting, played: new Set(), marking: false });
+  Object.assign(state, { view, draft, undo, answers, sitting, sight: new Sight(), played: new Set(), marking: false });
   Object.assign(state, { since: null, timed: draft.isNew && !document.hidden });
   state.front = isSlider() ? Math.floor(nodes.length / 2) : 0;
-  state.seen = new Set(isStacked() ? [state.front] : draft.positions);
   state.unshowable = [reference, ...nodes].some((node) => node?.matches(".unshowable"));
   if (state.unshowable) post("unplayable").catch(() => {});
   player.clear();
@@ -88,7 +103,8 @@ export function halt(phase, changes) {
   update({ phase, ...changes });
 }
 
-function thank(reward) {
+export function thank(reward) {
+  noteFinished();
   halt("done", { view: null, reward, notice: "" });
   if (reward.url && !reward.code) location.assign(reward.url);
 }
@@ -99,7 +115,7 @@ export async function advance(handlers, retry = false) {
   const [{ signal }, doubleClickIsOver] = [own, sleep(DOUBLE_CLICK_MILLISECONDS)];
   let view = null;
   showWait(signal, () => (view?.waiting ? `${view.waiting} Waiting for more` : "Preparing the next comparison"));
-  await outbox.emptied;
+  await Promise.all([outbox.emptied, named]);
   while (!signal.aborted) {
     try {
       view = await send("duel", { judge: judge(), retry }, onDelay, signal);
@@ -114,7 +130,7 @@ export async function advance(handlers, retry = false) {
       const nodes = await loadAll(view, signal);
       signal.throwIfAborted();
       show(view, nodes, handlers);
-      await Promise.all([sleep(SETTLE_MILLISECONDS), doubleClickIsOver]);
+      await Promise.all([sleep(GLANCE_MILLISECONDS), doubleClickIsOver]);
       signal.throwIfAborted();
       own.abort();
       update({ phase: "ready" });

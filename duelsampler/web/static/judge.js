@@ -1,27 +1,35 @@
 // What each button and key does.
-import { byId, confirmFinish } from "./dom.js";
+import { byId } from "./dom.js";
 import { lens } from "./draw.js";
-import { advance, clipAt, halt, judge, onDelay, outbox, player, remark, secondsTaken, update } from "./flow.js";
+import { confirmFinish } from "./finish.js";
+import { advance, clipAt, halt, onDelay, outbox, player, remark, secondsTaken, thank, update } from "./flow.js";
 import { meaning } from "./keys.js";
+import { judge, takeNameFromLink, takeTypedName } from "./name.js";
 import { send, watch } from "./server.js";
 import * as rules from "./state.js";
 import { recall, remember } from "./tab.js";
 
 const { GRADES, LETTERS, state } = rules;
-const RECRUITING_IDS = ["PROLIFIC_PID", "workerId", "participantId"]; // Prolific, Mechanical Turk and Connect
 const grades = [...byId("scale").children];
 const next = (retry) => advance({ choose, mark }, retry);
 const cardAt = (position) => byId("options").children[position];
 
 // A press that does nothing says why.
 function explain(otherwise = "") {
-  if (rules.isReady()) remark(rules.obstacle() || otherwise);
+  const obstacle = rules.isReady() && rules.obstacle();
+  if (obstacle) remark(obstacle, () => state.view && rules.obstacle() === obstacle);
+  else if (rules.isSettled()) remark(otherwise);
+  else if (rules.isReady()) remark("That came too soon, and did not count: look at it for a moment first.");
   else if (state.phase === "loading") remark("That came too soon, and did not count: the next comparison was not ready.");
 }
 
+// A mark also says that the other options are sound, so it is stored only if those were seen and heard too.
+const marksCount = () => rules.isSettled() && !rules.obstacle();
+
 function storeVerdict(verdict, strength = null) {
   const { view, draft } = state;
-  outbox.answer({ judge: judge(), duel: view.duel, verdict, strength, broken: draft.broken, seconds: verdict === "skip" ? null : secondsTaken() });
+  const broken = verdict === "skip" && !marksCount() ? [] : draft.broken;
+  outbox.answer({ judge: judge(), duel: view.duel, verdict, strength, broken, seconds: verdict === "skip" ? null : secondsTaken() });
   draft.sent();
   Object.assign(state, { undo: view.duel, notice: "" });
 }
@@ -48,7 +56,7 @@ function grade(index) {
 }
 
 function mark(position) {
-  if (!rules.mayMark(position)) return explain(`Play ${LETTERS[position]} before you mark it.`);
+  if (!rules.mayMark(position)) return explain();
   edit((draft) => draft.toggleBroken(position));
   if (!state.draft.sound.length) answer(null);
 }
@@ -65,8 +73,10 @@ function done() {
 }
 
 function skip() {
-  if (rules.isReady()) answer("skip");
-  else explain();
+  if (!rules.isReady()) return explain();
+  const dropsMarks = state.draft.broken.length && !marksCount();
+  answer("skip");
+  if (dropsMarks) remark("Skipped. A mark is kept only once every option has been seen or played.");
 }
 
 function undo() {
@@ -91,7 +101,6 @@ function bringToFront(position, play = player.playing) {
   if (!(position >= 0 && position < state.view.options.length)) return;
   const [before, after] = [cardAt(state.front), cardAt(position)];
   const focused = [...before.querySelectorAll("button, [tabindex]")].indexOf(document.activeElement);
-  state.seen.add(position);
   if (play && clipAt(position)) player.play(clipAt(position));
   update({ front: position, notice: "" });
   if (!rules.isStacked()) return;
@@ -121,13 +130,14 @@ function flip(step = 1) {
 
 function unflip() {
   if (!state.view || rules.isSlider()) return;
-  update({ flipped: remember("flipped", false), seen: new Set(state.draft.positions), notice: "" });
+  update({ flipped: remember("flipped", false), notice: "" });
 }
 
-// While the options are stacked, an arrow or a hidden option's number only changes which is on show.
+// While the options are stacked, an arrow or a hidden option's number only changes which is on show. Zoomed in, it pans.
 function arrow(step) {
   if (rules.isSlider()) bringToFront(state.front + step);
   else if (rules.isStacked()) flip(step);
+  else if (lens.isZoomed) lens.pan(step);
   else if (rules.isGraded()) grades[(grades.includes(document.activeElement) ? grades.indexOf(document.activeElement) : 3) + step]?.focus();
   else if (state.view?.options.length === 2 && !rules.isRanking()) choose(step < 0 ? 0 : 1);
 }
@@ -147,16 +157,17 @@ function enter() {
 
 // Broken marks are answers too, so they are stored before the page is left.
 async function stop(phase) {
-  if (rules.isReady() && state.draft.broken.length) storeVerdict("skip");
+  if (state.draft?.broken.length && marksCount()) storeVerdict("skip");
   halt("loading");
   await outbox.emptied;
-  halt(phase);
+  if (state.reward && phase !== "loading") thank(state.reward); // The last answer may have been on its way.
+  else halt(phase);
 }
 
 async function finish() {
   player.pause();
   state.timed = false;
-  if (!(await confirmFinish())) return;
+  if (!(await confirmFinish(onDelay))) return;
   await stop("loading");
   await send("close", {}, onDelay);
   location.replace(byId("results").href);
@@ -171,32 +182,17 @@ function hear(status) {
   remember("troubles", troubles);
   update({ status });
   if (!status.finished) return;
-  stop(state.phase === "done" ? "done" : "finished").then(() => status.owner && location.replace(byId("results").href));
-}
-
-function showName() {
-  const address = new URL(location);
-  if (judge()) address.searchParams.set("judge", judge());
-  else address.searchParams.delete("judge");
-  history.replaceState(null, "", address);
-  byId("results").href = `results${address.search}`;
-}
-
-function takeNameFromLink() {
-  const query = new URL(location).searchParams;
-  const id = RECRUITING_IDS.map((name) => query.get(name)?.trim()).find((value) => value && !value.includes("{")); // not a blank to fill in
-  Object.assign(byId("judge"), { value: id ?? query.get("judge")?.trim() ?? "", readOnly: Boolean(id) });
-  showName();
+  stop("finished").then(() => status.owner && location.replace(byId("results").href));
 }
 
 function rename() {
-  showName();
+  takeTypedName(state.hasLength, onDelay, (notice) => update({ notice }));
   if (state.sitting && ["ready", "loading"].includes(state.phase)) next(); // Each name has a sitting of its own.
 }
 
 async function welcome() {
-  const { instructions, begun } = await send("welcome", { judge: judge() }, onDelay).catch(() => ({}));
-  state.instructions = instructions;
+  const { instructions, begun, hasLength } = await send("welcome", { judge: judge() }, onDelay).catch(() => ({}));
+  Object.assign(state, { instructions, hasLength: hasLength ?? true });
   if (instructions && !begun && !recall("instructed")) halt("instructions");
   else next();
 }
@@ -238,8 +234,7 @@ function actionFor(event) {
   if (marking && name !== "shift") update({ marking: false });
   if (digit) return () => number(digit - 1, shifted || marking);
   if (SCROLL_KEYS.includes(name) || (name === " " && !event.target.matches?.("button"))) return aimScrollKeys();
-  // In a zoomed picture that has the focus, the arrows pan. A stray one must not pick.
-  if (name.startsWith("arrow") && (event.target === byId("seek") || (event.target.matches?.(".pane") && !rules.isStacked()))) return null;
+  if (name.startsWith("arrow") && event.target === byId("seek")) return null;
   if (name === "enter") return event.target.matches?.("button, a") ? null : enter;
   return KEYS[name];
 }
@@ -251,7 +246,7 @@ addEventListener("keydown", (event) => {
   const action = actionFor(event);
   if (!action) return;
   event.preventDefault();
-  if (!event.repeat || (rules.isSlider() && event.key.startsWith("Arrow"))) action();
+  if (!event.repeat || (event.key.startsWith("Arrow") && (rules.isSlider() || (lens.isZoomed && !rules.isStacked())))) action();
 });
 
 addEventListener("pageshow", (event) => event.persisted && state.phase !== "done" && welcome());

@@ -5,6 +5,7 @@ import { recall, remember } from "./tab.js";
 const LEVELS = [1, 2, 4, 8, 16, 32]; // pixels of the screen for each of the picture's
 const MOST_LEVELS = 4;
 const DRAG_PIXELS = 4;
+const PAN_PIXELS = 40;
 
 // The level and the spot outlast a duel, since the next one is most often of the same scene.
 export class Lens {
@@ -44,6 +45,11 @@ export class Lens {
     const levels = this.#levels();
     const next = by > 0 ? levels.find((level) => level > this.level) : levels.findLast((level) => level < this.level);
     this.#set(next ?? (by > 0 && !round ? this.level : 0));
+  }
+
+  // By a step to the left or right.
+  pan(step) {
+    this.#panes[0].scrollBy(step * PAN_PIXELS, 0);
   }
 
   // That of the largest, in the page's pixels. A smaller one is stretched to match, as it is when they fit.

@@ -1,99 +1,119 @@
-import { byId, confirmFinish, element, write } from "./dom.js";
-import { fetchWhole, load, Player } from "./media.js";
+// The owner's page. All that it shows is of one moment, and it says when the run has moved on.
+import { byId, element, sleep, write } from "./dom.js";
+import { fetchAll, findings, judgesTable, plotImage, player } from "./findings.js";
+import { confirmFinish } from "./finish.js";
+import { fetchWhole } from "./media.js";
 import { keyed, post, send, watch } from "./server.js";
 
-const PLOTS = {
-  peak: "Where the best setting lies, for each parameter",
-  utility: "The learned preference, with the duels drawn on it",
-  progress: "The estimate and its interval, answer by answer",
-};
-const player = new Player();
+const CHECK_MILLISECONDS = 3000;
 const downloads = [...document.querySelectorAll("a[download]")];
+const main = document.querySelector("main");
 const complain = (text) => write(byId("problem"), text);
+let results = null;
 let shown = null;
 let finished = false;
-const refresh = () => (shown = Promise.resolve(shown).then(showResults));
 
-async function gallery(views) {
-  const card = async (view) => {
-    const content = player.frame(await load(view, view.title), view.title);
-    return element("div", { className: "card" }, element("h2", {}, view.title), content);
-  };
-  return element("div", { className: "gallery", hidden: !views.length }, ...(await Promise.all(views.map(card))));
+function refresh() {
+  main.ariaBusy = true;
+  return (shown = Promise.resolve(shown).then(showResults));
 }
 
-function table(title, header, rows) {
-  const cell = (tag, content) => element(tag, { className: content.length > 28 ? "long" : "", dir: "auto" }, content);
-  const row = (cells, tag) => element("tr", {}, ...cells.map((content) => cell(tag, content)));
-  const whole = element("table", {}, element("thead", {}, row(header, "th")), element("tbody", {}, ...rows.map((cells) => row(cells, "td"))));
-  return element("div", { className: "table", tabIndex: 0, role: "group", ariaLabel: title }, whole);
-}
-
-async function section({ title, header, rows, note, plot, views }) {
-  const plots = plot ? [Object.assign(await load(plot, plot.title), { className: "plot" })] : [];
-  return element("section", {}, element("h2", {}, title), ...plots, table(title, header, rows), element("p", { className: "note" }, note), await gallery(views));
+async function update() {
+  await refresh();
+  main.ariaBusy = false;
 }
 
 function roleButton(judge, role) {
+  if (role === "proxy" || finished) return { proxy: "as a proxy", excluded: "no", person: "yes" }[role];
   const [label, next] = role === "excluded" ? ["Include", "person"] : ["Exclude", "excluded"];
   const button = element("button", { ariaLabel: `${label} ${judge}` }, label);
   button.dataset.judge = judge;
   button.onclick = async () => {
     button.onclick = null;
-    button.ariaDisabled = document.querySelector("main").ariaBusy = true;
+    button.ariaDisabled = main.ariaBusy = true;
     await send("role", { judge, role: next }, complain).catch((refusal) => complain(refusal.message));
     await refresh();
     [...byId("judges").querySelectorAll("button")].find((other) => other.dataset.judge === judge)?.focus();
-    document.querySelector("main").ariaBusy = false;
+    main.ariaBusy = false;
   };
   return button;
 }
 
-function showJudges(judges) {
-  byId("judges").hidden = !judges;
-  if (!judges) return;
-  const { header, rows, roles } = judges;
-  const last = (name, role) => (role === "proxy" ? "as a proxy" : finished ? (role === "excluded" ? "no" : "yes") : roleButton(name, role));
-  const shown = table("How the judges did", [...header, "counts"], rows.map((cells, index) => [...cells, last(cells[0], roles[index])]));
-  shown.querySelectorAll("tbody tr").forEach((row, index) => row.classList.toggle("excluded", roles[index] === "excluded"));
-  byId("judges").querySelector("div").replaceWith(shown);
+// They take a while to draw, which would slow the judges down each time that the owner looks in.
+function showPlots() {
+  const [plots, { state }] = [byId("plots"), results];
+  if (plots.dataset.state === state) return;
+  plots.dataset.state = plots.open ? state : "";
+  plots.lastElementChild.replaceChildren(...(plots.open ? results.plots : []).map((plot) => plotImage(plot, state)));
 }
 
-function warnings(notes) {
-  const list = element("ul", { id: "notes" }, ...notes.map((note) => element("li", {}, note)));
-  return element("section", { hidden: !notes.length }, element("h2", {}, "Worth knowing"), list);
+function offerDownloads() {
+  const offered = { "scores.csv": results?.scored, "judges.csv": !results || results.judges };
+  for (const link of downloads) {
+    link.href = keyed(`downloads/${link.download}`, results ? { state: results.state } : {});
+    link.hidden = link.download in offered && !offered[link.download];
+  }
+  byId("keeping").hidden = Boolean(results) && !results.answers && !results.scored && !results.judges;
 }
 
 async function showResults() {
   try {
-    const { summary, extent, answers, views, sections, judges, settled, notes, link, local } = await send("results", {}, complain);
+    const next = await send("results", {}, complain);
+    player.clear();
+    const [personal, rest, long] = await findings(next);
+    const { summary, extent, reading, judges, settled, notes, link, local } = (results = next);
     write(byId("summary"), summary);
     write(byId("extent"), `${extent}.`);
+    write(byId("reading"), reading);
     write(byId("link"), link);
     byId("local").hidden = !local;
     byId("going-on").hidden = !finished || settled;
-    showJudges(judges);
-    player.clear();
-    byId("findings").replaceChildren(await gallery(views), ...(await Promise.all(sections.map(section))), warnings(notes));
-    byId("keeping").hidden = byId("plots").hidden = !answers;
+    byId("notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
+    byId("warnings").hidden = !notes.length;
+    byId("personal").replaceChildren(...personal);
+    byId("compromise").hidden = !personal.length;
+    if (personal.length) byId("personal").before(byId("warnings"));
+    byId("findings").replaceChildren(...rest);
+    byId("long").replaceChildren(...long);
+    byId("judges").hidden = !judges;
+    if (judges) byId("judges").querySelector("div").replaceWith(judgesTable(judges, roleButton));
+    byId("plots").hidden = !results.plots.length;
+    byId("outdated").hidden = true;
+    showPlots();
   } catch (error) {
-    byId("keeping").hidden = false; // The table of answers needs no fit.
     write(byId("summary"), `The results could not be loaded. ${error.message}`);
+  }
+  offerDownloads(); // The tables of answers and judges need no fit.
+}
+
+async function watchForNews() {
+  while (!finished) {
+    await sleep(CHECK_MILLISECONDS);
+    if (!results || finished || !byId("outdated").hidden || document.hidden) continue;
+    const { state } = results;
+    const reply = await post("outdated", { state }).catch(() => null);
+    const outdated = reply?.status === 409 || (reply?.ok && (await reply.json()).outdated);
+    if (outdated && state === results.state && !finished) byId("outdated").hidden = false;
   }
 }
 
-// The server stops after this, so the page takes its own copy of each download first. The report has the plots.
+// The server stops after this, so the page first takes its own copy of all that it has yet to load.
 async function takeLastCopies() {
   write(document.querySelector("h1"), "Finished: the results");
-  byId("plots").remove();
-  for (const link of downloads) link.ariaDisabled = true;
-  for (const link of byId("keeping").hidden ? [] : downloads.toReversed()) {
+  const links = byId("keeping").hidden ? [] : downloads.filter((link) => !link.hidden);
+  for (const link of links) link.ariaDisabled = true;
+  for (const link of links.toReversed()) {
     try {
-      link.href = URL.createObjectURL(await fetchWhole(`downloads/${link.download}`));
+      link.href = URL.createObjectURL(await fetchWhole(link.href));
       link.ariaDisabled = false;
     } catch {
       link.remove();
     }
+  }
+  if (results) {
+    byId("plots").open = true;
+    showPlots();
+    await fetchAll();
   }
   await post("finish").catch(() => {});
 }
@@ -108,16 +128,14 @@ async function hear(status) {
   }
   if (shown && !status.finished) return;
   await refresh(); // At the end again, for the answers that came since.
-  byId("sharing").hidden = status.finished || !byId("link").textContent;
+  byId("sharing").hidden = finished || !byId("link").textContent;
   if (status.finished) await takeLastCopies();
-  document.querySelector("main").ariaBusy = false;
+  main.ariaBusy = finished && !status.finished; // It may have ended meanwhile.
 }
 
 byId("back").search = location.search;
-for (const link of downloads) link.href = keyed(`downloads/${link.download}`);
-byId("finish").onclick = async () => (await confirmFinish()) && send("close", {}, complain);
-
-// Plots take a while to draw, which would slow the judges down each time that the owner looks in.
-const drawPlots = () => Object.entries(PLOTS).map(([name, alt]) => element("img", { src: keyed(`plots/${name}.png`), alt }));
-byId("plots").addEventListener("toggle", () => byId("plots").append(...drawPlots()), { once: true });
+byId("finish").onclick = async () => (await confirmFinish(complain)) && send("close", {}, complain);
+byId("update").onclick = update;
+byId("plots").addEventListener("toggle", showPlots);
 watch(hear);
+watchForNews();

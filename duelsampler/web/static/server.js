@@ -3,7 +3,11 @@ import { tab } from "./tab.js";
 
 // The key goes with each request: a cookie would be shared between tabs, and refused inside a notebook.
 const key = new URL(location).searchParams.get("key");
-export const keyed = (path) => (key ? `${path}?key=${encodeURIComponent(key)}` : path);
+export function keyed(path, query = {}) {
+  const address = new URL(path, location);
+  for (const [name, value] of Object.entries({ ...query, ...(key && { key }) })) address.searchParams.set(name, value);
+  return path.split("?")[0] + address.search;
+}
 
 export function post(action, body = {}, options = {}) {
   return fetch(keyed(`api/${action}`), {

@@ -1,16 +1,16 @@
-// What this tab remembers across a reload. A browser may refuse storage, and then it remembers nothing.
+// What this tab remembers across a reload, or with localStorage the whole browser. It may refuse storage, and then it remembers nothing.
 
-export function recall(name) {
+export function recall(name, storage = "sessionStorage") {
   try {
-    return JSON.parse(sessionStorage.getItem(name));
+    return JSON.parse(window[storage].getItem(name));
   } catch {
     return null;
   }
 }
 
-export function remember(name, value) {
+export function remember(name, value, storage = "sessionStorage") {
   try {
-    sessionStorage.setItem(name, JSON.stringify(value));
+    window[storage].setItem(name, JSON.stringify(value));
   } catch {}
   return value;
 }
