@@ -1,4 +1,4 @@
-"""Runs the benchmarks, draws their figures, and puts their tables in docs/results.md."""
+"""Runs the benchmarks, draws their figures, and puts their tables in the docs."""
 
 from __future__ import annotations
 
@@ -17,12 +17,14 @@ from benchmarks import (
     judges,
     machines,
     messages,
+    newcomers,
     page,
     paper,
     prediction,
     proxies,
     ranking,
     regret,
+    service,
     speed,
     studies,
     tables,
@@ -35,7 +37,7 @@ from benchmarks.runs import Runner
 
 PARTS = ["prediction", "studies", "replay", "regret", "tables", "judges", "messages", "choices", "ranking"]
 PARTS += ["differences", "proxies", "tradeoffs", "teams", "ratings", "paper", "speed", "scoring", "whole", "workers"]
-PARTS += ["page", "crashes", "machines"]
+PARTS += ["page", "crashes", "machines", "newcomers", "service"]
 
 
 def main() -> None:
@@ -55,8 +57,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
 
-    output, results = Path("output/bench"), Path("docs/results.md")
-    images = output if arguments.quick else results.with_name("images")
+    output, docs = Path("output/bench"), Path("docs")
+    images = output if arguments.quick else docs / "images"
     for folder in (output, images):
         folder.mkdir(parents=True, exist_ok=True)
     run_peers = not arguments.cached_peers and not arguments.quick
@@ -83,15 +85,18 @@ def main() -> None:
         "workers": lambda: workers.report(arguments.quick),
         "teams": lambda: teams.report(runner, arguments.colours),
         "ratings": lambda: teams.ratings_report(runner, arguments.coffee),
+        "newcomers": lambda: newcomers.report(runner, arguments.colours, arguments.studies),
+        "service": lambda: service.report(arguments.quick),
         "speed": lambda: speed.report(arguments.quick),
         "page": lambda: page.report(arguments.quick),
     }
     for part in arguments.only:
         for name, table in parts[part]().items():
             print(f"\n{table}\n", flush=True)
-            if not arguments.quick and f"<!-- {name} -->" in results.read_text():
-                before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", results.read_text())
-                results.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
+            for doc in () if arguments.quick else docs.glob("*.md"):
+                if f"<!-- {name} -->" in doc.read_text():
+                    before, _, after = re.split(rf"(?s)(<!-- {name} -->.*?<!-- end -->)", doc.read_text())
+                    doc.write_text(f"{before}<!-- {name} -->\n{table}\n<!-- end -->{after}")
 
 
 if __name__ == "__main__":

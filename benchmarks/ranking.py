@@ -6,6 +6,7 @@ The judges are simulated. Merits are normal with a spread of 2 JNDs.
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ import duelsampler as ds
 from benchmarks import recorded
 from benchmarks.problems import Array
 from benchmarks.runs import Row, Runner, column, mean_text, table
-from benchmarks.startup import seconds
+from benchmarks.startup import in_new_process, memory, seconds
 
 _JND = 0.6745
 _SPREAD, _OWN_TASTE = 2 * _JND, 0.8 * _JND
@@ -163,7 +164,20 @@ def timings(folder: Path | None) -> str:
             optimizer.tell(duel, winner=0)
             asks.append(taken)
         lines.append([name, f"{ours:.1f} s", f"{theirs:.1f} s", f"{np.median(asks):.2f} s"])
-    return table(["", "`scores`", f"evalica, {_BOOTSTRAPS} bootstrap fits", "`ask`"], lines)
+    taken, peak = in_new_process("from benchmarks.ranking import _many_rankings; _many_rankings()", Path("off"))
+    rankings = f"On 20,000 rankings of eight, `scores` takes {taken:.0f} s and {peak:,.0f} MB."
+    return table(["", "`scores`", f"evalica, {_BOOTSTRAPS} bootstrap fits", "`ask`"], lines) + f"\n\n{rankings}"
+
+
+def _many_rankings() -> None:
+    """In a new process: prints the time and the peak memory of `scores`."""
+    optimizer, rng = _optimizer(1000), np.random.default_rng(0)
+    merits = _SPREAD * rng.standard_normal(1000)
+    for _ in range(20_000):
+        items = rng.choice(1000, 8, replace=False)
+        duel = optimizer.attach([{"item": item} for item in items.tolist()])
+        optimizer.tell(duel, ranking=np.argsort(rng.standard_normal(8) - merits[items]).tolist())
+    print(json.dumps([seconds(optimizer.scores)[0], memory("VmHWM")]))
 
 
 def report(runner: Runner) -> dict[str, str]:

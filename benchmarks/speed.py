@@ -113,4 +113,4 @@ def report(quick: bool) -> dict[str, str]:
         header = ["Method", "Warm ask at 60 answers", "Times ours", "Cold start to the second duel", "Slowest ask"]
         peers = table([*header, "Peak memory"], _side_by_side(cache))
         scaling = table(["Run", "Warm ask", "Memory"], _scaling(quick))
-    return {"speed": f"{peers}\n\n{new}\n\n{saved}", "scaling": scaling}
+    return {"speed": peers, "start": f"{new}\n\n{saved}", "scaling": scaling}

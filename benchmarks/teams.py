@@ -18,7 +18,7 @@ from benchmarks.runs import FIRST_SEED, Row, Runner, column, geometric_text, log
 
 _PROBLEM = PROBLEMS["listener-4"]
 _EARLIER, _EARLIER_ANSWERS = 8, 30
-_SPREAD = 0.1
+SPREAD = 0.1
 
 
 class Listener:
@@ -70,7 +70,7 @@ def _newcomers(judges: list[Judge], seed: int) -> Row:
 def _lab(instance: Instance, seed: int) -> Row:
     """Six listeners in three scenes. They take turns, and come to each scene in turn."""
     rng, peak = instance.rng, instance.landscape.optimum
-    people, scenes = (_SPREAD * rng.standard_normal((count, len(peak))) for count in (6, 3))
+    people, scenes = (SPREAD * rng.standard_normal((count, len(peak))) for count in (6, 3))
     cells = {(str(j), str(c)): Listener(instance, peak + people[j] + scenes[c]) for c in range(3) for j in range(6)}
     together, row = Ours(instance.landscape, seed).optimizer, {"apart": [], "together": []}
     for _, ((judge, context), listener) in itertools.product(range(15), cells.items()):
@@ -102,7 +102,7 @@ def play(path: Path | None, method: str, name: str, seed: int) -> Row:
     if name.endswith("ratings"):
         return _ratings(instance, seed, int(name.split()[0]))
     shape = _EARLIER + 1, _PROBLEM.dims
-    similar = instance.landscape.optimum + _SPREAD * instance.rng.standard_normal(shape)
+    similar = instance.landscape.optimum + SPREAD * instance.rng.standard_normal(shape)
     peaks = similar if name == "similar listeners" else instance.rng.uniform(0.1, 0.9, shape)
     return _newcomers([Listener(instance, peak) for peak in peaks], seed)
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from duelsampler.log.duels import Answer, Duel, Rating
     from duelsampler.members.peak.paper import Bell, Cone, Parabola
     from duelsampler.optimizer import Optimizer
+    from duelsampler.prior import Prior
     from duelsampler.results.recommendation import Recommendation
     from duelsampler.results.scores import Difference, Score
     from duelsampler.space.constraints import Linear
@@ -30,6 +31,7 @@ __all__ = [
     "Optimizer",
     "Ordinal",
     "Parabola",
+    "Prior",
     "Rating",
     "Recommendation",
     "Score",
@@ -39,6 +41,7 @@ __all__ = [
 
 # The names load on first use, so that the command starts without NumPy and SciPy.
 _HOMES = {
+    "prior": ("Prior",),
     "errors": ("NotReady",),
     "callbacks": ("Unacceptable", "current_context"),
     "log.duels": ("Answer", "Duel", "Rating"),

@@ -20,8 +20,10 @@ from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.members.effort import QUICK, THOROUGH, Effort
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.fits import Fits
+from duelsampler.posterior.population import learn_prior, people_in, sampled
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import Sources, heeded
+from duelsampler.prior import Prior
 from duelsampler.results.advice import advise
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.verdict import Verdict
@@ -134,7 +136,16 @@ class Engine:
         if not self.space.names:  # A study learns its space from its trials.
             warnings = ["There are no answers yet, nor parameters to tune."]
             return Recommendation(params={}, warnings=warnings, level=level)
-        return advise(self.verdict(log, audience), level)
+        advice = advise(self.verdict(log, audience), level)
+        if self.config.prior and (unfit := self._fits.unfit_prior(self.sources(log))):
+            return replace(advice, warnings=[*advice.warnings, f"The prior is not used: {unfit}."])
+        return advice
+
+    def prior(self, log: Log) -> Prior:
+        if len(log.goals) > 1:
+            raise ValueError("With several objectives the judges compare outcomes, and a prior is about settings.")
+        people, fits = people_in(log), Fits(self.space, self.config)  # Its large fit is not kept.
+        return learn_prior(fits.posterior(Sources(sampled(log, people, self.space)), EVERYONE, THOROUGH), len(people))
 
     def win_probability(self, log: Log, a: Setting, b: Setting, audience: Audience = EVERYONE) -> float:
         posterior = self.verdict(log, audience).posterior

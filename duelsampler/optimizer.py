@@ -19,6 +19,7 @@ from duelsampler.files import FilePath, check_no_answers, locked, other_run, wri
 from duelsampler.log.duels import Audience, Duel, Log, Rating, check_distinct, duel_id, rating_id, sourced_id
 from duelsampler.log.records import Record, RecordedLog, judgements, union
 from duelsampler.members.peak.paper import PaperModel
+from duelsampler.prior import Prior
 from duelsampler.saving import Run, Version
 from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Parameter
@@ -175,10 +176,13 @@ class Optimizer(Duels):
         start: Mapping[str, Any] | None = None,
         constraints: Sequence[Linear] = (),
         candidates: Sequence[Mapping[str, Any]] | None = None,
+        prior: Prior | None = None,
     ) -> None:
         checked = Space(space, constraints, candidates)
         first = None if start is None else checked.clean_option(start, "start")
-        config, versions = Config.of(seed, model, strategy), [Version(checked.allowed, checked.constraints)]
+        config, versions = Config.of(seed, model, strategy, prior), [Version(checked.allowed, checked.constraints)]
+        if prior is not None:
+            prior.check(checked)
         run = Run(uuid.uuid4().hex, config, checks.flag(reuse, "reuse"), first, versions, RecordedLog({}, {}))
         self.backend = MemoryBackend(run, checked)
 

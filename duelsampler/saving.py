@@ -15,11 +15,11 @@ from duelsampler.log.duels import Audience, check_distinct, check_option_count, 
 from duelsampler.log.lists import records_from_lists
 from duelsampler.log.records import FORMAT_VERSION, Record, RecordedLog, Records, origin
 from duelsampler.space.constraints import Linear
-from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
+from duelsampler.space.parameters import Parameter
+from duelsampler.space.records import parameter_records, parameters_from
 from duelsampler.space.space import Setting, Space
 
 _FORMAT = "duelsampler.Optimizer"
-_KINDS = {kind.__name__: kind for kind in (Float, Int, Ordinal, Categorical)}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def merged_versions(ours: list[Version], saved: list[Version]) -> list[Version]:
 
 def _version_record(version: Version) -> Record:
     return {
-        "space": [{"name": name, "kind": type(p).__name__, **asdict(p)} for name, p in version.parameters.items()],
+        "space": parameter_records(version.parameters),
         "constraints": [asdict(constraint) for constraint in version.constraints],
     }
 
@@ -69,8 +69,9 @@ def _list(lines: list[str]) -> str:
     return "[\n  " + ",\n  ".join(lines) + "\n ]" if lines else "[]"
 
 
-def encode(run: Run, space: Space) -> str:
-    header = {
+def header(run: Run, space: Space) -> Record:
+    """All but the log."""
+    return {
         "format": _FORMAT,
         "format_version": FORMAT_VERSION,
         "run": run.id,
@@ -81,7 +82,11 @@ def encode(run: Run, space: Space) -> str:
         "earlier_spaces": list(map(_version_record, run.versions[:-1])),
         "candidates": space.listed,
     }
-    texts = {k: _list([*map(json.dumps, v)]) if isinstance(v, list) else json.dumps(v) for k, v in header.items()}
+
+
+def encode(run: Run, space: Space) -> str:
+    fields = header(run, space).items()
+    texts = {k: _list([*map(json.dumps, v)]) if isinstance(v, list) else json.dumps(v) for k, v in fields}
     new = itertools.islice(run.log.records.copy().items(), len(run.lines), None)
     run.lines += [json.dumps({"key": key, **record}) for key, record in new]
     texts["records"] = _list(run.lines)
@@ -93,6 +98,11 @@ def decode(data: bytes, path: FilePath) -> tuple[Run, Space]:
         record = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is cut off, or is not a saved Optimizer: invalid JSON ({error}).") from error
+    return from_record(record, path)
+
+
+def from_record(record: Any, path: FilePath) -> tuple[Run, Space]:
+    """`path` is only for the messages."""
     if not isinstance(record, dict) or record.get("format") != _FORMAT:
         raise ValueError(f"{path} is JSON, but is not a saved duelsampler Optimizer.")
     try:
@@ -107,13 +117,7 @@ def decode(data: bytes, path: FilePath) -> tuple[Run, Space]:
 
 
 def _version(record: Record) -> Version:
-    parameters = {}
-    for fields in map(dict, record["space"]):
-        name, kind = fields.pop("name"), fields.pop("kind")
-        if name in parameters:
-            raise ValueError(f"It lists parameter {name!r} twice.")
-        parameters[name] = _KINDS[kind](**fields)
-    return Version(parameters, [Linear(**constraint) for constraint in record["constraints"]])
+    return Version(parameters_from(record["space"]), [Linear(**constraint) for constraint in record["constraints"]])
 
 
 def _run(record: Record) -> tuple[Run, Space]:

@@ -12,6 +12,7 @@ from duelsampler import checks, machines
 from duelsampler.backend import Backend
 from duelsampler.log.answers import make_answer
 from duelsampler.log.duels import Answer, Audience, Duel, Rating, check_option_count, check_role, clean_judge
+from duelsampler.prior import Prior
 from duelsampler.results.recommendation import Recommendation
 from duelsampler.results.scores import Difference, Score
 from duelsampler.space.space import Setting, Space
@@ -256,6 +257,11 @@ class Duels:
         audience = Audience.of(judge, context, panel)
         engine, log = self.backend.read()
         return engine.win_probability(log, *self._pair(engine.space, a, b), audience)
+
+    def prior(self) -> Prior:
+        """What this run's judges suggest about the next person, for `prior=`. It needs five named judges."""
+        engine, log = self.backend.read()
+        return engine.prior(log)
 
     def _pair(self, space: Space, a: Any, b: Any) -> tuple[Setting, Setting]:
         return self.backend.named(space, a, "Setting a")[0], self.backend.named(space, b, "Setting b")[0]

@@ -14,7 +14,7 @@ import pymysql
 import pytest
 
 from duelsampler.worker.client import CLIENT
-from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage
+from tests.support import BACK_ENDS, ROOT, STORAGES, open_storage, postgres_server
 from tests.web.browsers import Tab, launch
 
 # Many tests start a process of their own. This spares each one most of the compiling.
@@ -36,27 +36,8 @@ def compile_only_when_needed(monkeypatch, request):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """Starts a server that listens on a Unix socket only. Yields a function that makes a database."""
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    assert initdb, "PostgreSQL is not installed: `make test` installs it."
-    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).resolve().with_name(program), *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        def new_database():
-            run("createdb", "-h", folder, "-U", "postgres", name := f"test_{uuid.uuid4().hex}")
-            return f"postgresql+psycopg://postgres@/{name}?host={folder}"
-
-        run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        options = f"-k {folder} -c listen_addresses= -c fsync=off -c max_connections=300"
-        run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+    with postgres_server() as new_database:
         yield new_database
-        run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
 
 
 @pytest.fixture(scope="session")

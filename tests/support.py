@@ -1,10 +1,15 @@
 """Simulated judges, and one way to build a run on each back end."""
 
+import contextlib
 import logging
+import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +57,33 @@ def open_storage(location):
         # A killed writer leaves its lock behind for this long.
         return optuna.storages.JournalStorage(JournalFileBackend(location, JournalFileSymlinkLock(location, 5)))
     return location
+
+
+@contextlib.contextmanager
+def postgres_server(durable=False):
+    """Starts a server that listens on a Unix socket only. Yields a function that makes a database."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    assert initdb, "PostgreSQL is not installed: `make test` installs it."
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        def new_database():
+            run("createdb", "-h", folder, "-U", "postgres", name := f"test_{uuid.uuid4().hex}")
+            return f"postgresql+psycopg://postgres@/{name}?host={folder}"
+
+        run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        options = f"-k {folder} -c listen_addresses= -c fsync={'on' if durable else 'off'} -c max_connections=300"
+        run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+        try:
+            yield new_database
+        finally:
+            run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
 
 
 def suggest_square(trial):

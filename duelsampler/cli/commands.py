@@ -16,7 +16,7 @@ RUN is one of:
   photos/                      a folder that has been judged
   run.json                     a saved Optimizer, or a saved Ax client
   sqlite:///db.sqlite3         an Optuna storage, with --study NAME
-  answers.csv, .xlsx, .jsonl   a bare table (for best, rank and report)"""
+  answers.csv, .xlsx, .jsonl   a bare table (for best, rank, report and prior)"""
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _run = click.argument("run")
@@ -80,6 +80,7 @@ def _examples(*lines: str, runs: bool = True) -> str:
         "rank votes.csv",
         "report old-answers.csv -o report.html",
         "export tuning.toml -o answers.xlsx",
+        "api tuning.toml",
         runs=False,
     ),
 )
@@ -240,3 +241,38 @@ def export(**arguments: Any) -> None:
     from duelsampler.cli import paper
 
     paper.export(**arguments)
+
+
+@commands.command(epilog=_examples("prior study.json -o prior.json", "prior tuning.sqlite3 -o prior.json"))
+@_run
+@_output("prior.json", "The prior.")
+@_ignore
+@_table_options
+@_study
+def prior(**arguments: Any) -> None:
+    """Write what a run's judges suggest about the next person.
+
+    It needs five judges, and holds no name and no answer. In the storage of "api", each run is one person.
+    A TOML file starts from it with the line: prior = "prior.json"
+    """
+    from duelsampler.cli import people
+
+    people.prior(**arguments)
+
+
+@commands.command(
+    epilog=_examples("api tuning.toml", "api tuning.toml --storage postgresql://user@host/runs --port 8001", runs=False)
+)
+@click.argument("source", metavar="TOML", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--storage", metavar="URL", help="An Optuna storage.  [default: a SQLite file beside the TOML file]")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen. Any other address needs a key.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", default=8000, help="0 picks one.  [default: 8000]")
+@click.option("--origin", "origins", metavar="URL", multiple=True, help="A site whose pages may call it. Repeat it.")
+def api(**arguments: Any) -> None:
+    """Give each person a run of their own, as a JSON service for any app.
+
+    /openapi.json describes the routes. The environment variable DUELSAMPLER_KEY sets a key that each request needs.
+    """
+    from duelsampler.cli import people
+
+    people.api(**arguments)

@@ -96,13 +96,8 @@ def check_replaceable(path: Path, what: str, columns: set[str]) -> None:
             raise ValueError(f"{path} exists, and is not an earlier table of {what}. Choose another name with -o.")
 
 
-def _resumed(source: Path, file: Path, saved: Optimizer | None, space: Space, **choices: Any) -> Run:
-    """The saved run, in the space that `source` describes today. Without one, a new run."""
-    if saved is None:
-        try:
-            return Run.kept_in(file, Optimizer(space.parameters, constraints=space.constraints, **choices))
-        except ValueError as error:
-            raise ValueError(f"{source}: {error}") from error
+def _resumed(source: Path, file: Path, saved: Optimizer, space: Space) -> Run:
+    """The saved run, in the space that `source` describes today."""
     run, before = Run.kept_in(file, saved), RunView(saved).space
     if (before.allowed, list(before.constraints)) != (space.parameters, list(space.constraints)):
         try:
@@ -143,12 +138,13 @@ def described_by(source: Path, file: Path | None = None, strategy: str | None = 
         saved = Optimizer.load(file, strategy=strategy)
     if tuning is None:
         folder = folders.load(source, known)
-        run = _resumed(source, file, saved, folder.space, strategy=strategy or "auto")
+        duels = saved or Optimizer(folder.space.parameters, strategy=strategy or "auto")
+        run = _resumed(source, file, duels, folder.space)
         run.folder = folder
     else:
-        run = _resumed(
-            source, file, saved, tuning.space, strategy=strategy or "auto", start=tuning.start, seed=tuning.seed
-        )
+        run = _resumed(source, file, saved or tuning.new_run(strategy), tuning.space)
+        if tuning.prior not in (None, RunView(run.duels).config.prior):
+            run.notes.append(f"The prior in {source} is not used: the run began without it.")
         run.tuning, run.folder = tuning, tuning.folder
         if tuning.start not in (None, first := RunView(run.duels).given_start):
             began = f"at {first}" if first else "without one"
@@ -185,12 +181,12 @@ def _bare(path: Path, options: TableOptions) -> Run:
     return Run(table.duels, notes=notes + table.notes)
 
 
-def _is_storage(name: str, study: str | None) -> bool:
+def is_storage(name: str, study: str | None) -> bool:
     return "://" in name or study is not None or Path(name).suffix in (".db", ".sqlite", ".sqlite3", ".journal", ".log")
 
 
 def _is_table(name: str, study: str | None) -> bool:
-    return Path(name).suffix.lower() in sheets.READABLE and not _is_storage(name, study) and not Path(name).is_dir()
+    return Path(name).suffix.lower() in sheets.READABLE and not is_storage(name, study) and not Path(name).is_dir()
 
 
 @contextmanager
@@ -199,7 +195,7 @@ def reading(name: str, study: str | None, **table_options: Any) -> Iterator[Run]
         yield _bare(Path(name), TableOptions(**table_options))
     elif any(table_options.values()):
         raise ValueError("--columns, --winner, --shown, --ignore and --encoding are for a RUN that is a bare table.")
-    elif _is_storage(name, study):
+    elif is_storage(name, study):
         from duelsampler.cli import studies
 
         with studies.opened(name, study) as duels:
@@ -209,7 +205,7 @@ def reading(name: str, study: str | None, **table_options: Any) -> Iterator[Run]
 
 
 def _lock(name: str, study: str | None) -> AbstractContextManager[object]:
-    if _is_storage(name, study):  # Records are only added there, but two commands would still ask the same duels.
+    if is_storage(name, study):  # Records are only added there, but two commands would still ask the same duels.
         return locked(Path(tempfile.gettempdir(), f"duelsampler-{digest(getpass.getuser(), name)}"))
     Path(name).stat()  # A mistyped name must leave no lock file.
     return locked(file_of(Path(name)))

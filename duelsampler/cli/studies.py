@@ -12,6 +12,8 @@ import sqlalchemy
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
 from duelsampler.integrations.optuna import DuelStudy
+from duelsampler.service.runs import NoSuchRun, Runs
+from duelsampler.verbs import Duels
 
 _SQLITE, _JOURNAL = b"SQLite format 3", b'{"op_code"'
 
@@ -20,7 +22,12 @@ def without_password(address: str) -> str:
     return re.sub(r"(://[^:/@]*:).*@", r"\1***@", re.sub(r"(?i)(password=)[^&]*", r"\1***", address))
 
 
-def _storage(address: str) -> optuna.storages.BaseStorage:
+def parsed(address: str) -> sqlalchemy.URL:
+    with naming(address):
+        return sqlalchemy.make_url(address)
+
+
+def existing(address: str) -> optuna.storages.BaseStorage:
     if "://" not in address:
         with open(address, "rb") as file:
             start = file.read(len(_SQLITE))
@@ -41,20 +48,43 @@ def _storage(address: str) -> optuna.storages.BaseStorage:
 
 
 @contextmanager
-def opened(address: str, name: str | None) -> Iterator[DuelStudy]:
+def naming(address: str) -> Iterator[None]:
+    """A storage's errors become mistakes that name it, without its password."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     shown = without_password(address)
     try:
-        try:
-            storage = _storage(address)
-        except ImportError as error:
-            raise ImportError(f"{shown} needs its database's driver: {error}.") from error
-        except RuntimeError as error:  # Optuna's, for a database of another version
-            raise ValueError(f"{shown}: {error}") from error
+        yield
+    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+        raise ValueError(f"{shown}: {getattr(error, 'orig', error)}") from error
+
+
+@contextmanager
+def connecting(address: str) -> Iterator[None]:
+    try:
+        with naming(address):
+            yield
+    except ImportError as error:
+        raise ImportError(f"{without_password(address)} needs its database's driver: {error}.") from error
+    except RuntimeError as error:  # Optuna's, for a database of another version
+        raise ValueError(f"{without_password(address)}: {error}") from error
+
+
+def _run_in(storage: optuna.storages.BaseStorage, name: str) -> Duels:
+    try:
+        return Runs(storage).open(name)
+    except NoSuchRun:
+        return DuelStudy(optuna.load_study(study_name=name, storage=storage))
+
+
+@contextmanager
+def opened(address: str, name: str | None) -> Iterator[Duels]:
+    """A study, or one run of the service."""
+    with connecting(address):
+        storage = existing(address)
+    with naming(address):
         names = optuna.get_all_study_names(storage)
         if name not in names and (name is not None or len(names) != 1):
             problem = "needs --study NAME" if name is None else f"has no study {name!r}"
-            raise ValueError(f"{shown} {problem}. Its studies are: {', '.join(map(repr, names[:20])) or 'none'}.")
-        yield DuelStudy(optuna.load_study(study_name=name or names[0], storage=storage))
-    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-        raise ValueError(f"{shown}: {getattr(error, 'orig', error)}") from error
+            listed = ", ".join(map(repr, names[:20])) or "none"
+            raise ValueError(f"{without_password(address)} {problem}. Its studies are: {listed}.")
+        yield _run_in(storage, name or names[0])

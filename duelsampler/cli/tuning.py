@@ -5,68 +5,75 @@ from __future__ import annotations
 import difflib
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from duelsampler import checks
 from duelsampler.cli import folder as folders
 from duelsampler.cli.folder import Folder, Known
 from duelsampler.cli.program import Program, fill, names_in
 from duelsampler.log.duels import check_option_count, clean_context
+from duelsampler.optimizer import Optimizer
+from duelsampler.prior import Prior
 from duelsampler.space.constraints import Linear
 from duelsampler.space.parameters import Categorical, Float, Int, Ordinal, Parameter
 from duelsampler.space.space import Setting, Space
+from duelsampler.validation import Fields, unknown
 
-_KEYS = {
-    "question": str,
-    "command": list,
-    "output": str,
-    "timeout": float,
-    "answer": str,
-    "options": int,
-    "contexts": list,
-    "reference": str,
-    "personal": bool,
-    "constraints": list,
-    "seed": int,
-    "strategy": str,
-    "files": str,
-    "instructions": str,
-    "practice": int,
-    "per_judge": int,
-    "done_code": str,
-    "done_url": str,
-    "checks": list,
-    "parameters": dict,
-}
-_RANGE_KEYS = {
-    "low": float,
-    "high": float,
-    "step": float,
-    "log": bool,
-    "circular": bool,
-    "integer": bool,
-    "start": float,
-}
-_CHOICE_KEYS = {"choices": list, "ordered": bool, "start": object}
-_CONSTRAINT_KEYS = {"weights": dict, "lower": float, "upper": float}
-_KINDS = {
-    str: "text in quotation marks",
-    float: "a number",
-    int: "a whole number",
-    bool: "true or false",
-    list: "a list in [square brackets]",
-    dict: "a table of keys and values",
-}
-_WORDS = {"answer": ("pick", "graded", "rank", "slider"), "strategy": ("auto", "rank", "thompson")}
 _FOR_THE_PAGE = ("question", "answer", "personal", "instructions", "practice", "per_judge", "done_code", "done_url")
 _NOT_WITH_FILES = ("parameters", "command", "output", "timeout", "contexts", "constraints")
-_SECONDS = 60.0
+
+
+class _File(Fields):
+    question: str = ""
+    command: list[Any] = Field(default_factory=list)
+    output: str = "txt"
+    timeout: float = 60.0
+    answer: Literal["pick", "graded", "rank", "slider"] = "pick"
+    options: int | None = None
+    contexts: list[Any] = Field(default_factory=list)
+    reference: str | None = None
+    personal: bool = False
+    constraints: list[Any] = Field(default_factory=list)
+    seed: int | None = None
+    strategy: Literal["auto", "rank", "thompson"] | None = None
+    prior: str | None = None
+    files: str | None = None
+    instructions: str = ""
+    practice: int = 0
+    per_judge: int | None = None
+    done_code: str = ""
+    done_url: str = ""
+    checks: list[Any] = Field(default_factory=list)
+    parameters: dict[str, Any] = Field(default_factory=dict)
+
+
+class _Range(Fields):
+    low: float
+    high: float
+    step: float | None = None
+    log: bool = False
+    circular: bool = False
+    integer: bool = False
+    start: float | None = None
+
+
+class _Choices(Fields):
+    choices: list[Any]
+    ordered: bool = False
+    start: Any = None
+
+
+class _Constraint(Fields):
+    weights: dict[str, Any]
+    lower: float | None = None
+    upper: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,12 +83,24 @@ class Tuning:
     start: Setting | None
     seed: int | None
     strategy: str | None
+    prior: Prior | None
     program: Program | None
     folder: Folder | None
     options: int | None
     contexts: list[str]
     reference: str | None
     page: dict[str, Any]  # further arguments of `serve`, which checks them
+
+    def new_run(self, strategy: str | None = None) -> Optimizer:
+        with _at(str(self.path)):
+            return Optimizer(
+                self.space.parameters,
+                constraints=self.space.constraints,
+                seed=self.seed,
+                strategy=strategy or self.strategy or "auto",
+                start=self.start,
+                prior=self.prior,
+            )
 
     def reference_file(self, context: str | None = None) -> Path:
         return self.path.parent / fill(self.reference or "", {"context": context})
@@ -95,33 +114,15 @@ def _at(key: str) -> Iterator[None]:
         raise ValueError(f"{key}: {error}") from error
 
 
-def _unknown(what: str, name: str, known: Collection[str]) -> ValueError:
-    close = difflib.get_close_matches(name.lower(), known, n=1)
-    return ValueError(f"{what}. " + (f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(known)}."))
-
-
-def _checked(table: Any, kinds: Mapping[str, type], needed: Collection[str] = ()) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise TypeError(f"expected {{ {', '.join(f'{key} = …' for key in needed)} }}, not {table!r}.")
-    for key, value in table.items():
-        if key not in kinds:
-            raise _unknown(f"unknown key {key!r}", key, kinds)
-        if kinds[key] is not object and type(value) not in ((int, float) if kinds[key] is float else (kinds[key],)):
-            raise TypeError(f"{key} must be {_KINDS[kinds[key]]}, not {value!r}.")
-    if missing := [key for key in needed if key not in table]:
-        raise ValueError(f"the key {missing[0]!r} is missing.")
-    return dict(table)
-
-
 def _parameter(name: str, table: Any) -> Parameter:
-    if name in _KEYS and not isinstance(table, dict):
+    if name in _File.model_fields and not isinstance(table, dict):
         raise ValueError(f"the line {name} = … must stand above [parameters], or it is taken for one.")
     if isinstance(table, dict) and difflib.get_close_matches("choices", table):
-        fields = _checked(table, _CHOICE_KEYS, ["choices"])
-        return (Ordinal if fields.get("ordered") else Categorical)(fields["choices"])
-    fields = _checked(table, _RANGE_KEYS, ["low", "high"])
-    fields.pop("start", None)
-    if not fields.pop("integer", False):
+        listed = _Choices.of(table)
+        return (Ordinal if listed.ordered else Categorical)(listed.choices)
+    given = _Range.of(table)
+    fields = {key: value for key, value in table.items() if key not in ("start", "integer")}
+    if not given.integer:
         return Float(**fields)
     if fields.pop("circular", False):
         raise ValueError("a circular parameter can't have integer = true. Give it step = 1.")
@@ -140,46 +141,43 @@ def _start(space: Space, given: Setting) -> Setting | None:
     return space.clean_option(given, "the start")
 
 
-def _program(fields: Mapping[str, Any], names: list[str], folder: Path) -> Program:
-    words = fields["command"]
+def _program(file: _File, names: list[str], folder: Path) -> Program:
+    words = file.command
     if not words or not all(type(word) in (str, int, float) for word in words):
         raise ValueError(f'list the program and each of its arguments, as in ["convert", "{{output}}"], not {words!r}.')
     for name in {"output", "context"}.intersection(names):
         raise ValueError(f"{{{name}}} has a meaning of its own here, so give the parameter {name!r} another name.")
-    ending, seconds = fields.get("output", "txt").removeprefix("."), fields.get("timeout", _SECONDS)
+    ending, seconds = file.output.removeprefix("."), file.timeout
     program = Program([str(word) for word in words], ending, folder, seconds)
     used = program.uses(names)
-    if "context" in used and "contexts" not in fields:
+    if "context" in used and not file.contexts:
         raise ValueError("it has {context}, so the file needs contexts = […].")
     for name in sorted(used):
         if name not in (known := [*names, "output", "context"]):
-            raise _unknown(f"{{{name}}} is not a parameter (write {{{{{name}}}}} to pass it on as it is)", name, known)
-    if "output" in used and "output" not in fields:
+            raise unknown(f"{{{name}}} is not a parameter (write {{{{{name}}}}} to pass it on as it is)", name, known)
+    if "output" in used and "output" not in file.given():
         raise ValueError('it has {output}, so the file needs that file\'s ending, such as output = "png".')
     return program
 
 
-def _check_values(fields: Mapping[str, Any]) -> None:
-    if "files" not in fields and "parameters" not in fields:
+def _check_values(file: _File) -> None:
+    if file.files is None and "parameters" not in file.given():
         raise ValueError("""the key 'parameters' is missing. For a folder, write files = "its name" instead.""")
-    for key in (key for key in _NOT_WITH_FILES if key in fields and "files" in fields):
+    for key in (key for key in _NOT_WITH_FILES if key in file.given() and file.files is not None):
         raise ValueError(f"with files, the folder is all that is judged, so leave out {key}.")
-    for key, words in _WORDS.items():
-        if fields.get(key, words[0]) not in words:
-            raise _unknown(f"{key} can't be {fields[key]!r}", fields[key], words)
-    if not re.fullmatch(r"\.?[A-Za-z0-9]+", fields.get("output", "txt")):
-        raise ValueError(f'output is only the ending of the file, such as "png" or "wav", not {fields["output"]!r}.')
-    if checks.number(fields.get("timeout", _SECONDS), "timeout") <= 0:
-        raise ValueError(f"timeout must be above 0 seconds, not {fields['timeout']}.")
+    if not re.fullmatch(r"\.?[A-Za-z0-9]+", file.output):
+        raise ValueError(f'output is only the ending of the file, such as "png" or "wav", not {file.output!r}.')
+    if checks.number(file.timeout, "timeout") <= 0:
+        raise ValueError(f"timeout must be above 0 seconds, not {file.timeout:g}.")
     with _at("options"):
-        check_option_count(fields.get("options", 2))
-    if fields.get("answer") == "graded" and fields.get("options", 2) != 2:
+        count = check_option_count(2 if file.options is None else file.options)
+    if file.answer == "graded" and count != 2:
         raise ValueError('answer = "graded" compares two options, so leave out options.')
 
 
-def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
+def _space(file: _File) -> tuple[Space, Setting | None]:
     parameters, starts = {}, {}
-    for name, table in fields["parameters"].items():
+    for name, table in file.parameters.items():
         with _at(f"parameters.{name}"):
             parameters[name] = _parameter(name, table)
             if "start" in table:
@@ -187,7 +185,7 @@ def _space(fields: Mapping[str, Any]) -> tuple[Space, Setting | None]:
     if not any(parameter.size > 1 for parameter in parameters.values()):
         raise ValueError("[parameters] needs at least one parameter with two values or more.")
     with _at("constraints"):
-        constraints = [Linear(**_checked(c, _CONSTRAINT_KEYS, ["weights"])) for c in fields.get("constraints", ())]
+        constraints = [Linear(**_Constraint.of(table).given()) for table in file.constraints]
     space = Space(parameters, constraints)
     return space, _start(space, starts)
 
@@ -208,37 +206,40 @@ def _check(pair: Any, space: Space) -> tuple[Setting, Setting]:
 
 
 def _tuning(path: Path, table: dict[str, Any], known: Known) -> Tuning:
-    _check_values(fields := _checked(table, _KEYS))
+    _check_values(file := _File.of(table))
     with _at("files"):
-        folder = _folder(path.parent / fields["files"], known) if "files" in fields else None
-    space, start = (folder.space, None) if folder else _space(fields)
+        folder = _folder(path.parent / file.files, known) if file.files is not None else None
+    space, start = (folder.space, None) if folder else _space(file)
     with _at("contexts"):
-        contexts = list(dict.fromkeys(filter(None, map(clean_context, fields.get("contexts", ())))))
-        if "contexts" in fields and not contexts:
+        contexts = list(dict.fromkeys(filter(None, map(clean_context, file.contexts))))
+        if "contexts" in table and not contexts:
             raise ValueError("the list is empty. Name some, or leave the line out.")
     contexts = folder.contexts if folder else contexts
-    for name in names_in(fields.get("reference", ""), ()):
+    for name in names_in(file.reference or "", ()):
         if name != "context" or not contexts:
             raise ValueError(f"reference can't have {{{name}}}: only {{context}}, where there are contexts.")
     program = None
-    if "command" in fields:
+    if "command" in table:
         with _at("command"):
-            program = _program(fields, list(space.parameters), path.parent)
+            program = _program(file, list(space.parameters), path.parent)
             program.command_for(space.decode(space.sample(np.random.default_rng(0), 1)[0]), "", "")  # tries {x:.2f}
-    page = {key: fields[key] for key in _FOR_THE_PAGE if key in fields}
+    page = {key: table[key] for key in _FOR_THE_PAGE if key in table}
     with _at("checks"):
-        page |= {"checks": [_check(pair, space) for pair in fields["checks"]]} if "checks" in fields else {}
+        page |= {"checks": [_check(pair, space) for pair in file.checks]} if "checks" in table else {}
+    with _at("prior"):
+        prior = None if file.prior is None else Prior.load(path.parent / file.prior)
     return Tuning(
         path=path,
         space=space,
         start=start,
-        seed=fields.get("seed"),
-        strategy=fields.get("strategy"),
+        seed=file.seed,
+        strategy=file.strategy,
+        prior=prior,
         program=program,
         folder=folder,
-        options=fields.get("options"),
+        options=file.options,
         contexts=contexts,
-        reference=fields.get("reference"),
+        reference=file.reference,
         page=page,
     )
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from duelsampler.log.duels import EVERYONE, Audience
 from duelsampler.members.effort import Effort
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import Tensors
-from duelsampler.model.priors import Uniform
+from duelsampler.model.priors import HINT_TRUST, Uniform
 from duelsampler.model.team import STRANGERS, Shares
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space, distinct, point_keys
@@ -29,14 +29,25 @@ MANY_ROWS = 400
 _CONTENDERS = 32
 
 
+class People(NamedTuple):
+    """What earlier people were like, beside their mean utility. `Prior` explains the fields."""
+
+    spread: Array  # (ordered columns)
+    relevance: Array  # (columns)
+    height: float
+    own_taste: float
+
+
 @dataclass(frozen=True, eq=False)
 class Hint:
-    """What may be like the judge's utility, as far as the answers bear it out: a proxy's, or nearness to the start."""
+    """What may be like the judge's utility, as far as the answers bear it out."""
 
     utility: Callable[[Array], Array]  # points -> (N), with a spread of about 1
     peak: Array
     distance: Uniform | None  # the prior on how far the judge's peak lies from this one, if this one is known at all
     proxy: str | None = None
+    trust: float = HINT_TRUST  # the multiple of it that is expected
+    people: People | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,14 @@ class Task:
     outcomes: Outcomes | None = None  # where the answers are about a trade-off
     measured: bool = False  # The ratings are an instrument's, and so have little noise.
     focus: Audience = EVERYONE  # whose answers come first, where a member can't read them all
+
+    @property
+    def people(self) -> People | None:
+        return self.hints[0].people if self.hints else None
+
+    @property
+    def trust(self) -> Array:
+        return np.array([hint.trust for hint in self.hints])
 
 
 class Draws(ABC):

@@ -14,45 +14,15 @@ from duelsampler.members.base import MANY_ROWS, Hint, Task
 from duelsampler.members.effort import QUICK, Effort
 from duelsampler.members.ensemble import Ensemble
 from duelsampler.members.tradeoff.outcomes import Outcomes
-from duelsampler.model import priors
 from duelsampler.model.crashes import Crashes
 from duelsampler.model.failures import Failures
-from duelsampler.model.geometry import unwrap
 from duelsampler.model.observations import Observations
-from duelsampler.posterior.estimate import favourite
+from duelsampler.posterior.hints import of_prior, of_proxy, of_start
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import Said, Sources
-from duelsampler.space.parameters import Array
-from duelsampler.space.space import Setting, Space
+from duelsampler.space.space import Space
 
 T = TypeVar("T")
-_HINT_DRAWS = 48
-_WIDEST_HINT = 6.0  # from its top to its bottom, in units of its spread
-
-
-def _hint(space: Space, utility: Callable[[Array], Array], peak: Array, **rest: Any) -> Hint:
-    levels = utility(np.vstack([peak, space.sample(np.random.default_rng(0), 128)]))
-    middle, spread = levels[1:].mean(), max(levels[1:].std(), np.ptp(levels) / _WIDEST_HINT) or 1.0
-    return Hint(lambda points: (utility(points) - middle) / spread, peak, **rest)
-
-
-def _near(space: Space, start: Setting) -> Hint:
-    peak, split = space.encode([start])[0], len(space.ordered)
-
-    def nearness(points: Array) -> Array:
-        return np.asarray(-np.nansum((unwrap(space, points, peak) - peak)[:, :split] ** 2, axis=1))
-
-    return _hint(space, nearness, peak, distance=priors.FROM_START)
-
-
-def _of_proxy(name: str, ensemble: Ensemble) -> Hint:
-    posterior = Posterior(ensemble, Audience(panel=True), Failures(ensemble.task.space))
-    distance = priors.FROM_PROXY if ensemble.evidence >= priors.CONVINCING else None
-
-    def liking(points: Array) -> Array:
-        return np.asarray(posterior.sketch(points, _HINT_DRAWS).mean(axis=1))
-
-    return _hint(posterior.space, liking, favourite(posterior), distance=distance, proxy=name)
 
 
 class Fits:
@@ -107,14 +77,22 @@ class Fits:
             self._latest.pop(slot, None)
         return ensemble
 
+    def unfit_prior(self, sources: Sources) -> str | None:
+        """Why the run's prior is of no use, if so. A study's code may have changed since it was given."""
+        if len(sources.goals) > 1:
+            return "with several objectives the judges compare outcomes, and it is about settings"
+        return self._config.prior.difference(self._space, is_whole=False) if self._config.prior else None
+
     def _hints(self, sources: Sources) -> list[Hint]:
-        """The proxy that knows most comes first, and the start last."""
+        """Earlier people come first, then the proxy that knows most, and the start last."""
         hints, ensembles = [], {name: self._ensemble(sources, name, EVERYONE, QUICK) for name in sources.said if name}
+        if (prior := self._config.prior) and not self.unfit_prior(sources):
+            hints.append(self.kept("prior", prior, lambda: of_prior(self._space, prior)))
         for name, ensemble in sorted(ensembles.items(), key=lambda item: -item[1].evidence):
             if len(ensemble.observations):
-                hints.append(self.kept(("hint", name), ensemble, lambda: _of_proxy(name, ensemble)))  # noqa: B023
+                hints.append(self.kept(("hint", name), ensemble, lambda: of_proxy(name, ensemble)))  # noqa: B023
         if (start := sources.start) and self._space.ordered:
-            hints.append(self.kept("start", start, lambda: _near(self._space, start)))
+            hints.append(self.kept("start", start, lambda: of_start(self._space, start)))
         return hints
 
     def posterior(self, sources: Sources, audience: Audience, effort: Effort) -> Posterior:

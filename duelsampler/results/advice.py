@@ -89,6 +89,8 @@ def advise(verdict: Verdict, level: float) -> Recommendation:
         warnings = [f"Every setting has failed. {verdict.sources.misses}".strip()]
         return Recommendation(params={}, warnings=warnings, level=level, answers=answers, summary=summary)
     judges = describe_judges(standing, verdict.sources, shuffled=verdict.strategy != "thompson")
+    if verdict.audience.judge is not None:  # A personal result names nobody else.
+        judges = [judge for judge in judges if judge.name == verdict.audience.judge]
     named = {judge.name: judge for judge in judges if judge.name is not None}
     shows_preference = standing.signal in (Signal.CLEAR, Signal.SLIGHT)
     tastes = list(taste_warnings(standing.posterior, verdict.point)) if shows_preference else []

@@ -30,12 +30,12 @@ def mark_warnings(verdict: Verdict, advice: Recommendation) -> Iterator[str]:
     if disputed := [mark for mark in standing if mark.people]:
         mark, more = _best(verdict, disputed)
         yield (
-            f"Although {named(mark.people)} marked {setting_phrase(mark.setting, advice)} as unacceptable, it stays "
-            f"in the running, since {counted(len(mark.backers), 'other judge')} liked it.{more}"
+            f"Although {named(mark.people, verdict.audience)} marked {setting_phrase(mark.setting, advice)} as "
+            f"unacceptable, it stays in the running, since {counted(len(mark.backers), 'other judge')} liked it.{more}"
         )
     if by_proxies := [mark for mark in standing if not mark.people]:
         mark, more = _best(verdict, by_proxies)
         yield (
-            f"Although {named(mark.proxies)} marked {setting_phrase(mark.setting, advice)} as unacceptable, it stays "
-            f"in the running, since a proxy's mark rules nothing out.{more}"
+            f"Although {named(mark.proxies, verdict.audience)} marked {setting_phrase(mark.setting, advice)} as "
+            f"unacceptable, it stays in the running, since a proxy's mark rules nothing out.{more}"
         )

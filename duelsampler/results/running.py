@@ -12,7 +12,7 @@ from duelsampler.log.duels import Audience
 from duelsampler.posterior.marks import Mark
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import Said, Sources
-from duelsampler.results.display import listed
+from duelsampler.results.display import counted, listed
 from duelsampler.space.parameters import Choice
 from duelsampler.space.space import Setting, Space, setting_key
 
@@ -42,21 +42,26 @@ def _by_key(settings: Iterable[Setting]) -> dict[Hashable, Setting]:
     return {setting_key(setting): setting for setting in settings}
 
 
-def named(judges: set[str | None]) -> str:
+def named(judges: set[str | None], audience: Audience) -> str:
+    """A personal result names nobody else."""
+    if audience.judge is not None:
+        return repr(audience.judge) if audience.judge in judges else counted(len(judges), "other judge")
     return listed(sorted(filter(None, judges))) or "a judge"
 
 
-def _why(mark: Mark) -> str:
+def _why(mark: Mark, audience: Audience) -> str:
     if mark.broke_limit:
         return "it broke a measured limit"
-    return "it was marked as failed" if mark.crashed else f"{named(mark.people or mark.proxies)} marked it unacceptable"
+    if mark.crashed:
+        return "it was marked as failed"
+    return f"{named(mark.people or mark.proxies, audience)} marked it unacceptable"
 
 
 class Running:
     def __init__(self, posterior: Posterior, sources: Sources, audience: Audience) -> None:
         self._space, self._sources, self._context = posterior.space, sources, audience.context
         self.said = sources.said.get(sources.proxy(audience.judge), Said())  # what the result rests on
-        self.marks = sources.ruled_out(audience.judge)
+        self.marks, self._audience = sources.ruled_out(audience.judge), audience
         outcomes = posterior.ensemble.task.outcomes
         self.front = [outcomes.trials[row] for row in posterior.front] if outcomes else []
 
@@ -129,6 +134,6 @@ class Running:
         allowed = self._space.allows(self._space.encode(settings)).tolist()
         marks = (self.marks.get(setting_key(setting)) for setting in settings)
         return [
-            _why(mark) if mark else None if fits else "the space does not allow it"
+            _why(mark, self._audience) if mark else None if fits else "the space does not allow it"
             for mark, fits in zip(marks, allowed, strict=True)
         ]

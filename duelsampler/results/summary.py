@@ -61,6 +61,11 @@ def summarise(advice: Recommendation, verdict: Verdict, compromise: bool) -> str
     answers = (
         counted(int(task.observations.rated.sum()), "trial") if task.measured else counted(advice.answers, "answer")
     )
+    if (judge := verdict.audience.judge) is not None and verdict.sources.proxy(judge) is None:
+        own = sum(count for (name, _), count in verdict.sources.tally.items() if name == judge)
+        answers += f" ({own:,} of them this judge's)" * (own != advice.answers)
+    if standing.signal is Signal.NONE and task.people:
+        return f"Going by earlier people alone, the place to start is {pick}. A few answers will make it personal."
     if standing.signal is Signal.NONE and any(hint.proxy for hint in task.hints):
         return f"Going by the proxies alone, the place to start is {pick}. A few answers from a person will check that."
     clearer = "Try wider ranges, or make" if advice.intervals else "Make"

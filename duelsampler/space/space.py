@@ -73,11 +73,11 @@ class Space:
                     f"Parameter {name!r} must be a Float, Int, Ordinal or Categorical, not {checks.brief(parameter)}."
                 )
         self.allowed = dict(parameters)
-        self._versions = {name: [old[name] for old in past if name in old] + [parameters[name]] for name in parameters}
+        self.versions = {name: [old[name] for old in past if name in old] + [parameters[name]] for name in parameters}
         for name, value in (pins or {}).items():
             self.allowed[name] = pinned(parameters[name], value)
-            self._versions[name].insert(-1, self.allowed[name])
-        self.parameters = {name: hull_of(name, versions) for name, versions in self._versions.items()}
+            self.versions[name].insert(-1, self.allowed[name])
+        self.parameters = {name: hull_of(name, versions) for name, versions in self.versions.items()}
         free = {name: parameter for name, parameter in self.parameters.items() if parameter.size > 1}
         self.ordered = [name for name in free if not isinstance(free[name], Categorical)]
         self.categorical = [name for name in free if isinstance(free[name], Categorical)]
@@ -179,7 +179,7 @@ class Space:
     def _clean_value(self, name: str, value: Any, what: str) -> Any:
         """As today's parameter reads it, unless it is exactly a value of an earlier one."""
         readings, errors = [], []
-        for version in reversed(self._versions[name]):
+        for version in reversed(self.versions[name]):
             try:
                 readings.append(version.clean(value, f"{what}: parameter {name!r}"))
             except (ValueError, TypeError) as error:
@@ -208,7 +208,7 @@ class Space:
         """As `clean`, for a setting that may be shown to a judge."""
         cleaned = self.clean(setting, what)
         for name in cleaned:
-            if name in self.allowed and len(self._versions[name]) > 1:
+            if name in self.allowed and len(self.versions[name]) > 1:
                 cleaned[name] = self.allowed[name].clean(cleaned[name], f"{what}: parameter {name!r}")
         for constraint in self.constraints:
             if constraint.weights.keys() <= cleaned.keys() and not constraint.holds(cleaned):

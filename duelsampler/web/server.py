@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import inspect
-import ipaddress
 import os
 import secrets
 import socket
@@ -18,8 +16,9 @@ from typing import Any
 
 import uvicorn
 
-from duelsampler.checks import flag, integer
+from duelsampler.checks import flag
 from duelsampler.files import FilePath
+from duelsampler.listening import address_of, is_private, listen
 from duelsampler.log.duels import Audience
 from duelsampler.optimizer import Optimizer
 from duelsampler.verbs import Duels
@@ -61,27 +60,11 @@ def _choose_render(duels: Duels, render: Any, render_trial: Any, with_context: b
     return chosen
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    if not isinstance(host, str):
-        raise TypeError(f"host must be a name or an address, as a string, not {host!r}.")
-    if not 0 <= (port := integer(port, "port")) <= 65535:
-        raise ValueError(f"port must be from 0 to 65535, not {port}.")
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        advice = " Choose another port, or 0 for any free one." * (error.errno == errno.EADDRINUSE)
-        raise OSError(error.errno, f"Can't listen on port {port} of {host}: {error.strerror}.{advice}") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
-
-
 def _links(listener: socket.socket, host: str, public_url: str | None, notes: Notes, framed: bool) -> Links:
-    bound, port = listener.getsockname()[:2]
-    name = socket.gethostname() if ipaddress.ip_address(bound).is_unspecified else host
-    address = public_url or f"http://{f'[{name}]' if ':' in name else name}:{port}/"
+    address = public_url or address_of(listener, host)
     if framed:  # The owner's link is saved with the notebook, so it must not outlive the page.
         return Links(address, secrets.token_urlsafe(16), notes.judge_key, framed)
-    if ipaddress.ip_address(bound).is_loopback and public_url is None:
+    if is_private(listener) and public_url is None:
         return Links(address, "", "judge", framed)
     return Links(address, notes.owner_key, notes.judge_key, framed)
 
@@ -132,7 +115,7 @@ class Server:
         public_url = None if public_url is None else clean_public_url(public_url)
 
         with contextlib.ExitStack() as resources:
-            self._listener = resources.enter_context(_listen(host, port))
+            self._listener = resources.enter_context(listen(host, port))
             folder = Path(resources.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
             self._foreground, troubles = Foreground(), Troubles()
             renders = Renders(chosen, render is None, folder, self._foreground)

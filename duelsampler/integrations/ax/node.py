@@ -19,6 +19,7 @@ from duelsampler.integrations.ax.private import HookedNode
 from duelsampler.integrations.ax.reading import Reading
 from duelsampler.log.records import FORMAT_VERSION
 from duelsampler.members.peak.paper import PaperModel
+from duelsampler.prior import Prior
 from duelsampler.space.space import Setting
 
 NODE_NAME = "DuelSampler"
@@ -27,9 +28,9 @@ NODE_NAME = "DuelSampler"
 class DuelNode(HookedNode):
     """Keeps only the user's choices. Each arm follows from those, the experiment and its number of trials."""
 
-    def __init__(self, config: Config, reuse: bool) -> None:
+    def __init__(self, config: Config, reuse: bool, is_new: bool = False) -> None:
         super().__init__(name=NODE_NAME, should_deduplicate=False)
-        self.config, self.reuse = config, reuse
+        self.config, self.reuse, self._is_new = config, reuse, is_new
         self.fit_time_since_gen = 0.0  # SQL storage checks that a node equals its decoded self.
         self.made_at = time.time()  # For a client from a file, that is when it was loaded.
         self._reading: Reading | None = None
@@ -40,7 +41,10 @@ class DuelNode(HookedNode):
 
     def reading(self, experiment: Experiment) -> Reading:
         if self._reading is None or self._reading.experiment is not experiment:
-            self._reading = Reading(experiment)
+            reading = Reading(experiment)
+            if self._is_new and self.config.prior is not None:  # A stored one must not keep the experiment shut.
+                self.config.prior.check(reading.space)
+            self._reading = reading
         return self._reading
 
     def update_generator_state(self, experiment: Experiment, data: Any) -> None:
@@ -90,14 +94,19 @@ class _Round:
 
 
 def duel_strategy(
-    *, seed: int | None = None, model: str | PaperModel = "auto", strategy: str = "auto", reuse: bool = True
+    *,
+    seed: int | None = None,
+    model: str | PaperModel = "auto",
+    strategy: str = "auto",
+    reuse: bool = True,
+    prior: Prior | None = None,
 ) -> GenerationStrategy:
     """A generation strategy that learns from a `DuelExperiment`'s answers."""
-    return strategy_with(Config.of(seed, model, strategy), checks.flag(reuse, "reuse"))
+    return strategy_with(Config.of(seed, model, strategy, prior), checks.flag(reuse, "reuse"), is_new=True)
 
 
-def strategy_with(config: Config, reuse: bool) -> GenerationStrategy:
-    return GenerationStrategy(name=NODE_NAME, nodes=[DuelNode(config, reuse)])
+def strategy_with(config: Config, reuse: bool, is_new: bool = False) -> GenerationStrategy:
+    return GenerationStrategy(name=NODE_NAME, nodes=[DuelNode(config, reuse, is_new)])
 
 
 def node_in(strategy: GenerationStrategy | None) -> DuelNode | None:

@@ -91,6 +91,8 @@ class StudyBackend(TrialBackend):
         if not isinstance(space, StudySpace) or space.suggestions != suggestions:
             space = StudySpace(suggestions)
         if engine is None or (engine.space, engine.config) != (space, options.config):
+            if isinstance(sampler := private.samplers_of(self.study)[0], DuelSampler):
+                sampler.check_prior(space, has_a_whole_trial=bool(snapshot.ready))
             engine = self._engine = Engine(space, options.config)  # It is kept for its latest fit.
         trials, log, self.reuse = snapshot.trials, snapshot.log, options.reuse
         log.made, log.published = list(snapshot.ready.values()), results.published(snapshot)

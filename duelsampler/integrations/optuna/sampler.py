@@ -28,6 +28,7 @@ from duelsampler.integrations.optuna.options import Options, remember, stored_op
 from duelsampler.integrations.optuna.snapshot import Snapshot
 from duelsampler.integrations.optuna.space import StudySpace
 from duelsampler.members.peak.paper import PaperModel
+from duelsampler.prior import Prior
 from duelsampler.space.space import Setting, Space, setting_key
 
 _plans: ContextVar[dict[tuple[str, int], tuple[Setting, int]]] = ContextVar("duelsampler.plans")
@@ -65,18 +66,25 @@ class DuelSampler(BaseSampler):
         reuse: bool | None = None,
         search_space: Mapping[str, BaseDistribution] | None = None,
         constraints_func: private.ConstraintsFunc | None = None,
+        prior: Prior | None = None,
     ) -> None:
         if constraints_func is not None and not callable(constraints_func):
             raise TypeError(f"constraints_func must be a function of a trial, not {checks.brief(constraints_func)}.")
         self._constraints_func = constraints_func
-        given = {"seed": seed, "model": model, "strategy": strategy}
+        given = {"seed": seed, "model": model, "strategy": strategy, "prior": prior}
         self._given = [name for name, value in given.items() if value is not None]
         self._config = Config.of(**{name: given[name] for name in self._given})
         self._reuse = None if reuse is None else checks.flag(reuse, "reuse")
         if not isinstance(search_space, Mapping | None):
             raise TypeError(f"search_space must be a dict of Optuna distributions, not {checks.brief(search_space)}.")
         self._search_space = None if search_space is None else dict(search_space)
-        Space(to_parameters(search_space or {}))
+        if (declared := Space(to_parameters(search_space or {}))).parameters and prior is not None:
+            prior.check(declared)
+
+    def check_prior(self, space: Space, has_a_whole_trial: bool = False) -> None:
+        """For duelsampler's own modules. One that only the study has is not checked, so that the study always opens."""
+        if (prior := self._config.prior) is not None:  # With conditions, later trials may suggest more parameters.
+            prior.check(space, is_whole=has_a_whole_trial and not prior.is_conditional)
 
     def options_for(self, study: Study, stored: Options | None) -> Options:
         """For duelsampler's own modules. It is not public."""
@@ -92,7 +100,10 @@ class DuelSampler(BaseSampler):
 
     def _read(self, study: Study, trial: FrozenTrial) -> tuple[Snapshot, Options]:
         snapshot = Snapshot(study, private.attributes_of(study), cached_trials=True)
-        return snapshot, remember(study, self.options_for(study, snapshot.stored), snapshot.stored, trial.number)
+        options = self.options_for(study, snapshot.stored)
+        if self._config.prior is not None:
+            self.check_prior(StudySpace(snapshot.suggestions(options)))
+        return snapshot, remember(study, options, snapshot.stored, trial.number)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Distributions:
         if _plan_for(study, trial):

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from duelsampler.members.gp.kernel import Covariance, Kernel, KernelStructure, Rows, Variance
-from duelsampler.model import priors
 from duelsampler.model.observations import Observations
 from duelsampler.model.ops import NUMPY
 from duelsampler.model.propagation import Belief, Prior
@@ -71,7 +70,7 @@ class GPPrior(Prior["GPBelief"]):
                 Rows(structure, observations.take(slice(at, at + _BLOCK))) for at in range(0, len(observations), _BLOCK)
             ]
         hints = np.concatenate([block.features[:, structure.hinted] for block in self._blocks])
-        self.mean = priors.HINT_TRUST * self.centred(hints).sum(axis=1)
+        self.mean = self.centred(hints) @ structure.trust
         self._latest: tuple[Projection, Array] | None = None
 
     def centred(self, values: Array) -> Array:

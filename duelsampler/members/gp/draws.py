@@ -9,7 +9,6 @@ import numpy as np
 from duelsampler.members.base import Draws
 from duelsampler.members.gp.belief import GPBelief
 from duelsampler.members.gp.kernel import Kernel, KernelStructure
-from duelsampler.model import priors
 from duelsampler.model.geometry import chart, squared_distances
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
@@ -76,5 +75,5 @@ def draw_weights(belief: GPBelief, site_shift: Array, shares: Shares, half: int,
     weights = np.vstack([np.column_stack([np.zeros(len(prior)), prior]), basis.back(bumps)])
     # The bumps' separate parts are sums of the features, so they join those features' weights.
     weights[: len(scales)] = scales[:, None] * (weights[: len(scales)] + waves[:, : len(scales)].T @ bumps)
-    weights[: len(scales), 0] += priors.HINT_TRUST * kernel.structure.hinted
+    weights[np.flatnonzero(kernel.structure.hinted), 0] += kernel.structure.trust
     return np.hstack([weights[:, :1] + weights[:, 1:], weights[:, :1] - weights[:, 1:]]).astype(np.float32)

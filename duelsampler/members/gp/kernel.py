@@ -52,7 +52,7 @@ class KernelStructure:
 
     def __init__(self, task: Task) -> None:
         self.space = space = task.space
-        self.hints = task.hints
+        self.hints, self.trust = task.hints, task.trust
         count, split = len(space.names), len(space.ordered)
         harmonics = min(len(task.observations) // _ROWS_FOR_A_HARMONIC, _MOST_HARMONICS) // max(split, 1)
         self.periods = np.where(space.circular, 1, _PERIOD)[:, None]

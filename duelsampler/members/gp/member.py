@@ -12,7 +12,6 @@ from duelsampler.members.gaussian import GaussianMember
 from duelsampler.members.gp.belief import GPBelief, GPPrior
 from duelsampler.members.gp.draws import GPDraws, draw_weights
 from duelsampler.members.gp.kernel import KernelStructure, Rows, Variance
-from duelsampler.model import priors
 from duelsampler.model.observations import Observations
 from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
@@ -74,7 +73,7 @@ class GaussianProcess(GaussianMember[GPBelief]):
             features, rest = belief.projection.project(rows)
             means.append(features @ belief.weights(site_shift))
             variances.append(rest + ((features @ belief.root.T) ** 2).sum(axis=1))
-        hinted = priors.HINT_TRUST * rows.features[:, self._structure.hinted].sum(axis=1, keepdims=True)
+        hinted = rows.features[:, self._structure.hinted] @ self._structure.trust[:, None]
         return hinted + np.column_stack(means), np.column_stack(variances)
 
     def _margin_variances(self, pairs: Array) -> Array:

@@ -49,7 +49,8 @@ class ItemPrior(Prior["ItemBelief"]):
         place, self.item = np.divmod(self._keys, self.count)
         self.part, self.group = np.divmod(place, self._stride)
         self.design: Any = self.design_of(observations)[0]
-        self.latent_mean = priors.HINT_TRUST * (self.part == HINT)
+        self.latent_mean = np.zeros(len(self.part))
+        self.latent_mean[self.part == HINT] = task.trust
         self.mean = self.design @ self.latent_mean
 
     @property

@@ -24,6 +24,9 @@ from duelsampler.space.constraints import Region
 from duelsampler.space.parameters import Array
 from duelsampler.space.space import Space
 
+_ANYWHERE = 0.36  # the standard deviation of a peak of which nothing is known, as a share of the range
+_FURTHEST = 0.95
+
 
 @functools.lru_cache(maxsize=16)
 def _peak_prior(dims: int, region: Region | None) -> tuple[Array, Array, Array]:
@@ -62,6 +65,15 @@ class Flexible(Model):
         hints = [hint for hint in hints if hint.distance]
         hinted = hints[0].peak[None, : len(space.ordered)] if hints else np.full((1, len(space.ordered)), np.nan)
         mean, root, width = _peak_prior(len(space.ordered), space.region)
+        people, crowding = hints[0].people if hints else None, math.log(len(space.names))
+        nearest, lean = np.full(len(space.ordered), priors.NEAREST), np.zeros(len(space.names))
+        height = priors.HEIGHT.median * math.exp(priors.HEIGHT_GROWTH * crowding)
+        if people:
+            nearest, height = np.clip(people.spread / _ANYWHERE, priors.NEAREST, _FURTHEST), people.height
+            hinted = (hinted - nearest / 2) / (1 - nearest)  # What is drawn in towards this has its mean at their peak.
+            lean = np.log(people.relevance * len(lean)) / priors.RELEVANCE.spread
+        choice_lean = np.zeros((layout.categoricals, 1), np.float32)
+        choice_lean[: len(space.categorical), 0] = lean[len(space.ordered) :]
         padded_root = np.eye(layout.dims, dtype=np.float32)
         padded_root[: len(root), : len(root)] = root
         return super().constants(space, layout) | {
@@ -70,9 +82,14 @@ class Flexible(Model):
             "hint": layout.pad(np.nan_to_num(hinted)).T,
             "hinted": layout.pad(~np.isnan(hinted) & ~space.circular).T,
             "distance": np.array(hints[0].distance if hints else (1, 1), np.float32),
+            "nearest": layout.pad(nearest[None]).T,
+            "lean": layout.pad(lean[None, : len(space.ordered)]).T,
+            "choice_lean": choice_lean,
+            "height": np.float32(height),
+            "doubt": np.float32(priors.PEOPLE_DOUBT if people else 1),
             # Two uniform points lie 1/6 apart in square, so this makes q about 1 at a typical setting.
             "unit": layout.pad(6 / width[None] ** 2).T,
-            "crowding": np.float32(math.log(len(space.names))),
+            "crowding": np.float32(crowding),
         }
 
     def derive(self, ops: Ops, latent: Tensors, constants: Tensors) -> Tensors:
@@ -80,7 +97,7 @@ class Flexible(Model):
         z = constants["mean"] + constants["root"] @ latent["z"] * priors.REACH.of(ops, latent["reach"])
         unbounded = ops.ndtr(z) * (1 + 2 * priors.BEYOND_BOUND) - priors.BEYOND_BOUND
         distance = priors.Uniform(constants["distance"][0], constants["distance"][1]).of(ops, latent["distance"])
-        drawn_in = constants["hinted"] * (1 - ops.minimum(ops.maximum(distance, priors.NEAREST), 1.0))
+        drawn_in = constants["hinted"] * (1 - ops.minimum(ops.maximum(distance, constants["nearest"]), 1.0))
         unbounded = unbounded + drawn_in * (constants["hint"] - unbounded)
         # A peak that judges and contexts move about can't be held at a bound.
         moves, straight = "shift" in latent, 1 - constants["circular"]
@@ -89,14 +106,17 @@ class Flexible(Model):
         # A parameter fades out as its latent weight falls below a threshold that all of them share.
         threshold = priors.IDLE_BELOW[0] + priors.IDLE_BELOW[1] * constants["crowding"] + latent["sparsity"]
 
-        def relevance(weight: Tensor) -> Tensor:
+        def relevance(own: Tensor, lean: Tensor) -> Tensor:
+            weight = lean + constants["doubt"] * own
             return ops.exp(priors.RELEVANCE.spread * weight - 2 * ops.softplus(2 * (threshold - weight)))
 
-        weight = relevance(latent["weight"]) * constants["real_dim"]
+        weight = relevance(latent["weight"], constants["lean"]) * constants["real_dim"]
         total = ops.sum(weight, axis=0) + 1e-20
         derived: Tensors = {}
         if constants["real_choice"].shape[0]:
-            choice_weight = relevance(latent["choice_weight"]) * constants["real_choice"][:, 0]
+            choice_weight = (
+                relevance(latent["choice_weight"], constants["choice_lean"]) * constants["real_choice"][:, 0]
+            )
             total = total + ops.sum(choice_weight, axis=0)
             gap = choice_gaps(ops, latent["merit"], constants) * (choice_weight / total)[:, None]
             offset = gap * priors.CHOICE_OFFSET.of(ops, latent["choice_offset"])[:, None]
@@ -109,7 +129,7 @@ class Flexible(Model):
         tip = priors.TIP.of(ops, latent["tip"])
         tail = 1 - priors.LEVELLING[0] * ops.softplus(priors.LEVELLING[1] * latent["tail"])
         tail = ops.where(tail * tail < 1e-4, 0.01, tail)
-        height = priors.HEIGHT.of(ops, latent["height"]) * ops.exp(priors.HEIGHT_GROWTH * constants["crowding"])
+        height = constants["height"] * ops.exp(priors.HEIGHT.spread * constants["doubt"] * latent["height"])
         if "offset" in derived:
             derived["offset"] = derived["offset"] * height
         return derived | {
