@@ -20,7 +20,7 @@ from duelsampler.log.duels import EVERYONE, Audience, Log
 from duelsampler.members.effort import QUICK, THOROUGH, Effort
 from duelsampler.posterior.estimate import favourite
 from duelsampler.posterior.fits import Fits
-from duelsampler.posterior.population import learn_prior, people_in, sampled
+from duelsampler.posterior.population import learn_prior, sampled
 from duelsampler.posterior.posterior import Posterior
 from duelsampler.posterior.sources import Sources, heeded
 from duelsampler.prior import Prior
@@ -144,8 +144,8 @@ class Engine:
     def prior(self, log: Log) -> Prior:
         if len(log.goals) > 1:
             raise ValueError("With several objectives the judges compare outcomes, and a prior is about settings.")
-        people, fits = people_in(log), Fits(self.space, self.config)  # Its large fit is not kept.
-        return learn_prior(fits.posterior(Sources(sampled(log, people, self.space)), EVERYONE, THOROUGH), len(people))
+        fits = Fits(self.space, self.config)  # Its large fit is not kept.
+        return learn_prior(fits.posterior(Sources(sampled(log, self.space)), EVERYONE, THOROUGH))
 
     def win_probability(self, log: Log, a: Setting, b: Setting, audience: Audience = EVERYONE) -> float:
         posterior = self.verdict(log, audience).posterior

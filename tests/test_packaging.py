@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 import duelsampler
 from duelsampler.members.peak.member import OPENING
+from tests.media.making import recording
 from tests.support import ROOT, python, run
 
 PYTHONS = "python3.11", "python3.14"  # the oldest that we support, and the newest that TensorFlow does
@@ -31,6 +32,14 @@ STUDY = """
         duel = duels.ask()
         duels.tell(duel, winner=int(duel.options[1]["x"] > duel.options[0]["x"]))
     print(duels.recommend().params["x"])
+    """
+EXTRAS = """
+    import pathlib, sys
+    import duelsampler as ds, duelsampler.plot, duelsampler.web
+    from duelsampler.media import capture
+    from duelsampler.service.app import create_app
+    assert capture(pathlib.Path(sys.argv[1]), pathlib.Path()).kind == "audio"
+    assert create_app(None, lambda: ds.Optimizer({"x": ds.Float(0, 1)}), 2, "localhost", None, []).openapi()["paths"]
     """
 
 
@@ -56,7 +65,7 @@ def test_the_readmes_install_runs_a_fit(name, project, tmp_path):
         run([*pip, "install", "--no-compile", f"{project}[web]"], **options)
         shutil.rmtree(project)
         result = run([home / "bin/python", *python(STUDY, home, OPENING + 3)[1:]], **options)
-        run([home / "bin/python", "-c", "import duelsampler.web, duelsampler.plot"], **options)
+        run([home / "bin/python", *python(EXTRAS, recording(tmp_path / "a.mp3", "mp3"))[1:]], **options)
     finally:
         shutil.rmtree(home, ignore_errors=True)  # It takes gigabytes.
     assert float(result.stdout) > 0.7

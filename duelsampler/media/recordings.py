@@ -6,6 +6,7 @@ import contextlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -26,6 +27,8 @@ _CONTAINERS = {
 }
 _WEBM_CODECS = {"av1", "opus", "vorbis", "vp8", "vp9"}
 _WAV_CODECS = {"pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le"}  # that every browser plays
+# Before version 19, a tag that is not UTF-8 would keep the file from opening.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _STRAY_PACKETS = 2  # A tag at either end of an MP3 file may look like a damaged one.
 
 
@@ -34,7 +37,7 @@ def _opened(source: Path) -> Iterator[InputContainer]:
     """Only as one of those containers: FFmpeg would also follow a playlist to other files."""
     options = {"format_whitelist": ",".join(_CONTAINERS)}
     try:
-        with av.open(source.absolute(), container_options=options, metadata_errors="ignore") as container:
+        with av.open(source.absolute(), container_options=options, **_ANY_TAGS) as container:
             if not _played(container):
                 raise ValueError(f"{source} has neither sound nor video.")
             yield container

@@ -24,7 +24,7 @@ _MOST_VIEWS, _DRAWS_EACH = 48, 48
 _MOST_ANCHORS, _MOST_VALUES = 128, 5000
 
 
-def people_in(log: Log) -> Counter[str]:
+def _people_in(log: Log) -> Counter[str]:
     """Each named person's answers. It raises if they are too few for a prior."""
     counts = Counter[str]()
     for (name, _), count in Sources(log).tally.items():
@@ -38,8 +38,9 @@ def people_in(log: Log) -> Counter[str]:
     return counts
 
 
-def sampled(log: Log, people: Counter[str], space: Space) -> Log:
+def sampled(log: Log, space: Space) -> Log:
     """With no more people than are needed. The rest are excluded."""
+    people = _people_in(log)
     names = sorted(people, key=lambda name: (-min(people[name], _FULL_SHARE), digest(name)))
     affordable = int(np.searchsorted(np.cumsum([people[name] for name in names]), _MOST_ANSWERS))
     count = len(names) if space.is_list else min(max(affordable, _JUDGES_ANYWAY), MOST_JUDGES)
@@ -63,11 +64,11 @@ def _anchors(space: Space, centre: Array, spread: Array, rng: np.random.Generato
     return np.asarray(points[distinct(points)])
 
 
-def learn_prior(posterior: Posterior, judges: int) -> Prior:
+def learn_prior(posterior: Posterior) -> Prior:
     """`posterior` is about people like the run's. Their own draws, pooled, stand for the next person's."""
     space, rng = posterior.space, np.random.default_rng([posterior.seed, 16])
-    names = [name for name in posterior.ensemble.observations.team.judges if name is not None][:_MOST_VIEWS]
-    people = [posterior.about(Audience(name), count=_DRAWS_EACH) for name in names]
+    names = [name for name in posterior.ensemble.observations.team.judges if name is not None]
+    people = [posterior.about(Audience(name), count=_DRAWS_EACH) for name in names[:_MOST_VIEWS]]
     split, centre, typical = len(space.ordered), favourite(posterior), space.sample(rng, 64)
 
     optima = unwrap(space, np.vstack([person.optima for person in people]), centre)[:, :split]
@@ -88,7 +89,7 @@ def learn_prior(posterior: Posterior, judges: int) -> Prior:
     liking = posterior.utility(points).mean(axis=1, dtype=float)
     return Prior(
         space=parameters,
-        judges=judges,
+        judges=len(names),
         peak={name: value for name, value in space.decode(centre).items() if name in parameters},
         spread=dict(zip(space.ordered, map(_rounded, spread), strict=True)),
         relevance=dict(zip(space.names, map(_rounded, stiffness.mean(axis=0) + 1e-6), strict=True)),

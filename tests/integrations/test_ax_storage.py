@@ -17,6 +17,7 @@ from ax.storage.sqa_store import with_db_settings_base
 from ax.storage.sqa_store.db import get_engine
 from ax.storage.sqa_store.load import load_analysis_cards_by_experiment_name
 
+import duelsampler as ds
 from duelsampler.engine import Engine
 from duelsampler.integrations.ax import DuelExperiment
 from duelsampler.integrations.ax.database import Database
@@ -66,6 +67,16 @@ def a_bit_of_everything(duels):
     duels.undo(duels.rate(0, 1.0))
     duels.rate({"x": 0.5, "y": 0.5}, 4, judge="second seat")
     return duels
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+@pytest.mark.slow
+def test_a_prior_is_kept_whole_in_sql(kind, database):
+    prior, config = ds.Prior.load(SAMPLES / "prior-4.json"), database(kind)
+    if kind == "mariadb":  # as the docs say
+        sql("ALTER TABLE generation_strategy MODIFY nodes MEDIUMTEXT")
+    play(DuelExperiment(ax_client(storage_config=config, prior=prior)), 1)
+    assert RunView(reload(config)).config.prior == prior
 
 
 def test_a_sitting_is_kept_in_sql_from_before_the_first_trial(database):

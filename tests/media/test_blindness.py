@@ -97,6 +97,12 @@ def test_a_recording(ending, codec, video, content_type, tmp_path):
         assert np.array_equal(decoded(sent.file, kind), decoded(path, kind))
 
 
+def test_a_tag_need_not_be_unicode(tmp_path):
+    path = recording(tmp_path / "100%d.wav", "pcm_s16le")
+    path.write_bytes(path.read_bytes().replace(b"good", b"caf\xe9"))
+    assert capture(path, tmp_path).content_type == "audio/wav"
+
+
 def test_a_phones_video_stays_upright(tmp_path):
     with av.open(str(path := tmp_path / "a.mp4"), "w") as file:
         film = file.add_stream("libx264", rate=10, width=64, height=48)

@@ -63,7 +63,7 @@ def test_a_person_unlike_the_rest_gets_away():
     assert liking(duels.recommend().params) > -0.1
 
 
-def test_a_list_of_choices_in_any_order_and_with_more_people_than_are_needed():
+def test_a_list_of_choices_in_any_order():
     duels = plain({"c": ds.Categorical(list("pqrs"))})
     for judge in range(200):
         for pair in ("qp", "pr", "rs"):
@@ -114,6 +114,19 @@ def test_it_outlasts_a_change_of_ranges_and_never_keeps_a_study_shut(tmp_path):
     play(on_optuna(storage=(url := f"sqlite:///{tmp_path}/s.db"), prior=STORED), 1)
     play(later := on_optuna(SQUARE | {"z": ds.Float(0, 1)}, storage=url), 1)
     assert "The prior is not used: it has no parameter 'z'" in later.recommend().warnings[-1]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+@pytest.mark.slow
+def test_it_is_kept_whole_in_optunas_databases(kind, location):
+    play(on_optuna(storage=(url := location(kind)), prior=STORED), 1)
+    assert RunView(on_optuna(storage=url)).config.prior == STORED
+
+
+@pytest.mark.slow
+def test_of_many_people_it_reads_only_as_many_as_it_needs():
+    prior = with_team(plain(), 300, each=3).prior()
+    assert (prior.judges, cone(prior.peak) > -0.1) == (120, True)
 
 
 def test_mistakes(tmp_path):
