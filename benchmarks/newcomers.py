@@ -111,8 +111,8 @@ def _recorded(name: str, source: Path) -> Recorded:
     settings = list({str(s): s for record in study.records for s in (record.setting, record.other) if s}.values())
     beats = np.full((len(study.by_judge()), len(settings), len(settings)), np.nan)
     for own, records in zip(beats, study.by_judge(), strict=True):
-        if name == "Cocktails":  # The higher rating wins.
-            values = np.array([record.value for record in records])
+        if name == "Cocktails":  # The higher rating wins. Two recipes were served twice.
+            values = np.array([np.mean([r.value for r in records if r.setting == setting]) for setting in settings])
             own[:] = (1 + np.sign(values[:, None] - values)) / 2
         for record in (record for record in records if record.other):
             first, second = settings.index(record.setting), settings.index(record.other)

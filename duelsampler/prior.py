@@ -40,6 +40,7 @@ class Prior:
     peak: Setting
     spread: dict[str, float]  # of people's peaks, as a share of each ordered parameter's range
     relevance: dict[str, float]  # shares of 1
+    one_peak: float  # nats by which one peak predicted people's answers better than any number of hills
     # In units of a judge's noise:
     height: float  # of a person's peak above a typical setting
     own_taste: float  # the spread of a person's utility about the mean
@@ -92,7 +93,7 @@ class Prior:
         space = Space(prior.space)
         _numbers([prior.judges], "judges", FEWEST_JUDGES)
         _numbers([prior.height, prior.own_taste], "height and own_taste", 1e-6)
-        _numbers(prior.liking, "liking", -1e6)
+        _numbers([*prior.liking, prior.one_peak], "liking and one_peak", -1e6)
         _numbers((prior.spread[name] for name in space.ordered), "spread")
         _numbers((prior.relevance[name] for name in space.names), "relevance", 1e-6)
         if len(space.encode([prior.peak, *prior.settings])) != len(prior.liking) + 1 or not prior.liking:

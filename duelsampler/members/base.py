@@ -36,6 +36,7 @@ class People(NamedTuple):
     relevance: Array  # (columns)
     height: float
     own_taste: float
+    one_peak: float
 
 
 @dataclass(frozen=True, eq=False)

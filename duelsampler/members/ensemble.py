@@ -86,6 +86,11 @@ class Ensemble:
         scores = self._scores
         return max(scores.values()) - max(scores[member] for member in self.weights) if scores else 0.0
 
+    @property
+    def peak_lead(self) -> float:
+        """By how many nats the peak family predicts held-out answers better than its rival. It is 0 without both."""
+        return sum(nats if isinstance(m, Peak) else -nats for m, nats in self._scores.items()) * (len(self._scores) > 1)
+
     @cached_property
     def evidence(self) -> float:
         """The log Bayes factor for any preference at all: the mean of the members' own, which count alike.

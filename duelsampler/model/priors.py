@@ -64,12 +64,13 @@ BEYOND_BOUND = 0.12  # How far past a bound the unconstrained peak may lie.
 # How far the peak lies from a hint, against a random setting. It is cut off at NEAREST and at 1.
 FROM_START = Uniform(-0.1, 1.4)
 FROM_PROXY = Uniform(-1.2, 2.3)
-FROM_PEOPLE = Uniform(-5.0, 2.0)  # It is cut off at how far those lie from each other.
+FROM_PEOPLE = Uniform(-1.5, 2.0)  # It is cut off at how far those lie from each other.
 NEAREST = 0.05
 
 # What is left in doubt about one person, given earlier people
 PEOPLE_DOUBT = 0.6  # of the usual spread of the height and of each relevance
 LEAST_OWN_TASTE = 0.5
+PEOPLE_ODDS = 3.5  # the most nats by which their answers speak for one peak, or against it
 
 # How far the peaks of judges and contexts lie apart
 JUDGE_SHIFT = LogNormal(0.1, 0.9)

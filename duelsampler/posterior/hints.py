@@ -75,6 +75,12 @@ def of_prior(space: Space, prior: Prior) -> Hint:
     liking = _between(
         space, space.encode(prior.settings), np.array(prior.liking), relevance := relevance / relevance.sum()
     )
-    people = People(np.array([prior.spread[name] for name in space.ordered]), relevance, prior.height, prior.own_taste)
+    people = People(
+        np.array([prior.spread[name] for name in space.ordered]),
+        relevance,
+        prior.height,
+        prior.own_taste,
+        prior.one_peak,
+    )
     hint, spread = _hint(space, liking, space.encode([prior.peak])[0], distance=priors.FROM_PEOPLE, people=people)
     return replace(hint, trust=spread)

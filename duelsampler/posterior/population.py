@@ -93,6 +93,7 @@ def learn_prior(posterior: Posterior) -> Prior:
         peak={name: value for name, value in space.decode(centre).items() if name in parameters},
         spread=dict(zip(space.ordered, map(_rounded, spread), strict=True)),
         relevance=dict(zip(space.names, map(_rounded, stiffness.mean(axis=0) + 1e-6), strict=True)),
+        one_peak=_rounded(posterior.ensemble.peak_lead),
         height=_rounded(np.median(heights) + 0.01),
         own_taste=_rounded(np.median(own.std(axis=0)) + 0.01),
         liking=list(map(_rounded, liking - liking.mean())),

@@ -67,7 +67,8 @@ class Peak(Member):
         if not space.ordered or task.observations.answers() > _PLENTY * len(space.names):
             return None
         few, growth = priors.PEAK_LOG_ODDS
-        return few + growth * math.log(max(len(space.names) / 3, 1))
+        lead = float(np.clip(task.people.one_peak, -priors.PEOPLE_ODDS, priors.PEOPLE_ODDS)) if task.people else 0.0
+        return lead + few + growth * math.log(max(len(space.names) / 3, 1))
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
