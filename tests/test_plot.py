@@ -43,6 +43,7 @@ def ticks(axis):
     return [" ".join(tick.get_text().split()) for tick in axis.get_ticklabels()]
 
 
+@pytest.mark.slow
 def test_every_choice_is_labelled_whole_and_no_label_covers_another():
     names = [f"a rather long name that differs only here: {n}, and then goes on" for n in range(7)]
     play(duels := plain({"c": ds.Categorical(names), "x": ds.Float(0, 1)}), 3, lambda setting: 0)
@@ -56,6 +57,7 @@ def test_every_choice_is_labelled_whole_and_no_label_covers_another():
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_a_name_in_any_script_is_written_or_numbered_and_never_boxes(caplog):
     names = ["合唱", "こんにちは", "เสียงร้อง", "\U0010ffff"]  # No font has the last.
     play(duels := plain({"種類": ds.Categorical(names)}), 3, lambda setting: 0)

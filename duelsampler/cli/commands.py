@@ -81,6 +81,7 @@ def _examples(*lines: str, runs: bool = True) -> str:
         "report old-answers.csv -o report.html",
         "export tuning.toml -o answers.xlsx",
         "api tuning.toml",
+        "prior tuning.sqlite3 -o prior.json",
         runs=False,
     ),
 )

@@ -13,10 +13,11 @@ from pathlib import Path
 from duelsampler import checks
 from duelsampler.extras import needs_extra
 from duelsampler.report.wording import natural_order, some
-from duelsampler.results.display import FILE, SYSTEM, counted
+from duelsampler.results.display import FILE, counted
 from duelsampler.space.parameters import Categorical
 from duelsampler.space.space import Setting, Space
 
+_SYSTEM = "system"  # the parameter of a folder of systems
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 Files = dict[str, dict[str | None, Path]]  # by choice, and then by context
 
@@ -121,7 +122,7 @@ def _systems(path: Path, entries: list[Path], sound: Collection[str]) -> Folder 
     readable = (entry for entry in entries if entry.is_dir() and os.access(entry, os.R_OK | os.X_OK))
     kinds = _kinds(file for subfolder in readable for file in _visible(subfolder))
     kind = _main_kind(kinds.values())
-    _check_count(path, len({file.parent for file in kinds if kinds[file] == kind}), SYSTEM)
+    _check_count(path, len({file.parent for file in kinds if kinds[file] == kind}), _SYSTEM)
     damaged = _damaged([file for file in kinds if kinds[file] == kind and _name(file.parent) not in sound])
     files = [file for file in kinds if kinds[file] == kind and file not in damaged]
     # Codecs under test each write their own ending.
@@ -134,7 +135,7 @@ def _systems(path: Path, entries: list[Path], sound: Collection[str]) -> Folder 
     used = {own[name] for own in systems.values() for name in shared}
     left_out = [f"{_name(file.parent)}/{_name(file)}" for file in files if file not in used]
     taken: Files = {system: {name: own[name] for name in shared} for system, own in systems.items()}
-    return Folder(SYSTEM, taken, kind, left_out, list(damaged.values()))
+    return Folder(_SYSTEM, taken, kind, left_out, list(damaged.values()))
 
 
 def load(path: Path, known: Known) -> Folder:

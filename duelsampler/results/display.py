@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 4  # parameters
 _MOST_JUDGES = 12
-FILE, SYSTEM = "file", "system"  # The sole parameter of a folder's run.
+FILE = "file"  # The sole parameter of a folder's run.
 _FILE_NOUNS = {"image": "picture", "audio": "sound", "video": "video", "text": "text"}
 # Python's own table is the same on every computer, but lacks some endings.
 _FILE_KINDS = {ending: kind.partition("/")[0] for ending, kind in mimetypes.MimeTypes().types_map[True].items()}
@@ -52,13 +52,13 @@ def rounded(value: Any, interval: tuple[Any, Any] | None = None) -> str:
 
 
 def _is_a_folder(advice: Recommendation) -> bool:
-    return not advice.intervals and list(advice.choices) in ([FILE], [SYSTEM])
+    return not advice.intervals and list(advice.choices) == [FILE]
 
 
 def noun(advice: Recommendation) -> str:
-    """What is being chosen: a setting, or in a folder a system, a picture, a sound and so on."""
-    if not _is_a_folder(advice) or FILE not in advice.choices:
-        return SYSTEM if _is_a_folder(advice) else "setting"
+    """What is being chosen: a setting, or in a folder a picture, a sound and so on."""
+    if not _is_a_folder(advice):
+        return "setting"
     kinds = Counter(_FILE_KINDS.get(PurePath(str(name)).suffix.lower(), "") for name in advice.choices[FILE])
     return _FILE_NOUNS.get(kinds.most_common(1)[0][0], FILE)
 

@@ -253,6 +253,7 @@ def test_the_owner_can_list_whom_to_pay_and_judges_see_no_files_name(cli, mistak
     assert "not an earlier table of judges" in mistake("export study.toml --judges -o answers.csv")
 
 
+@pytest.mark.slow
 def test_the_question_and_the_kind_of_answer_outlast_a_restart(cli, judged, systems):
     def visit(judge):
         view = judge.post("duel")

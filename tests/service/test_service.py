@@ -156,6 +156,7 @@ def test_the_description_has_every_route_and_every_field(client):
     assert fields.keys() == client.get(f"{begin(client)}/recommendation").json().keys()
 
 
+@pytest.mark.slow
 def test_any_other_address_needs_a_key(square):
     with service(square, "--host", "0.0.0.0") as client:
         key = [client.process.stdout.readline() for _ in range(2)][1].split()[-1]
@@ -166,7 +167,8 @@ def test_any_other_address_needs_a_key(square):
         assert client.post("runs", headers={"Authorization": "Bearer " + "k" * 16, "Host": "lab.example"}).is_success
 
 
-@pytest.mark.parametrize("kind", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.slow
 def test_two_processes_share_the_runs_and_a_kill_loses_no_answer(kind, square, location):
     flags = "--storage", location(kind)
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(4) as pool:

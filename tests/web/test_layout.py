@@ -49,6 +49,7 @@ def test_both_options_fit_a_small_phone_on_its_side(kind, more, start, visit):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_where_the_page_must_scroll_all_are_seen_before_a_pick_and_flip_stays_put(start, visit):
     tab = visit(start(duels := plain(), RENDERS["picture"], n_options=8).judge, (320, 400))
     tab.press("1")

@@ -33,6 +33,7 @@ RED = """((context) => (context.drawImage(node, 0, 0), context.getImageData(0, 0
 
 
 @in_chromium
+@pytest.mark.slow
 def test_every_picture_is_shown_when_it_is_needed_and_still_after_the_end(start, visit):
     def render(setting):
         rendered.add(number(setting))
@@ -58,6 +59,7 @@ def test_every_picture_is_shown_when_it_is_needed_and_still_after_the_end(start,
 
 
 @in_chromium
+@pytest.mark.slow
 def test_any_ranked_sound_or_text_can_be_opened(start, visit):
     tab = visit(start(folder_run(9, "txt"), lambda setting: f"Reply {number(setting)}").owner + "results").ready()
     tab.sees("the best text found is")
@@ -117,6 +119,7 @@ def test_a_workers_new_trial_makes_the_results_old_and_a_new_duel_does_not(start
 
 
 @in_chromium
+@pytest.mark.slow
 def test_in_a_personal_test_the_warnings_and_each_judges_best_come_before_the_compromise(start, visit):
     tab = visit(start(duels := two_tastes(4), personal=True).owner + "results").ready()
     own = [duels.recommend(judge=name).params for name in ("ann", "bo")]

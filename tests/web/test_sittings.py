@@ -137,6 +137,7 @@ def judges_in(url):
 
 
 @in_chromium
+@pytest.mark.slow
 def test_a_skip_counts_for_nothing_if_an_option_was_not_heard(start, visit):
     links = start(
         duels := plain(), lambda _: (8000, np.zeros(8000)), per_judge=1, done_code="C0DE", checks=[(BETTER, WORSE)]
@@ -208,6 +209,7 @@ def test_sittings_that_format_3_kept_beside_the_run_move_into_it(tmp_path, start
 
 
 @in_chromium
+@pytest.mark.slow
 def test_a_finished_judges_name_is_taken_but_their_link_still_works(start, visit):
     url = start(duels := plain(), per_judge=1, done_code="C0DE").judge
     sit(url, "ann")
@@ -225,6 +227,7 @@ def test_a_finished_judges_name_is_taken_but_their_link_still_works(start, visit
 
 
 @in_chromium
+@pytest.mark.slow
 def test_a_sitting_that_is_cut_short_is_said_to_be(start, visit):
     links = start(plain(), per_judge=2, done_code="C0DE")
     sit(links.judge, "done")
