@@ -8,6 +8,8 @@ import socket
 
 from duelsampler.checks import integer
 
+THIS_COMPUTER = ("localhost", "127.0.0.1", "::1")
+
 
 def listen(host: str, port: int) -> socket.socket:
     if not isinstance(host, str):

@@ -30,6 +30,7 @@ _SVG = "image/svg+xml"
 _TEXTS = {".json", ".jsonl", ".log", ".markdown", ".md", ".rst", ".srt", ".tex", ".toml", ".xml", ".yaml", ".yml"} | {
     ending for ending, kind in mimetypes.MimeTypes().types_map[True].items() if kind.startswith("text/")
 }
+_ENDINGS = {"audio": _SOUNDS, "video": _VIDEOS, "text": _TEXTS, "image": {".svg", *pictures.ENDINGS}}
 
 
 def _recordings() -> ModuleType:
@@ -75,8 +76,7 @@ def side_by_side(shown: Sequence[Media]) -> list[Media]:
 
 def kind_of(file: Path) -> str | None:
     """By its ending: text, image, audio or video, or None if it can't be shown."""
-    kinds = {"audio": _SOUNDS, "video": _VIDEOS, "text": _TEXTS, "image": {".svg", *pictures.ENDINGS}}
-    return next((kind for kind, endings in kinds.items() if file.suffix.lower() in endings), None)
+    return next((kind for kind, endings in _ENDINGS.items() if file.suffix.lower() in endings), None)
 
 
 def kind_in(file: Path) -> str | None:

@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from duelsampler.listening import THIS_COMPUTER
+
 MOST_BYTES = 16_384  # of a request's body
 KEY_VARIABLE = "DUELSAMPLER_KEY"
-_THIS_COMPUTER = ("localhost", "127.0.0.1", "::1")
 
 
 class Guard:
@@ -25,7 +26,7 @@ class Guard:
         if (origin := headers.get("origin")) is not None and origin not in self._origins:
             return 403, "Pages of that site may not call this service. To let them, start it with --origin."
         # A site can point its own name at 127.0.0.1, but can't change the Host that it sends.
-        if self._key is None and request.url.hostname not in (self._host, *_THIS_COMPUTER):
+        if self._key is None and request.url.hostname not in (self._host, *THIS_COMPUTER):
             return 403, f"Call the service by the address that was printed. Behind a proxy, set {KEY_VARIABLE}."
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if self._key and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), self._key.encode())):

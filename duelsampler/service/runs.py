@@ -6,6 +6,7 @@ A run is read anew for each request, so no process keeps anything that another n
 
 from __future__ import annotations
 
+import contextlib
 import json
 import secrets
 from collections.abc import Callable, Iterator
@@ -69,7 +70,7 @@ class _StoredBackend(MemoryBackend):
         before = self.run.versions
         super().change_space(space, constraints)
         if self.run.versions != before:
-            self._write("", saving.header(self.run, self.engine.space))
+            self._write(_HEADER, saving.header(self.run, self.engine.space))
 
 
 class Runs:
@@ -84,12 +85,11 @@ class Runs:
 
     def _find(self, name: str) -> tuple[int, dict[str, Any]]:
         """Any other study in the storage is none of ours."""
-        try:
-            if name.isascii() and name.isalnum():
+        if name.isascii() and name.isalnum():
+            with contextlib.suppress(KeyError):
                 attributes = self._storage.get_study_system_attrs(study := self._storage.get_study_id_from_name(name))
-                return study, attributes | {_HEADER: attributes[_HEADER]}
-        except KeyError:
-            pass
+                if _HEADER in attributes:
+                    return study, attributes
         raise NoSuchRun("There is no run with that id.")
 
     def open(self, name: str) -> Optimizer:
@@ -99,7 +99,7 @@ class Runs:
 
         def write(key: str, record: Record) -> None:
             try:
-                self._storage.set_study_system_attr(study, prefix + key if key else _HEADER, record)
+                self._storage.set_study_system_attr(study, key if key == _HEADER else prefix + key, record)
             except KeyError as error:
                 raise NoSuchRun("The run has just been erased.") from error
 

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from duelsampler.listening import THIS_COMPUTER
 from duelsampler.web.links import Links
 
 _LARGEST_BODY = 4096
@@ -44,7 +45,7 @@ class Guard:
         return "origin" in headers and headers["origin"].partition("://")[2] not in own
 
     def _refusal(self, request: Request) -> tuple[int, str] | None:
-        headers, local = request.headers, (self._address.hostname, "localhost", "127.0.0.1", "::1")
+        headers, local = request.headers, (self._address.hostname, *THIS_COMPUTER)
         # A site can point its own name at 127.0.0.1, but can't change the Host that it sends.
         if not self._links.owner_key and request.url.hostname not in local:
             return 403, "Open this page by the address that was printed." + _BEHIND_A_PROXY

@@ -23,12 +23,10 @@ function explain(otherwise = "") {
   else if (state.phase === "loading") remark("That came too soon, and did not count: the next comparison was not ready.");
 }
 
-// A mark also says that the other options are sound, so it is stored only if those were seen and heard too.
-const marksCount = () => rules.isSettled() && !rules.obstacle();
-
 function storeVerdict(verdict, strength = null) {
   const { view, draft } = state;
-  const broken = verdict === "skip" && !marksCount() ? [] : draft.broken;
+  // A mark also says that the other options are sound, so it is stored only if those were seen and heard too.
+  const broken = verdict === "skip" && !rules.mayJudge() ? [] : draft.broken;
   outbox.answer({ judge: judge(), duel: view.duel, verdict, strength, broken, seconds: verdict === "skip" ? null : secondsTaken() });
   draft.sent();
   Object.assign(state, { undo: view.duel, notice: "" });
@@ -74,7 +72,7 @@ function done() {
 
 function skip() {
   if (!rules.isReady()) return explain();
-  const dropsMarks = state.draft.broken.length && !marksCount();
+  const dropsMarks = state.draft.broken.length && !rules.mayJudge();
   answer("skip");
   if (dropsMarks) remark("Skipped. A mark is kept only once every option has been seen or played.");
 }
@@ -157,7 +155,7 @@ function enter() {
 
 // Broken marks are answers too, so they are stored before the page is left.
 async function stop(phase) {
-  if (state.draft?.broken.length && marksCount()) storeVerdict("skip");
+  if (state.draft?.broken.length && rules.mayJudge()) storeVerdict("skip");
   halt("loading");
   await outbox.emptied;
   if (state.reward && phase !== "loading") thank(state.reward); // The last answer may have been on its way.

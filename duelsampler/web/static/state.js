@@ -54,7 +54,7 @@ export function obstacle() {
 }
 
 export const isSettled = () => isReady() && !state.sight.isGlancing;
-const mayJudge = () => isSettled() && !obstacle();
+export const mayJudge = () => isSettled() && !obstacle();
 export const mayMark = (position) => isSettled() && !state.unshowable && isOnShow(position) && (isPerceived(position) || state.draft.broken.includes(position));
 export const mayChoose = (position) => mayJudge() && isOnShow(position) && !state.draft.broken.includes(position);
 export const mayTie = () => mayJudge() && (isRanking() ? state.draft.places : state.draft.sound).length > 1;
