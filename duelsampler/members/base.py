@@ -43,7 +43,7 @@ class People(NamedTuple):
 class Hint:
     """What may be like the judge's utility, as far as the answers bear it out."""
 
-    utility: Callable[[Array], Array]  # points -> (N), with a spread of about 1
+    utility: Callable[[Array], Array]  # points -> (N). Its multiple's spread is a share of the amplitude.
     peak: Array
     distance: Uniform | None  # the prior on how far the judge's peak lies from this one, if this one is known at all
     proxy: str | None = None

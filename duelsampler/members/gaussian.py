@@ -35,7 +35,7 @@ def team_amplitudes(task: Task) -> list[Hyperparameter]:
         part("cell", priors.CELL_PART) if judges and contexts else (_ABSENT, {}),
     ]
     median, spread = priors.MEASURED_AMPLITUDE if task.measured else priors.AMPLITUDE
-    median = max(task.people.own_taste, priors.LEAST_OWN_TASTE) if task.people and not task.measured else median
+    median = task.people.own_taste if task.people and not task.measured else median
     return [(median * share, {"amplitude": spread} | moves) for share, moves in parts]
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -26,11 +24,12 @@ _SMOOTHING = 1e-3  # Two anchors may be one point, once a parameter is pinned.
 Utility = Callable[[Array], Array]
 
 
-def _hint(space: Space, utility: Utility, peak: Array, **rest: Any) -> tuple[Hint, float]:
-    """With the spread that its utility was divided by."""
+def _hint(
+    space: Space, utility: Utility, peak: Array, distance: priors.Uniform | None, proxy: str | None = None
+) -> Hint:
     levels = utility(np.vstack([peak, space.sample(np.random.default_rng(0), 128)]))
     middle, spread = levels[1:].mean(), max(levels[1:].std(), np.ptp(levels) / _WIDEST_HINT) or 1.0
-    return Hint(lambda points: (utility(points) - middle) / spread, peak, **rest), float(spread)
+    return Hint(lambda points: (utility(points) - middle) / spread, peak, distance, proxy)
 
 
 def of_start(space: Space, start: Setting) -> Hint:
@@ -39,7 +38,7 @@ def of_start(space: Space, start: Setting) -> Hint:
     def nearness(points: Array) -> Array:
         return np.asarray(-np.nansum((unwrap(space, points, peak) - peak)[:, :split] ** 2, axis=1))
 
-    return _hint(space, nearness, peak, distance=priors.FROM_START)[0]
+    return _hint(space, nearness, peak, priors.FROM_START)
 
 
 def of_proxy(name: str, ensemble: Ensemble) -> Hint:
@@ -49,7 +48,7 @@ def of_proxy(name: str, ensemble: Ensemble) -> Hint:
     def liking(points: Array) -> Array:
         return np.asarray(posterior.sketch(points, _HINT_DRAWS).mean(axis=1))
 
-    return _hint(posterior.space, liking, favourite(posterior), distance=distance, proxy=name)[0]
+    return _hint(posterior.space, liking, favourite(posterior), distance, name)
 
 
 def _between(space: Space, anchors: Array, liking: Array, relevance: Array) -> Utility:
@@ -66,21 +65,16 @@ def _between(space: Space, anchors: Array, liking: Array, relevance: Array) -> U
 
     ones = np.ones((len(anchors), 1))
     system = np.block([[cones(anchors) - _SMOOTHING * np.eye(len(anchors)), ones], [ones.T, 0]])
-    weights = np.linalg.solve(system, np.append(liking, 0))[:-1]
-    return lambda points: cones(points) @ weights
+    weights = np.linalg.solve(system, np.append(liking, 0))
+    return lambda points: cones(points) @ weights[:-1] + weights[-1]
 
 
 def of_prior(space: Space, prior: Prior) -> Hint:
+    """The liking is counted in amplitudes, so that the doubt about a person's share of it is as slight as it is."""
     relevance = np.array([prior.relevance[name] for name in space.names])
-    liking = _between(
-        space, space.encode(prior.settings), np.array(prior.liking), relevance := relevance / relevance.sum()
-    )
-    people = People(
-        np.array([prior.spread[name] for name in space.ordered]),
-        relevance,
-        prior.height,
-        prior.own_taste,
-        prior.one_peak,
-    )
-    hint, spread = _hint(space, liking, space.encode([prior.peak])[0], distance=priors.FROM_PEOPLE, people=people)
-    return replace(hint, trust=spread)
+    relevance, amplitude = relevance / relevance.sum(), max(prior.own_taste, priors.LEAST_OWN_TASTE)
+    liking = _between(space, space.encode(prior.settings), np.array(prior.liking) / amplitude, relevance)
+    spread = np.array([prior.spread[name] for name in space.ordered])
+    people = People(spread, relevance, prior.height, amplitude, prior.one_peak)
+    peak = space.encode([prior.peak])[0]
+    return Hint(liking, peak, priors.FROM_PEOPLE, trust=priors.HINT_TRUST * amplitude, people=people)

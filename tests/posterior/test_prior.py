@@ -72,6 +72,15 @@ def test_a_list_of_choices_in_any_order():
     assert [score.setting["c"] for score in newcomer.scores()] == list("qprs")
 
 
+def test_where_people_share_little_one_answer_says_little_of_other_choices():
+    space = {"c": ds.Categorical(list(range(16)))}
+    weak = {"height": 4.0, "own_taste": 2.0, "liking": [0.3, -0.3] * 8, "one_peak": 0.0, "anchors": None}
+    duels = plain(space, prior=ds.Prior(space=space, judges=30, peak={"c": 0}, spread={}, relevance={"c": 1.0}, **weak))
+    before = duels.difference({"c": 2}, {"c": 3}).score
+    duels.tell(duels.attach([{"c": 1}, {"c": 0}]), winner=0)
+    assert 0 < duels.difference({"c": 2}, {"c": 3}).score < before
+
+
 @pytest.mark.slow
 def test_every_kind_of_parameter(tmp_path):
     space = {
