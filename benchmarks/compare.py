@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("variants", nargs="+", help="a folder or a git revision, and then any +CONSTANT=VALUE")
     parser.add_argument("--problems", nargs="+", choices=_CASES, default=[problem.name for problem in TUNING])
     parser.add_argument("--mode", choices=MODES, default="ours")
-    parser.add_argument("--seeds", type=int, default=14)
+    parser.add_argument("--seeds", type=int, default=28)
     parser.add_argument("--replay", action="store_true", help="only the first chooses duels, and all recommend")
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()

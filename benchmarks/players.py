@@ -38,13 +38,12 @@ class Ours:
     def tell(self, points: Array, winner: int) -> None:
         self.optimizer.tell(self.duel, winner=winner)
 
+    def setting(self, point: Array) -> dict[str, float]:
+        return {f"x{i}": int(value) if self._axes[i].levels else value for i, value in enumerate(point.tolist())}
+
     def hear(self, points: Array, winner: int) -> None:
         """An answer to a duel that another player chose."""
-        options = [
-            {f"x{i}": int(value) if self._axes[i].levels else value for i, value in enumerate(point)}
-            for point in points.tolist()
-        ]
-        self.optimizer.tell(self.optimizer.attach(options), winner=winner)
+        self.optimizer.tell(self.optimizer.attach(list(map(self.setting, points))), winner=winner)
 
     def favourite(self) -> Array:
         """By the quick fit."""

@@ -1,6 +1,6 @@
 """Every item's score: its error for a number of duels, its interval among judges who differ, and the time it takes.
 
-The judges are simulated. Merits are normal with a spread of 2 JNDs.
+The judges are simulated. Merits are normal with a spread of 2 JNDs, unless the case gives another.
 """
 
 from __future__ import annotations
@@ -22,6 +22,13 @@ from benchmarks.startup import in_new_process, memory, seconds
 
 _JND = 0.6745
 _SPREAD, _OWN_TASTE = 2 * _JND, 0.8 * _JND
+# Items, their spread in JNDs, and the share of the seeds
+_CASES = {
+    "40 items": (40, 2, 5),
+    "40 close items": (40, 1, 5),
+    "40 distant items": (40, 4, 5),
+    "200 items": (200, 2, 0.7),
+}
 _EACH = (1, 3, 10)  # duels an item
 _BOOTSTRAPS = 200
 _ROUNDS = 20  # for each duel an item. Within a round, our duels are open at once.
@@ -44,18 +51,18 @@ def _scores(optimizer: ds.Optimizer) -> Array:
     return np.array([(s.score, s.low, s.high) for s in sorted(optimizer.scores(), key=lambda s: s.setting["item"])])
 
 
-def _thurstone(count: int, wins: list[tuple[int, int]], sites: Array) -> tuple[Array, Array, Array]:
+def _thurstone(count: int, spread: float, wins: list[tuple[int, int]], sites: Array) -> tuple[Array, Array, Array]:
     """The peers' running estimate: expectation propagation, as in TrueSkill, with the true spread as its prior."""
     ends = np.array(wins, int).reshape(-1, 2)
     sites = np.concatenate([sites, np.zeros((2, len(ends) - sites.shape[1], 2))], axis=1)
     for _ in range(8):
         precision, pull = (np.bincount(ends.ravel(), part.ravel(), count) for part in sites)
-        variance = 1 / (1 / _SPREAD**2 + precision[ends] - sites[0])
+        variance = 1 / (1 / spread**2 + precision[ends] - sites[0])
         mean = (pull[ends] - sites[1]) * variance
         new_mean, new_variance = _won(mean, variance)
         sites += 0.7 * (np.array([1 / new_variance - 1 / variance, new_mean / new_variance - mean / variance]) - sites)
     precision, pull = (np.bincount(ends.ravel(), part.ravel(), count) for part in sites)
-    return pull / (1 / _SPREAD**2 + precision), 1 / (1 / _SPREAD**2 + precision), sites
+    return pull / (1 / spread**2 + precision), 1 / (1 / spread**2 + precision), sites
 
 
 def _won(mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -81,11 +88,13 @@ def _asap_pairs(mean: Array, variance: Array, rng: np.random.Generator) -> Array
     return np.transpose(minimum_spanning_tree(np.triu(1 / (gain + 1e-12), 1)).nonzero())
 
 
-def _peer_duels(method: str, count: int, first_wins: Judge, rng: np.random.Generator) -> list[tuple[int, int]]:
+def _peer_duels(
+    method: str, count: int, spread: float, first_wins: Judge, rng: np.random.Generator
+) -> list[tuple[int, int]]:
     wins, sites = [], np.zeros((2, 0, 2))
     while len(wins) < _EACH[-1] * count:
         if method == "asap":
-            mean, variance, sites = _thurstone(count, wins, sites)
+            mean, variance, sites = _thurstone(count, spread, wins, sites)
             pairs = rng.permutation(_asap_pairs(mean, variance, rng))
         elif method == "swiss":  # Items with as many wins meet.
             pairs = np.argsort(np.bincount([w for w, _ in wins], minlength=count) + rng.random(count)).reshape(-1, 2)
@@ -95,10 +104,10 @@ def _peer_duels(method: str, count: int, first_wins: Judge, rng: np.random.Gener
     return wins
 
 
-def _errors(method: str, count: int, seed: int) -> Row:
+def _errors(method: str, count: int, spread: float, seed: int) -> Row:
     """All methods' answers are scored by duelsampler, so only the choice of duels differs."""
     rng = np.random.default_rng(seed)
-    merits = _SPREAD * rng.standard_normal(count)
+    merits = spread * rng.standard_normal(count)
 
     def first_wins(first: int, second: int) -> bool:
         return bool(merits[first] - merits[second] > rng.standard_normal())
@@ -111,7 +120,7 @@ def _errors(method: str, count: int, seed: int) -> Row:
                 optimizer.tell(duel, winner=(winner := int(not first_wins(*pair))))
                 wins.append((pair[winner], pair[1 - winner]))
     else:
-        wins = _peer_duels(method, count, first_wins, rng)
+        wins = _peer_duels(method, count, spread, first_wins, rng)
     truth = (merits - merits.mean()) / _JND
     return {str(each): float(np.std(_scores(_told(count, wins[: each * count]))[:, 0] - truth)) for each in _EACH}
 
@@ -137,7 +146,7 @@ def _panel(seed: int, count: int = 12, judges: int = 15, each: int = 40) -> Row:
 
 
 def play(method: str, name: str, seed: int) -> Row:
-    return _panel(seed) if name == "panel" else _errors(method, int(name.split()[0]), seed)
+    return _panel(seed) if name == "panel" else _errors(method, _CASES[name][0], _CASES[name][1] * _JND, seed)
 
 
 def timings(folder: Path | None) -> str:
@@ -182,7 +191,7 @@ def _many_rankings() -> None:
 
 def report(runner: Runner) -> dict[str, str]:
     methods, lines = {"ours": '`strategy="rank"`', "asap": "ASAP", "swiss": "Swiss", "shuffled": "Random pairs"}, []
-    for name, share in (("40 items", 5.0), ("200 items", 0.7)):
+    for name, (_, _, share) in _CASES.items():
         rows = runner.rows(play, itertools.product(methods, [name]), share)
         lines += [[name, each, *(mean_text(column(rows, str(each), method=m)) for m in methods)] for each in _EACH]
     rows = runner.rows(play, [("ours", "panel")], share=3)

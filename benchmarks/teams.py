@@ -13,7 +13,7 @@ import pandas as pd
 import duelsampler as ds
 from benchmarks import colours
 from benchmarks.players import Ours, score, to_points
-from benchmarks.problems import PROBLEMS, Array, Instance
+from benchmarks.problems import PROBLEMS, REPORTED, Array, Instance
 from benchmarks.runs import FIRST_SEED, Row, Runner, column, geometric_text, log_regret, mean_text, table
 
 _PROBLEM = PROBLEMS["listener-4"]
@@ -84,14 +84,16 @@ def _lab(instance: Instance, seed: int) -> Row:
 
 def _ratings(instance: Instance, seed: int, count: int) -> Row:
     """Scores from 1 to 9, of random settings."""
-    optimizer, points = Ours(instance.landscape, seed).optimizer, instance.landscape.sample(instance.rng, count)
+    player, points = Ours(instance.landscape, seed), instance.landscape.sample(instance.rng, count)
     felt = instance.perceive(points)
     for point, value in zip(points, np.clip(np.round(5 + 2 * (felt - felt.mean()) / felt.std()), 1, 9), strict=True):
-        optimizer.rate({f"x{index}": x for index, x in enumerate(point)}, value)
-    return score(optimizer.recommend(), instance)
+        player.optimizer.rate(player.setting(point), value)
+    return score(player.optimizer.recommend(), instance)
 
 
 def play(path: Path | None, method: str, name: str, seed: int) -> Row:
+    if method == "ours from ratings":
+        return _ratings(PROBLEMS[name].instance(seed), seed, 60)
     instance = _PROBLEM.instance(seed)
     if name == "colour judges":
         assert path is not None
@@ -138,9 +140,10 @@ def report(runner: Runner, colour_file: Path | None) -> dict[str, str]:
 def ratings_report(runner: Runner, coffees: Path | None) -> dict[str, str]:
     playing, lines = functools.partial(play, None), []
     rows = runner.rows(playing, [("ours", name) for name in ("12 ratings", "60 ratings")], share=6)
-    for name in ("12 ratings", "60 ratings"):
-        regrets, held = (column(rows, field, problem=name) for field in ("regret", "covered"))
-        figures = [len(regrets), geometric_text(log_regret(regrets)), mean_text(held, ".0%")]
-        lines.append([f"{name} alone", *figures])
+    groups = {f"{n} ratings of a bell": [row for row in rows if row["problem"] == f"{n} ratings"] for n in (12, 60)}
+    groups["60 ratings of each problem"] = runner.rows(playing, [("ours from ratings", p.name) for p in REPORTED])
+    for label, own in groups.items():
+        regrets, held = (column(own, field) for field in ("regret", "covered"))
+        lines.append([label, len(regrets), geometric_text(log_regret(regrets)), mean_text(held, ".0%")])
     tables = {"ratings": table(["", "Runs", "Regret", "Held"], lines)}
     return tables | ({"coffee": f"```text\n{replace(coffee(coffees), judge_notes={})}\n```"} if coffees else {})

@@ -75,6 +75,18 @@ def test_ranking_spends_duels_on_every_item_and_stops_when_the_whole_order_is_se
     assert "whole order is settled" in runs["rank"].recommend().summary
 
 
+@pytest.mark.slow
+def test_ranking_finds_out_that_items_lie_close_together():
+    def spread(seed):
+        merits = 0.3 * np.random.default_rng([seed, 1]).standard_normal(40)  # 0.44 JNDs
+        run = plain({"item": ds.Categorical(list(range(40)))}, seed, strategy="rank")
+        play(run, 100, lambda setting: merits[setting["item"]], noise=0.5**0.5, seed=seed)
+        return np.std([row.score for row in run.scores()])
+
+    # Toss-ups alone say nothing of the scale, and leave it above 1.
+    assert np.median([spread(seed) for seed in range(7)]) < 0.7
+
+
 @pytest.mark.parametrize("strategy", ["auto", "rank", "thompson"])
 def test_five_thousand_choices(strategy):
     run = plain({"item": ds.Categorical(list(range(5000)))}, strategy=strategy)

@@ -17,7 +17,8 @@ from duelsampler.model.propagation import Propagation
 from duelsampler.model.team import Shares
 from duelsampler.space.parameters import Array
 
-_ROWS_FOR_SCALE = 3  # for each item. Until then, a duel that is spent on the scale teaches less than a close match.
+# Duels are chosen by this share of the stretch. The items' own doubt grows with the scale too, which hides the rest.
+_TELLING_SHARE = 0.5
 _PROBE = 0.5  # standard deviations of the amplitude's prior
 _FEW_ROWS = 1000  # With more, little doubt is left about the hyperparameters.
 _MOST_NUMBERS, _FEWEST_DRAWN = 8_000_000, 48  # in the draws of all the latents
@@ -56,13 +57,11 @@ class Items(GaussianMember[ItemBelief]):
 
         Close matches tell the order, and little of the scale. That shows only once the sites have followed a change.
         """
-        whole, sweeps, prior = self.whole, self.task.effort.climbs, self.whole.belief.prior
-        if not self.task.effort.thorough and self.task.observations.weight.sum() < _ROWS_FOR_SCALE * prior.count:
-            return np.zeros(len(prior.part))
-        probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), sweeps, settled=0.0)
+        whole, effort = self.whole, self.task.effort
+        probe = whole.at(whole.normal - _PROBE * (np.arange(len(whole.normal)) == 0), effort.climbs, settled=0.0)
         curvature = max((probe.slope() - whole.slope())[0] / _PROBE, 1.0)
         moved = whole.belief.latents(whole.centred_shift) - probe.belief.latents(probe.centred_shift)
-        return np.asarray(moved / _PROBE / curvature**0.5)
+        return np.asarray(moved / _PROBE / curvature**0.5 * (1 if effort.thorough else _TELLING_SHARE))
 
     @cached_property
     def _latents(self) -> list[tuple[ItemBelief, Array, Array]]:
