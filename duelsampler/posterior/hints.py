@@ -70,7 +70,7 @@ def _between(space: Space, anchors: Array, liking: Array, relevance: Array) -> U
 
 
 def of_prior(space: Space, prior: Prior) -> Hint:
-    """The liking is counted in amplitudes, so that the doubt about a person's share of it is as slight as it is."""
+    """A hint's multiple varies with the amplitude. Dividing by that keeps a weak liking weak in the next person."""
     relevance = np.array([prior.relevance[name] for name in space.names])
     relevance, amplitude = relevance / relevance.sum(), max(prior.own_taste, priors.LEAST_OWN_TASTE)
     liking = _between(space, space.encode(prior.settings), np.array(prior.liking) / amplitude, relevance)
