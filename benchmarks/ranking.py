@@ -146,7 +146,10 @@ def _panel(seed: int, count: int = 12, judges: int = 15, each: int = 40) -> Row:
 
 
 def play(method: str, name: str, seed: int) -> Row:
-    return _panel(seed) if name == "panel" else _errors(method, _CASES[name][0], _CASES[name][1] * _JND, seed)
+    if name == "panel":
+        return _panel(seed)
+    count, spread, _ = _CASES[name]
+    return _errors(method, count, spread * _JND, seed)
 
 
 def timings(folder: Path | None) -> str:
