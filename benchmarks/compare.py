@@ -16,9 +16,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import numpy as np
 
-from benchmarks.players import MODES, Ours, to_point
+from benchmarks.players import MODES, Ours, score
 from benchmarks.problems import PROBLEMS, TUNING, Array
-from benchmarks.runs import Row, Runner, geometric_text, log_regret, table
+from benchmarks.runs import Row, Runner, column, geometric_text, log_regret, mean_text, table
 from benchmarks.tables import TABLES
 
 _CASES = PROBLEMS | TABLES
@@ -37,14 +37,14 @@ def play(method: str, name: str, seed: int) -> Row:
 
 
 def replay(logs: dict[tuple[str, int], list], method: str, name: str, seed: int) -> Row:
-    """The regret of `recommend`, on the duels that another variant chose."""
+    """The regret and the intervals of `recommend`, on the duels that another variant chose."""
     instance, log = _CASES[name].instance(seed), logs[name, seed]
-    player, regrets = Ours(instance.landscape, seed), []
+    player, scores = Ours(instance.landscape, seed), []
     for count, (points, winner) in enumerate(log, 1):
         player.hear(np.array(points), winner)
         if count in (round(0.7 * len(log)), len(log)):
-            regrets.append(float(instance.regret(to_point(player.optimizer.recommend().params))))
-    return {"regrets": regrets}
+            scores.append(score(player.optimizer.recommend(), instance))
+    return {"regrets": column(scores, "regret"), "held": float(np.mean(column(scores, "covered")))}
 
 
 def _logs(rows: list[Row], field: str) -> Array:
@@ -83,6 +83,13 @@ def main() -> None:
     if not arguments.replay:
         lines.append(line("The options shown", arguments.problems, "shown"))
     print(table(["", f"Regret of {arguments.variants[0]}", *arguments.variants[1:]], lines))
+    if arguments.replay:
+        held = (
+            [name, *(mean_text(column(rows, "held", problem=name), ".0%") for rows in (first, *others))]
+            for name in arguments.problems
+            if name in PROBLEMS
+        )
+        print("\n" + table(["90% intervals that hold", *arguments.variants], held))
 
 
 if __name__ == "__main__":

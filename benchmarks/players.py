@@ -62,7 +62,7 @@ def score(advice: ds.Recommendation, instance: Instance) -> dict[str, Any]:
     """The recommendation's regret in JNDs, and how its intervals did on the parameters that matter."""
     landscape = instance.landscape
     axes = [i for i, axis in enumerate(landscape.axes) if axis.ordered and i not in landscape.irrelevant]
-    low, high = np.array([advice.intervals[f"x{i}"] for i in axes]).T
+    low, high = np.array([advice.intervals[f"x{i}"] for i in axes]).reshape(-1, 2).T
     return {
         "regret": float(instance.regret(to_point(advice.params))),
         "covered": float(np.mean((low <= landscape.optimum[axes]) & (landscape.optimum[axes] <= high))),
