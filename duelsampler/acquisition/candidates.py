@@ -24,9 +24,9 @@ _LEAST_STRIDE = 0.003  # In a column on which all draws agree, only a look to th
 _OPPOSITE = 0.5, 1.2  # how far past the favourite a new point lies, against the reused one's distance
 
 
-def coarseness(space: Space) -> float:
-    """The share of the parameters that have only a few values."""
-    return float(np.mean([column.size <= _FEW_VALUES for column in space.columns]))
+def is_coarse(space: Space) -> bool:
+    """Whether every parameter has only a few values."""
+    return all(column.size <= _FEW_VALUES for column in space.columns)
 
 
 def usable(posterior: Posterior, request: EncodedRequest, points: Array, rng: np.random.Generator) -> Array:
@@ -107,8 +107,7 @@ def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Gener
     if len(earlier):
         away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
         offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
-        count = round(_NEAR * coarseness(space))
-        near = towards_optima(posterior, home, count, rng) if count else optima[:0]
+        near = towards_optima(posterior, home, _NEAR, rng) if is_coarse(space) else optima[:0]
         return np.vstack([_moved(posterior, home, offsets, rng), optima, near]), None
     # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
     around = _moved(posterior, home, np.vstack([strides, -strides, strides[:1] / 1000]), rng)

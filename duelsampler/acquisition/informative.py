@@ -88,8 +88,8 @@ def most_informative(posterior: Posterior, request: EncodedRequest, rng: np.rand
     if hills:
         fresh, pairs = np.vstack([hills.likely_places(32), fresh[::8]]), None
     # On a coarse grid even a neighbour is a telling rival, and nothing lies in between. So there it pays to climb.
-    greed = candidates.coarseness(posterior.space) if len(near) else 0.0
-    return _most_telling(posterior, request, knowledge_gradient, fresh, rng, _APPEAL, greed, hills, pairs)
+    greedy = len(near) > 0 and candidates.is_coarse(posterior.space)
+    return _most_telling(posterior, request, knowledge_gradient, fresh, rng, _APPEAL, greedy, hills, pairs)
 
 
 def for_every_score(posterior: Posterior, request: EncodedRequest, rng: np.random.Generator) -> Choice:
@@ -110,7 +110,7 @@ def _most_telling(
     fresh: Array,
     rng: np.random.Generator,
     appeal_of_better: float = 0.0,
-    greed: float = 0.0,
+    greedy: bool = False,
     hills: HiddenHills | None = None,
     pairs: Array | None = None,
 ) -> Choice:
@@ -140,7 +140,7 @@ def _most_telling(
             each = [knowledge_gradient.of(utility, newest, other) * novelty[newest, other] for other in others]
             score = np.sum(each, axis=0)
             score = (score + 1e-6 * score.max() + 1e-30) * appeal[sets[:, -2:]].prod(axis=1)
-            score = score * _expected_gain(utility, newest, others[-1]) ** greed if greed else score
+            score = score * _expected_gain(utility, newest, others[-1]) if greedy else score
         clash = (identity[others] == identity[newest]).any(axis=0)
         apart = distances[newest, others[-1]]
         ranked = sets[np.lexsort((-score, apart < min(boldness, 0.8 * apart.max()), clash))][: (~clash).sum() or 1]
