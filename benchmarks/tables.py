@@ -110,7 +110,7 @@ def play(method: str, name: str, seed: int) -> Row:
 
 
 def report(runner: Runner) -> dict[str, str]:
-    rows = runner.rows(play, [("ours", name) for name in TABLES], share=4)
+    rows = runner.rows(play, [("ours", name) for name in TABLES], share=8)
     rows += runner.rows(play, itertools.product(["tpe", "random search"], TABLES), share=16.7)
 
     def logs(method: str, names: list[str], field: str = "rank") -> list[Array]:

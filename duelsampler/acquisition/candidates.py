@@ -106,7 +106,7 @@ def pool(posterior: Posterior, home: Array, earlier: Array, rng: np.random.Gener
     strides = _strides(posterior, home, _PAIRS, rng)
     if len(earlier):
         away = np.nan_to_num(unwrap(space, rng.choice(earlier, _PAIRS), home) - home)[:, :split]
-        offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides[::4]])
+        offsets = np.vstack([strides / 2 - away * rng.uniform(*_OPPOSITE, (_PAIRS, 1)), strides])
         near = towards_optima(posterior, home, _NEAR, rng) if is_coarse(space) else optima[:0]
         return np.vstack([_moved(posterior, home, offsets, rng), optima, near]), None
     # The last is the favourite, but for a hair: two workers that ask at once must not get the same setting.
